@@ -1,0 +1,38 @@
+"""The most probable explanation of a Bayesian network, by a deadline."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from anytime_mpe.model.errors import InputError as InputError
+    from anytime_mpe.model.model import Model as Model
+    from anytime_mpe.model.result import Result as Result
+    from anytime_mpe.model.result import Status as Status
+    from anytime_mpe.solvers.base import Progress as Progress
+    from anytime_mpe.solvers.base import Task as Task
+    from anytime_mpe.solvers.registry import register_solver as register_solver
+    from anytime_mpe.solvers.registry import solver_names as solver_names
+
+# Names load on first use, so that `anytime-mpe --help` does not wait for Numba.
+_HOMES = {
+    "InputError": "model.errors",
+    "Model": "model.model",
+    "Progress": "solvers.base",
+    "Result": "model.result",
+    "Status": "model.result",
+    "Task": "solvers.base",
+    "register_solver": "solvers.registry",
+    "solver_names": "solvers.registry",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

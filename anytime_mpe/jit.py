@@ -1,0 +1,146 @@
+"""The one Numba policy: how kernels are typed, compiled and cached.
+
+Compiled code runs without the GIL and without Numba's memory runtime. It can take views of arrays
+but cannot create or return any, so the caller sizes every buffer, and two threads that read one
+model never fight over its reference counts.
+"""
+
+import hashlib
+import inspect
+import logging
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import numba
+import numpy as np
+import platformdirs
+from numba import types
+from numba.core import caching
+from numpy.typing import NDArray
+
+Ints = Annotated[NDArray[np.int64], types.int64[::1]]
+Floats = Annotated[NDArray[np.float64], types.float64[::1]]
+Flags = Annotated[NDArray[np.bool_], types.boolean[::1]]
+# As an argument, a read-only type takes writable arrays too. As a field of a named tuple it takes
+# only read-only ones: see `read_only`.
+ReadInts = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
+ReadFloats = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
+ReadBytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Array = TypeVar("_Array", bound=np.ndarray)
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+_PACKAGE_ROOT = Path(__file__).parent
+_OWN_IMPORT = re.compile(rb"^from anytime_mpe\.([\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls, now, for the types in its annotations."""
+    hints = get_type_hints(function, include_extras=True)
+    signature = tuple(_numba_type(hints[name]) for name in inspect.signature(function).parameters)
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = _KernelCache(function)
+    dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return cast(_Function, dispatcher)
+
+
+def subroutine(function: _Function) -> _Function:
+    """Mark a function that only kernels call. It is compiled into each of them."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(_Function, numba.njit(**options)(function))
+
+
+def read_only(array: _Array) -> _Array:
+    """Lock ``array`` against writes and return it."""
+    array.flags.writeable = False
+    return array
+
+
+def cache_folder() -> Path:
+    """Where compiled kernels are kept: ``NUMBA_CACHE_DIR``, or the user's cache folder."""
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("anytime-mpe"))
+
+
+@cache
+def _numba_type(annotation: Any) -> types.Type:
+    if annotation in _SCALARS:
+        return _SCALARS[annotation]
+    if get_origin(annotation) is Annotated:
+        return get_args(annotation)[1]
+    fields = get_type_hints(annotation, include_extras=True).values()
+    return types.BaseTuple.from_types([_numba_type(field) for field in fields], annotation)
+
+
+@cache
+def _source_digest(path: Path) -> str:
+    """A digest of a module and of all that it imports from this package."""
+    source = path.read_bytes()
+    digest = hashlib.sha256(source)
+    for module in _OWN_IMPORT.findall(source):
+        imported = _PACKAGE_ROOT.joinpath(*module.decode().split(".")).with_suffix(".py")
+        if imported.exists():
+            digest.update(_source_digest(imported).encode())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _announce_compilation() -> None:
+    logging.getLogger("anytime_mpe").warning(
+        "Compiling the anytime-mpe kernels. This happens once and takes up to a minute."
+    )
+
+
+class _DigestLocator(caching._CacheLocator):
+    """Files kernels by content, since Numba's own stamp misses an edit to a callee's file."""
+
+    def __init__(self, function: Callable[..., Any], path: str) -> None:
+        self._py_file = path
+        self._line = function.__code__.co_firstlineno
+        self._digest = _source_digest(Path(path))
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], path: str) -> "_DigestLocator":
+        return cls(function, path)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / f"{Path(self._py_file).stem}-{self._digest}")
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+
+class _KernelFiles(caching.CompileResultCacheImpl):
+    _locator_classes = [_DigestLocator]  # noqa: RUF012
+
+
+class _KernelCache(caching.FunctionCache):
+    """A cache whose folder may be unusable, as in a read-only container."""
+
+    _impl_class = _KernelFiles
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            if compiled := super().load_overload(signature, context):
+                return compiled
+        _announce_compilation()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)

@@ -1,0 +1,1 @@
+"""Numba functions over flat arrays. They allocate nothing and do no I/O."""

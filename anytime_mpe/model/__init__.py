@@ -1,0 +1,1 @@
+"""Networks, evidence, plans and results."""

@@ -1,0 +1,30 @@
+"""The error that bad input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from os import PathLike
+
+
+class InputError(ValueError):
+    """A model, evidence, option or file that can't be used. The message says where and why."""
+
+    def __init__(
+        self, reason: str, path: str | PathLike[str] | None = None, line: int | None = None
+    ) -> None:
+        super().__init__(reason, path, line)
+        self.reason = reason
+        self.path = path
+        self.line = line
+
+    def __str__(self) -> str:
+        place = [str(self.path)] if self.path else []
+        if self.line:
+            place.append(f"line {self.line}")
+        return f"{', '.join(place)}: {self.reason}" if place else self.reason
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest of ``known``, with a leading space; or nothing."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = [repr(by_folded[near]) for near in get_close_matches(word.casefold(), by_folded)]
+    return f" Did you mean {' or '.join(nearest)}?" if nearest else ""

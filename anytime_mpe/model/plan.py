@@ -1,0 +1,50 @@
+"""What the meta-reasoner decided to run for a query, and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Restarts:
+    """When a restarting solver gives up a try.
+
+    Parameters
+    ----------
+    kind
+        ``luby``: after ``flips`` times the next Luby term. ``fixed``: after ``flips``.
+    flips
+        With ``luby``, 0 leaves the unit to the solver.
+    source
+        Where the policy came from.
+    """
+
+    kind: Literal["luby", "fixed", "never"] = "luby"
+    flips: int = 0
+    source: Literal["default", "portfolio", "profile", "online"] = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """The features of a query, the solvers chosen for it, and their restart policies.
+
+    Parameters
+    ----------
+    exact
+        Whether the clique tree is expected to finish within the deadline and the memory limit.
+    lineups
+        For each worker, its solvers in starting order, each with its share of the time.
+    inline
+        Whether the first lineup is so quick that handing it to a worker would take longer.
+    reasons
+        Why, in sentences for the user.
+    restarts
+        The policy of each restarting solver in the lineups.
+    """
+
+    features: Mapping[str, float]
+    exact: bool
+    lineups: tuple[Mapping[str, float], ...]
+    inline: bool = False
+    reasons: tuple[str, ...] = ()
+    restarts: Mapping[str, Restarts] = field(default_factory=dict)

@@ -1,0 +1,109 @@
+"""What a solver is given, and what it yields."""
+
+import math
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, TypeVar
+
+from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.model.plan import Restarts
+from anytime_mpe.solvers.memory import MemoryBudget
+from anytime_mpe.solvers.problem import Problem
+
+_Value = TypeVar("_Value")
+Sliced = Generator[None, None, _Value]
+"""A computation that pauses after each slice; get its value with ``yield from``."""
+
+
+def tolerance(log10_prob: float) -> float:
+    """The difference from ``log10_prob`` that rounding can explain, and that proofs ignore."""
+    return 1e-9 + 1e-12 * abs(log10_prob) if math.isfinite(log10_prob) else 0.0
+
+
+class Tries(NamedTuple):
+    """Finished tries of a restarting solver, an entry each."""
+
+    flips: Ints  # how long the try ran
+    flips_to_best: Ints  # when it first reached its best score; 0 is the initialisation
+    log10_best: Floats
+    initialisation_cost: float  # the work of one initialisation, in flips
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """What one slice of work found.
+
+    Parameters
+    ----------
+    states
+        A complete assignment in model order, which the solver won't change afterwards.
+    log10_upper_bound
+        A bound that the solver has proved; ``-inf`` says that the evidence is impossible.
+    ranking
+        For ``top_k``: the best assignments, proved and best first; all there are, if fewer.
+    """
+
+    states: Ints | None = None
+    log10_upper_bound: float = math.inf
+    tries: Tries | None = None
+    ranking: tuple[Ints, ...] | None = None
+
+
+class Incumbent(NamedTuple):
+    """The best answer known to a worker."""
+
+    states: Ints | None = None
+    log10_prob: float = -math.inf
+
+
+@dataclass(eq=False)
+class Workspace:
+    """What the solvers of one query share on one worker.
+
+    Between slices the worker replaces ``best`` with any better answer, its own solvers' included.
+    ``shared`` holds work that one solver does for all, such as the simplified network. The worker
+    calls `close` when the query ends.
+    """
+
+    problem: Problem
+    memory: MemoryBudget
+    top_k: int = 1
+    best: Incumbent = field(default_factory=Incumbent)
+    shared: dict[str, Generator[object, None, None]] = field(default_factory=dict)
+
+    def close(self) -> None:
+        """Give back the memory that the shared work holds."""
+        for work in self.shared.values():
+            work.close()
+        self.shared.clear()
+
+
+@dataclass(eq=False)
+class Task:
+    """One solver's run on a query. The worker may replace ``restarts`` between slices."""
+
+    workspace: Workspace
+    seed: int = 0
+    restarts: Restarts = field(default_factory=Restarts)
+
+    @property
+    def problem(self) -> Problem:
+        return self.workspace.problem
+
+    @property
+    def best(self) -> Incumbent:
+        return self.workspace.best
+
+    @property
+    def memory(self) -> MemoryBudget:
+        return self.workspace.memory
+
+
+class Solver(Protocol):
+    """Parameters and a generator. If it follows ``task.restarts``, set ``restarting = True``."""
+
+    def search(self, task: Task) -> Iterator[Progress | None]:
+        """Work for about a millisecond at a time, and yield what that found, or None.
+
+        The caller owns the clock and may stop at any yield. Return when nothing is left to do.
+        """

@@ -1,0 +1,27 @@
+"""Solvers by name: ours, and those that users add."""
+
+from anytime_mpe.model.errors import InputError, suggestion
+from anytime_mpe.solvers.base import Solver
+
+_SOLVERS: dict[str, Solver] = {}
+
+
+def solver_names() -> list[str]:
+    """The names that ``solvers=`` accepts."""
+    return list(_SOLVERS)
+
+
+def register_solver(name: str, solver: Solver) -> None:
+    """Make ``solver`` available to ``solvers=`` and to portfolios under a new name."""
+    if name in _SOLVERS:
+        raise InputError(f"There is already a solver called {name!r}.")
+    if not callable(getattr(solver, "search", None)):
+        raise InputError(f"The solver {name!r} needs a search(task) method.")
+    _SOLVERS[name] = solver
+
+
+def solver_named(name: str) -> Solver:
+    if name not in _SOLVERS:
+        hint = suggestion(name, _SOLVERS) or f" The solvers are {', '.join(_SOLVERS)}."
+        raise InputError(f"There is no solver {name!r}.{hint}")
+    return _SOLVERS[name]

@@ -1,0 +1,25 @@
+"""Run one solver in the calling thread, a slice at a time."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing
+
+from anytime_mpe.solvers.base import Incumbent, Solver, Task, Workspace
+from anytime_mpe.solvers.memory import MemoryBudget
+from anytime_mpe.solvers.problem import Problem
+
+
+def step_through(
+    solver: Solver, problem: Problem, seed: int = 0, memory_limit: int = 2**30
+) -> Iterator[tuple[Incumbent, float]]:
+    """Yield the best answer and the solver's lowest upper bound after each slice."""
+    bound = math.inf
+    with closing(Workspace(problem, MemoryBudget(memory_limit))) as workspace:
+        for progress in solver.search(Task(workspace, seed)):
+            if progress is not None:
+                bound = min(bound, progress.log10_upper_bound)
+                if progress.states is not None:
+                    log10_prob = problem.score(progress.states)
+                    if log10_prob > workspace.best.log10_prob:
+                        workspace.best = Incumbent(progress.states, log10_prob)
+            yield workspace.best, bound
