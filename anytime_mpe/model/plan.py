@@ -13,13 +13,14 @@ class Restarts:
     ----------
     kind
         ``luby``: after ``flips`` times the next Luby term. ``fixed``: after ``flips``.
+        ``hedged``: Luby with the solver's own unit, and tries of ``flips`` for half of the work.
     flips
         With ``luby``, 0 leaves the unit to the solver.
     source
         Where the policy came from.
     """
 
-    kind: Literal["luby", "fixed", "never"] = "luby"
+    kind: Literal["luby", "fixed", "hedged", "never"] = "luby"
     flips: int = 0
     source: Literal["default", "portfolio", "profile", "online"] = "default"
 

@@ -1,0 +1,89 @@
+"""Fits a solver's cutoff while a query runs."""
+
+import math
+
+import numpy as np
+
+from anytime_mpe.kernels.best_tries import TryRecord, record_tries
+from anytime_mpe.model.plan import Restarts
+from anytime_mpe.policies.cutoffs import CUTOFFS, expected_work, log_failure
+from anytime_mpe.policies.mixtures import fit_mixture
+from anytime_mpe.policies.run_lengths import EDGES, RunLengths
+from anytime_mpe.solvers.base import Tries
+
+_BEST_TRIES = 6
+_LEAST_TRIES = 15
+_REFIT_GROWTH = 1.4
+_EM_STEPS = 15
+
+
+class OnlineRestarts:
+    """Learns one solver's cutoff from the tries that reached the best qualities so far.
+
+    The optimum is unknown, so the first try to reach each of the few best qualities stands for a
+    success. A quality that is merely reached again says nothing about reaching a better one. Those
+    successes may still mislead, so the policy is ``hedged``: Luby keeps half of the work.
+
+    A policy that came from a portfolio or a profile is left as it is.
+    """
+
+    def __init__(self, initial: Restarts) -> None:
+        self._policy = initial
+        self._record = TryRecord(
+            np.zeros(len(EDGES)),
+            np.full(_BEST_TRIES, -np.inf),
+            np.zeros(_BEST_TRIES, np.int64),
+            np.zeros(_BEST_TRIES, np.int64),
+        )
+        self._tries = 0
+        self._work = 0.0
+        self._next_fit = 0.0
+        self._first_work = 0.0
+        self._seconds_spent = 0.0
+        self._seconds_left = math.inf
+
+    def observe(self, tries: Tries, seconds_left: float, workers: int) -> Restarts | None:
+        """Take in finished tries, from any of the solver's workers. Return a changed policy."""
+        if self._policy.source not in ("default", "online"):
+            return None
+        flips = record_tries(self._record, EDGES, *tries[:3])
+        self._tries += len(tries.flips)
+        self._work += flips + len(tries.flips) * tries.initialisation_cost
+        # The time left rises when a query is given more.
+        if seconds_left < self._seconds_left < math.inf:
+            self._seconds_spent += self._seconds_left - seconds_left
+        self._seconds_left = seconds_left
+        self._first_work = self._first_work or self._work
+        if self._work < self._next_fit or not self._has_enough_data():
+            return None
+        self._next_fit = self._work * _REFIT_GROWTH
+        cutoff = self._best_cutoff(tries.initialisation_cost, self._work_left(workers))
+        policy = Restarts("hedged", cutoff, "online")
+        if policy == self._policy:
+            return None
+        self._policy = policy
+        return policy
+
+    def _has_enough_data(self) -> bool:
+        return self._tries >= _LEAST_TRIES and self._record.log10_best[-1] > -math.inf
+
+    def _work_left(self, workers: int) -> float:
+        """What each worker can still give to the fitted cutoff, at the pace so far."""
+        if self._seconds_spent <= 0:
+            return math.inf
+        pace = (self._work - self._first_work) / self._seconds_spent / workers
+        return pace * self._seconds_left / 2
+
+    def _best_cutoff(self, initialisation_cost: float, work_left: float) -> int:
+        record = self._record
+        lengths = RunLengths(
+            np.bincount(record.length_to_best, minlength=len(EDGES)).astype(np.float64),
+            record.lengths - np.bincount(record.length, minlength=len(EDGES)),
+        )
+        mixture = fit_mixture(lengths, ("log-normal", "exponential"), _EM_STEPS)
+        longest = min(lengths.edges[-1], work_left)
+        if 0 < work_left < math.inf:
+            costs = log_failure(mixture, initialisation_cost, work_left, longest)
+        else:
+            costs = expected_work(mixture, initialisation_cost, longest)
+        return int(CUTOFFS[costs.argmin()])

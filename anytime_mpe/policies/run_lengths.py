@@ -1,0 +1,68 @@
+"""The lengths of tries, censored ones included, in a histogram of fixed size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anytime_mpe.jit import Floats, Ints, read_only
+
+# Every small number of flips, then four bins to each doubling.
+EDGES = read_only(np.unique(np.append(0.0, np.round(2.0 ** (np.arange(161) / 4)))))
+
+
+def bin_of(flips: ArrayLike) -> Ints:
+    """For each length, the first edge that is not below it."""
+    return EDGES[:-1].searchsorted(flips)
+
+
+def _histogram(flips: ArrayLike) -> Floats:
+    return np.bincount(bin_of(flips), minlength=len(EDGES)).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class RunLengths:
+    """For each of `EDGES`, the tries that succeeded in the bin below it, or were stopped there.
+
+    ``successes[0]`` counts the tries whose initialisation already met the target.
+    """
+
+    successes: Floats
+    censored: Floats
+
+    @classmethod
+    def of(cls, successes: ArrayLike = (), censored: ArrayLike = ()) -> "RunLengths":
+        """From the flips that each successful try took, and that each stopped try had made."""
+        return cls(_histogram(successes), _histogram(censored))
+
+    def __add__(self, other: "RunLengths") -> "RunLengths":
+        return RunLengths(self.successes + other.successes, self.censored + other.censored)
+
+    def __sub__(self, other: "RunLengths") -> "RunLengths":
+        return RunLengths(self.successes - other.successes, self.censored - other.censored)
+
+    @property
+    def edges(self) -> Floats:
+        """The edges up to the longest try, and at least two of them."""
+        used = (self.successes + self.censored).nonzero()[0]
+        return EDGES[: max(2, used[-1] + 1 if len(used) else 0)]
+
+    @property
+    def at_risk(self) -> Floats:
+        """How many tries entered each bin."""
+        return (self.successes + self.censored)[::-1].cumsum()[::-1]
+
+    def survival(self, flips: Floats) -> Floats:
+        """The Kaplan-Meier estimate of the chance that a try needs more than each of ``flips``."""
+        at_edges = np.cumprod(1 - self.successes / np.maximum(self.at_risk, 1))
+        return np.interp(flips, EDGES, at_edges)
+
+    def folds(self, count: int, rng: np.random.Generator) -> list["RunLengths"]:
+        """Deal the tries at random into ``count`` parts."""
+        chances = np.full(count, 1 / count)
+        successes = rng.multinomial(self.successes.astype(np.int64), chances).T
+        censored = rng.multinomial(self.censored.astype(np.int64), chances).T
+        return [
+            RunLengths(np.array(ended, np.float64), np.array(stopped, np.float64))
+            for ended, stopped in zip(successes, censored, strict=True)
+        ]
