@@ -4,10 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from anytime_mpe.engine import Engine as Engine
+    from anytime_mpe.engine import OverloadedError as OverloadedError
+    from anytime_mpe.engine import solve as solve
     from anytime_mpe.model.errors import InputError as InputError
     from anytime_mpe.model.model import Model as Model
     from anytime_mpe.model.result import Result as Result
     from anytime_mpe.model.result import Status as Status
+    from anytime_mpe.query import Query as Query
     from anytime_mpe.solvers.base import Progress as Progress
     from anytime_mpe.solvers.base import Task as Task
     from anytime_mpe.solvers.registry import register_solver as register_solver
@@ -15,13 +19,17 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `anytime-mpe --help` does not wait for Numba.
 _HOMES = {
+    "Engine": "engine",
     "InputError": "model.errors",
     "Model": "model.model",
+    "OverloadedError": "engine",
     "Progress": "solvers.base",
+    "Query": "query",
     "Result": "model.result",
     "Status": "model.result",
     "Task": "solvers.base",
     "register_solver": "solvers.registry",
+    "solve": "engine",
     "solver_names": "solvers.registry",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,52 @@
+"""Assignments from solvers: checked, scored and ranked."""
+
+import math
+from bisect import insort
+
+import numpy as np
+
+from anytime_mpe.jit import read_only
+from anytime_mpe.solvers.base import Incumbent
+from anytime_mpe.solvers.problem import Problem
+
+
+def rescored(problem: Problem, candidate: object) -> Incumbent:
+    """A private copy of ``candidate`` with its true score. Kernels don't check their indices."""
+    sizes = problem.net.sizes
+    given = np.asarray(candidate)
+    if given.shape != sizes.shape or given.dtype.kind not in "iub":
+        raise ValueError(f"an assignment must be {len(sizes)} integers, one for each variable")
+    states = given.astype(np.int64)
+    # Seen as unsigned, a negative state is too large as well.
+    if np.count_nonzero(states.view(np.uint64) >= sizes.view(np.uint64)):
+        raise ValueError("an assignment has a state that its variable lacks")
+    return Incumbent(read_only(states), problem.score(states))
+
+
+class Leaders:
+    """The best ``size`` distinct assignments of probability above zero, best first."""
+
+    def __init__(self, size: int) -> None:
+        self.ranked: list[Incumbent] = []
+        self._size = size
+        self._keys: set[bytes] = set()
+
+    def admit(self, candidate: Incumbent) -> bool:
+        """Take ``candidate`` in if it is new and good enough."""
+        full = len(self.ranked) == self._size
+        if not candidate.log10_prob > (self.ranked[-1].log10_prob if full else -math.inf):
+            return False
+        if self._size == 1:
+            self.ranked = [candidate]
+            return True
+        if (key := _key(candidate)) in self._keys:
+            return False
+        if full:
+            self._keys.remove(_key(self.ranked.pop()))
+        self._keys.add(key)
+        insort(self.ranked, candidate, key=lambda leader: -leader.log10_prob)
+        return True
+
+
+def _key(candidate: Incumbent) -> bytes:
+    return np.asarray(candidate.states).tobytes()

@@ -1,0 +1,62 @@
+"""What an engine needs from the place where its actors live."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from anytime_mpe.actors.messages import Estimate, Request, Slice
+from anytime_mpe.model.model import Model
+
+CHECK_SECONDS = 0.05
+
+
+class Host(Protocol):
+    """Carries the caller's messages to the meta-reasoner. Only `check` and `close` may wait."""
+
+    workers: int
+
+    def submit(
+        self, request: Request, model: Model, publish: Callable[[Estimate], None]
+    ) -> None: ...
+
+    def set_deadline(self, query: int, seconds: float) -> None: ...
+
+    def stop(self, query: int) -> None: ...
+
+    def check(self) -> None:
+        """Replace actors that hang or have died. The engine calls this every `CHECK_SECONDS`."""
+
+    def close(self) -> None: ...
+
+
+class HangWatch:
+    """Tells when a worker has been in one slice for too long.
+
+    It counts checks and not seconds, so that a process that was suspended blames no solver.
+
+    Parameters
+    ----------
+    when_unwanted
+        Seconds allowed to a slice whose query is over.
+    when_blocking
+        Seconds allowed to a slice that keeps other solvers waiting.
+    """
+
+    def __init__(self, when_unwanted: float, when_blocking: float) -> None:
+        self._when_unwanted = when_unwanted
+        self._when_blocking = when_blocking
+        self._number = -1
+        self._checks = 0
+
+    def is_hung(self, current: Slice | None) -> bool:
+        if current is None:
+            return False
+        self._checks = self._checks + 1 if current.number == self._number else 0
+        self._number = current.number
+        seconds = self._checks * CHECK_SECONDS
+        if not current.wanted:
+            return seconds >= self._when_unwanted
+        return current.blocking and seconds >= self._when_blocking
+
+
+def hang_notice(worker: int, culprit: Slice) -> str:
+    return f"{culprit.solver} hung on worker {worker}, which was replaced."

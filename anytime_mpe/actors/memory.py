@@ -1,0 +1,80 @@
+"""The memory that all the queries of a process share."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
+
+LARGEST_DEFAULT = 4 * 2**30
+# Mount point, limit, usage, and the entry of memory.stat for cache that can be dropped.
+_CGROUP_V2 = ("", "memory.max", "memory.current", "inactive_file")
+_CGROUP_V1 = ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
+
+
+def default_memory_limit() -> int:
+    """A quarter of what this machine or container has available, and at most 4 GB."""
+    return min(LARGEST_DEFAULT, min([psutil.virtual_memory().available, *cgroup_room()]) // 4)
+
+
+def cgroup_room(
+    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> list[int]:
+    """The bytes left under each limit on this process's control group and those above it."""
+    rooms = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers not in ("", "memory"):
+            continue
+        mount, limit, usage, cache = _CGROUP_V1 if controllers else _CGROUP_V2
+        own = Path(group.lstrip("/"))
+        for folder in (root / mount / level for level in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # no such group here, or its limit is "max"
+                room = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                rooms.append(max(0, room + int(stats.get(cache, 0))))
+    return rooms
+
+
+class MemoryPool:
+    """Bytes shared by the threads of one process."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.used = 0
+        # The garbage collector may close a solver, and so free memory, while the lock is held.
+        self.lock = threading.RLock()
+
+
+def usable(capacity: int) -> int:
+    """What large queries may take of a pool. The rest keeps small ones from being shut out."""
+    return capacity - capacity // 16
+
+
+class PooledBudget(MemoryBudget):
+    """One lineup's allowance, drawn from a pool.
+
+    A query whose own limit, ``query_limit``, exceeds the pool's may overdraw it up to that limit.
+    """
+
+    def __init__(self, allowance: int, pool: MemoryPool, query_limit: int) -> None:
+        super().__init__(allowance)
+        self.held = 0
+        self._pool = pool
+        self._ceiling = query_limit if query_limit > pool.capacity else usable(pool.capacity)
+
+    @property
+    def available(self) -> int:
+        pool = self._pool
+        as_small_query = min(pool.capacity - pool.used, pool.capacity // 64 - self.held)
+        return max(0, min(self._available, max(self._ceiling - pool.used, as_small_query)))
+
+    def _add(self, size: int) -> None:
+        with self._pool.lock:
+            if -size > self.available:
+                raise OverBudgetError("needs memory that other queries hold")
+            self._pool.used -= size
+            self.held -= size
+            self._available += size

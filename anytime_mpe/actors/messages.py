@@ -1,0 +1,108 @@
+"""What the caller, the meta-reasoner and the solver actors tell each other."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from anytime_mpe.jit import Ints
+from anytime_mpe.model.evidence import Findings
+from anytime_mpe.model.plan import Plan, Restarts
+from anytime_mpe.model.result import Activity, Improvement, Status
+from anytime_mpe.solvers.base import Incumbent, Solver, Tries
+
+
+class Clock:
+    """A query's time. It is pickled as time elapsed, since machines share no clock."""
+
+    __slots__ = ("origin", "seconds")
+
+    def __init__(self, seconds: float, elapsed: float = 0.0) -> None:
+        self.origin = perf_counter() - elapsed
+        self.seconds = seconds
+
+    def elapsed(self) -> float:
+        return perf_counter() - self.origin
+
+    def left(self) -> float:
+        return self.origin + self.seconds - perf_counter()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Clock, (self.seconds, self.elapsed())
+
+
+@dataclass(slots=True)
+class Request:
+    """A checked query, from the caller to the meta-reasoner. The model travels beside it."""
+
+    query: int
+    clock: Clock
+    findings: Findings
+    solvers: Mapping[str, Solver]  # those that the user named; empty leaves it to the planner
+    seed: int
+    top_k: int
+    gap: float | None
+    target: float | None
+    memory_limit: int | None
+    start: Ints | None
+
+
+@dataclass(slots=True)
+class Order:
+    """One lineup to run, from the meta-reasoner to a worker. The problem travels beside it."""
+
+    query: int
+    worker: int
+    clock: Clock
+    lineup: Mapping[str, float]
+    solvers: Mapping[str, Solver]  # those that a worker's own registry may lack
+    restarts: Mapping[str, Restarts]
+    seed: int
+    top_k: int
+    memory: int  # bytes for this lineup
+    query_memory: int  # bytes for all of the query's lineups
+    best: Incumbent
+
+
+@dataclass(slots=True)
+class Report:
+    """What one solver on one worker has done since its last report."""
+
+    query: int
+    worker: int
+    solver: str
+    busy: tuple[float, float, float]  # first start, last end, seconds between them at work
+    candidates: tuple[Ints, ...] = ()
+    log10_upper_bound: float = math.inf
+    tries: tuple[Tries, ...] = ()
+    ranking: tuple[Ints, ...] | None = None
+    fault: str | None = None
+    over_budget: bool = False  # the fault is only that the solver needs more memory
+    last: bool = False  # the worker has nothing more to do for this query
+
+
+class Estimate(NamedTuple):
+    """All that is known about a query, from the meta-reasoner to the caller."""
+
+    status: Status = Status.UNKNOWN
+    best: Incumbent = Incumbent()
+    log10_upper_bound: float = math.inf
+    solver: str | None = None
+    trace: tuple[Improvement, ...] = ()
+    plan: Plan | None = None
+    alternatives: tuple[Incumbent, ...] = ()
+    alternatives_proved: bool = False
+    activity: tuple[Activity, ...] = ()
+    faults: tuple[str, ...] = ()
+    final: bool = False
+
+
+class Slice(NamedTuple):
+    """The slice that a worker is in. While it is the same, the solver has not yielded."""
+
+    number: int
+    query: int
+    solver: str
+    wanted: bool  # its query is still running
+    blocking: bool  # other work waits for it

@@ -1,0 +1,282 @@
+"""The meta-reasoner: plans each query, owns its best answer, and decides when it is over."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from time import perf_counter
+from typing import Protocol
+
+from anytime_mpe.actors.candidates import rescored
+from anytime_mpe.actors.case import Case
+from anytime_mpe.actors.lineup import Lineup
+from anytime_mpe.actors.memory import MemoryPool, usable
+from anytime_mpe.actors.messages import Estimate, Order, Report, Request, Slice
+from anytime_mpe.actors.recent import RecentModels
+from anytime_mpe.actors.standing import Standing
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.plan import Plan, Restarts
+from anytime_mpe.policies.planner import Budget, Planner
+from anytime_mpe.solvers.base import Incumbent
+from anytime_mpe.solvers.problem import PackedModel, Problem
+
+# A model this small is packed faster than another thread could be woken to do it.
+TINY_VARIABLES = 128
+TINY_ENTRIES = 20_000
+PACKING_THREADS = 4
+INLINE_SECONDS = 0.002
+# A better answer goes to the caller at once; other news at most this often.
+NEWS_SECONDS = 0.02
+
+_log = logging.getLogger("anytime_mpe")
+
+
+class Worker(Protocol):
+    """A `SolverActor`, or the way to one. No method waits for it."""
+
+    def assign(self, order: Order, problem: Problem, begun: Lineup | None = None) -> None: ...
+    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None: ...
+    def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None: ...
+    def set_deadline(self, query: int, seconds: float) -> None: ...
+    def stop(self, query: int) -> None: ...
+
+
+class MetaReasoner:
+    """Serves any number of queries. It has no loop of its own: any thread may call any method.
+
+    Parameters
+    ----------
+    pool
+        The memory for lineups that run inline.
+    memory
+        The bytes that all workers have together.
+    """
+
+    def __init__(self, planner: Planner, pool: MemoryPool, memory: int) -> None:
+        self.workers: dict[int, Worker] = {}
+        self._planner = planner
+        self._pool = pool
+        self._memory = memory
+        self._cases: dict[int, Case] = {}
+        self._packed: RecentModels[PackedModel] = RecentModels()
+        self._planned: RecentModels[bool] = RecentModels()
+        self._packers = ThreadPoolExecutor(PACKING_THREADS, "anytime-mpe-packer")
+        self._packers.submit(int).result()
+
+    def submit(self, request: Request, model: Model, publish: Callable[[Estimate], None]) -> None:
+        """Start a query. ``publish`` gets its estimates, in order, and must not block."""
+        case = self._cases[request.query] = Case(request, publish)
+        tiny = len(model.sizes) <= TINY_VARIABLES and len(model.probabilities) <= TINY_ENTRIES
+        if self._planned.get(id(model)) or tiny:
+            self._launch(case, model)
+        else:
+            self._packers.submit(self._launch, case, model)
+
+    def report(self, report: Report) -> None:
+        """Take a worker's news, rescoring every assignment in it."""
+        case = self._cases.get(report.query)
+        if case is None or (problem := case.problem) is None:
+            return
+        candidates, ranking = [], None
+        try:
+            candidates = [rescored(problem, states) for states in report.candidates]
+            if report.ranking is not None:
+                ranking = [rescored(problem, states) for states in report.ranking]
+        except ValueError as error:
+            report.fault = f"{report.solver} failed on worker {report.worker}: {error!r}"
+            report.log10_upper_bound = math.inf
+        with case.lock:
+            if not case.closed:
+                self._take(case, report, candidates, ranking)
+
+    def set_deadline(self, query: int, seconds: float) -> None:
+        if case := self._cases.get(query):
+            with case.lock:
+                case.request.clock.seconds = seconds
+                for worker in self._workers_on(case):
+                    worker.set_deadline(query, seconds)
+
+    def stop(self, query: int) -> None:
+        """End a query now, and publish its last estimate."""
+        if case := self._cases.get(query):
+            with case.lock:
+                self._finish(case)
+
+    def replace_worker(
+        self, number: int, worker: Worker | None, what_happened: str, culprit: Slice | None = None
+    ) -> None:
+        """Give a lost worker's orders to ``worker``, leaving out the solver that was to blame."""
+        if worker is None:
+            self.workers.pop(number, None)
+        else:
+            self.workers[number] = worker
+        for case in list(self._cases.values()):
+            with case.lock:
+                if not case.closed and case.handed_over and number in case.orders:
+                    self._reassign(case, number, what_happened, culprit)
+
+    def close(self) -> None:
+        for query in list(self._cases):
+            self.stop(query)
+        self._packers.shutdown(cancel_futures=True)
+        self._packed.clear()
+        self._planned.clear()
+
+    def _launch(self, case: Case, model: Model) -> None:
+        try:
+            if not case.closed and self._prepare(case, model):
+                begun = self._run_inline(case)
+                self._hand_over(case, begun)
+        except Exception as error:
+            _log.exception("A query could not be planned.")
+            with case.lock:
+                case.standing.note_fault(f"The query could not be planned: {error!r}")
+                self._finish(case)
+
+    def _prepare(self, case: Case, model: Model) -> bool:
+        """Apply the evidence and make the plan. Returns whether anything is left to do."""
+        request, key = case.request, id(model)
+        packed = self._packed.get(key) or self._packed.keep(key, PackedModel(model), model)
+        problem = Problem(packed, request.findings)
+        standing = Standing(problem.loose_upper_bound(), request.top_k)
+        if request.start is not None:
+            standing.take("start", request.clock.elapsed(), [rescored(problem, request.start)])
+        with case.lock:
+            case.problem, case.standing = problem, standing
+            if standing.trace and not case.closed:
+                case.publish()
+
+        memory = request.memory_limit or self._memory
+        if memory <= self._memory:
+            memory = min(memory, usable(self._memory))
+        budget = Budget(max(request.clock.left(), 1e-6), max(1, len(self.workers)), memory)
+        plan = self._planner.plan(problem, budget, list(request.solvers) or None, request.top_k)
+        if not self._planned.get(key):
+            self._planned.keep(key, True, model)
+        with case.lock:
+            case.plan = plan
+            case.orders = self._orders(case, plan, memory)
+            if case.is_settled or not case.orders:
+                self._finish(case)
+            return not case.closed
+
+    def _orders(self, case: Case, plan: Plan, memory: int) -> dict[int, Order]:
+        request = case.request
+        lineups = [lineup for lineup in plan.lineups if lineup]
+        numbers = sorted(self.workers) or [0]
+        if len(lineups) < len(numbers) and len(self._cases) > 1:
+            others = list(self._cases.values())
+            numbers.sort(key=lambda number: sum(number in other.orders for other in others))
+        return {
+            number: Order(
+                request.query,
+                number,
+                request.clock,
+                lineup,
+                request.solvers,
+                plan.restarts,
+                request.seed,
+                request.top_k,
+                memory // len(lineups),
+                memory,
+                case.standing.best,
+            )
+            for number, lineup in zip(numbers, lineups, strict=False)
+        }
+
+    def _run_inline(self, case: Case) -> Lineup | None:
+        """Run the first lineup here if the plan says so. Returns it if it is unfinished."""
+        assert case.plan is not None and case.problem is not None
+        if not case.plan.inline:
+            return None
+        order = next(iter(case.orders.values()))
+        lineup = Lineup(order, case.problem, self._pool)
+        until = perf_counter() + min(INLINE_SECONDS, order.clock.left())
+        while True:
+            if (report := lineup.step()) is not None:
+                self.report(report)
+            if case.closed or order.worker not in case.orders:
+                lineup.close()
+                return None
+            if perf_counter() >= until:
+                return lineup
+
+    def _hand_over(self, case: Case, begun: Lineup | None) -> None:
+        assert case.problem is not None
+        with case.lock:
+            if not case.closed:
+                case.handed_over = True
+                case.publish()
+                for number, order in case.orders.items():
+                    if worker := self.workers.get(number):
+                        order.best = case.standing.best
+                        own = begun if begun and begun.order is order else None
+                        worker.assign(order, case.problem, own)
+                return
+        if begun is not None:
+            begun.close()
+
+    def _take(
+        self,
+        case: Case,
+        report: Report,
+        candidates: Sequence[Incumbent],
+        ranking: Sequence[Incumbent] | None,
+    ) -> None:
+        request, standing = case.request, case.standing
+        best, bound, faults = standing.best, standing.log10_upper_bound, len(standing.faults)
+        elapsed = request.clock.elapsed()
+        case.busy[report.solver, report.worker] = report.busy
+        standing.take(report.solver, elapsed, candidates, report.log10_upper_bound)
+        if ranking is not None:
+            standing.take_ranking(report.solver, elapsed, ranking)
+        if report.fault and (not report.over_budget or report.solver in request.solvers):
+            standing.note_fault(report.fault)
+        if report.last:
+            case.orders.pop(report.worker, None)
+        if case.is_settled or not case.orders:
+            self._finish(case)
+            return
+        tighter = standing.log10_upper_bound != bound
+        if standing.best is not best or tighter:
+            for worker in self._workers_on(case):
+                worker.share(request.query, standing.best, standing.log10_upper_bound)
+        pause = min(NEWS_SECONDS, elapsed / 10) if tighter or candidates else NEWS_SECONDS
+        urgent = standing.best is not best or len(standing.faults) > faults
+        if urgent or (case.handed_over and elapsed - case.published_at >= pause):
+            case.publish()
+
+    def _reassign(self, case: Case, number: int, what_happened: str, culprit: Slice | None) -> None:
+        assert case.problem is not None and case.plan is not None
+        order = case.orders[number]
+        lineup = dict(order.lineup)
+        if culprit is not None and culprit.query == order.query:
+            lineup.pop(culprit.solver, None)
+        if what_happened:
+            case.standing.note_fault(what_happened)
+        order = case.orders[number] = replace(
+            order, lineup=lineup, best=case.standing.best, restarts=case.plan.restarts
+        )
+        if not lineup:
+            del case.orders[number]
+        elif worker := self.workers.get(number):
+            worker.assign(order, case.problem)
+        if case.orders:
+            case.publish()
+        else:
+            self._finish(case)
+
+    def _finish(self, case: Case) -> None:
+        if case.closed:
+            return
+        case.closed = True
+        del self._cases[case.request.query]
+        for worker in self._workers_on(case):
+            worker.stop(case.request.query)
+        case.publish()
+
+    def _workers_on(self, case: Case) -> list[Worker]:
+        if not case.handed_over:
+            return []
+        return [worker for number in case.orders if (worker := self.workers.get(number))]

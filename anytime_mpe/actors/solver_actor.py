@@ -1,0 +1,153 @@
+"""A worker: one thread that interleaves the lineups of all running queries."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from time import perf_counter
+
+from anytime_mpe.actors.lineup import Lineup
+from anytime_mpe.actors.memory import MemoryPool
+from anytime_mpe.actors.messages import Order, Report, Slice
+from anytime_mpe.model.plan import Restarts
+from anytime_mpe.solvers.base import Incumbent
+from anytime_mpe.solvers.problem import Problem
+
+# A query's share of a worker is inverse to its time left, but at least this part of the largest.
+LEAST_SHARE = 1 / 8
+# Freeing memory holds the GIL, so freeing this much waits until the caller has its result.
+SLOW_TO_FREE_BYTES = 2**22
+FREE_AFTER_SECONDS = 0.01
+
+_log = logging.getLogger("anytime_mpe")
+
+
+@dataclass(slots=True, eq=False)
+class _Seat:
+    lineup: Lineup
+    served: float  # seconds of work, weighted by the inverse of the query's share
+    stopped: bool = False
+
+
+class SolverActor:
+    """Runs orders and sends reports. Every method returns at once, and any thread may call it."""
+
+    def __init__(self, send: Callable[[Report], None], pool: MemoryPool) -> None:
+        self._send = send
+        self._pool = pool
+        self._seats: dict[int, _Seat] = {}
+        self._to_free: deque[tuple[float, Lineup]] = deque()
+        self._changed = threading.Condition(threading.Lock())
+        self._closed = False
+        self._slices = 0
+        self._current: _Seat | None = None
+        self._thread = threading.Thread(target=self._work, name="anytime-mpe-worker", daemon=True)
+        self._thread.start()
+
+    def assign(self, order: Order, problem: Problem, begun: Lineup | None = None) -> None:
+        """Start on an order, or carry on with the lineup that has ``begun`` it."""
+        lineup = begun or Lineup(order, problem, self._pool)
+        with self._changed:
+            served = min((seat.served for seat in self._seats.values()), default=0.0)
+            self._seats[order.query] = _Seat(lineup, served)
+            self._changed.notify()
+
+    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None:
+        if seat := self._seats.get(query):
+            seat.lineup.hear(best, log10_upper_bound)
+
+    def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None:
+        if seat := self._seats.get(query):
+            seat.lineup.restarts = restarts
+
+    def set_deadline(self, query: int, seconds: float) -> None:
+        if seat := self._seats.get(query):
+            seat.lineup.order.clock.seconds = seconds
+
+    def stop(self, query: int) -> None:
+        if seat := self._seats.get(query):
+            seat.stopped = True
+
+    def current_slice(self) -> Slice | None:
+        """What the worker is in the middle of; None when it is idle."""
+        number, seat = self._slices, self._current
+        if seat is None:
+            return None
+        lineup = seat.lineup
+        wanted = not seat.stopped and lineup.order.clock.left() > 0
+        blocking = lineup.has_others_waiting or len(self._seats) > 1
+        return Slice(number, lineup.order.query, lineup.solver, wanted, blocking)
+
+    def close(self) -> None:
+        """Drop all work after the present slice, and send nothing more."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+    def join(self, seconds: float) -> bool:
+        """Wait for a closed worker's thread, and say whether it has ended."""
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
+
+    def _work(self) -> None:
+        while not self._closed:
+            self._take_turn()
+        for lineup in [seat.lineup for seat in list(self._seats.values())]:
+            lineup.close()
+        for _, lineup in self._to_free:
+            lineup.close()
+        self._seats.clear()
+        self._to_free.clear()
+
+    def _take_turn(self) -> None:
+        with self._changed:
+            if not self._seats and not self._closed:
+                self._changed.wait(FREE_AFTER_SECONDS if self._to_free else None)
+            seats = list(self._seats.values())
+        # A new query may need the memory of the last one, so it is freed early for that.
+        while self._to_free and (
+            self._to_free[0][0] <= perf_counter() or self._has_newcomer(seats)
+        ):
+            self._to_free.popleft()[1].close()
+
+        running = []
+        for seat in seats:
+            left = seat.lineup.order.clock.left()
+            if seat.stopped or left <= 0:
+                self._dismiss(seat)
+            else:
+                running.append((seat.served, left, seat))
+        if running and not (self._to_free and self._has_newcomer(seats)):
+            _, left, seat = min(running, key=lambda entry: entry[:2])
+            seconds = self._run_slice(seat)
+            seat.served += seconds * min(left / min(entry[1] for entry in running), 1 / LEAST_SHARE)
+
+    @staticmethod
+    def _has_newcomer(seats: list[_Seat]) -> bool:
+        return len(seats) == 1 and not seats[0].lineup.solver
+
+    def _run_slice(self, seat: _Seat) -> float:
+        began = perf_counter()
+        self._slices += 1
+        self._current = seat
+        try:
+            report = seat.lineup.step()
+            self._current = None
+            if report is not None and not self._closed:
+                seat.stopped |= report.last
+                self._send(report)
+        except Exception:
+            _log.exception("A worker dropped a query.")
+            self._current, seat.stopped = None, True
+        return perf_counter() - began
+
+    def _dismiss(self, seat: _Seat) -> None:
+        lineup = seat.lineup
+        with self._changed:
+            if self._seats.get(lineup.order.query) is seat:
+                del self._seats[lineup.order.query]
+        if lineup.memory.held < SLOW_TO_FREE_BYTES:
+            lineup.close()
+        else:
+            self._to_free.append((perf_counter() + FREE_AFTER_SECONDS, lineup))

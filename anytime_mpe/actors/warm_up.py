@@ -1,0 +1,43 @@
+"""Pays for every first call before any deadline runs."""
+
+from functools import cache
+from itertools import islice
+
+import numpy as np
+
+from anytime_mpe.model.evidence import resolve_evidence
+from anytime_mpe.model.model import Model
+from anytime_mpe.policies.planner import Budget, Planner
+from anytime_mpe.solvers.problem import PackedModel, Problem
+from anytime_mpe.solvers.registry import solver_named, solver_names
+from anytime_mpe.solvers.stepping import step_through
+
+SLICES = 3
+
+
+def sample_model(side: int = 4) -> Model:
+    """A small grid in which each variable depends on those above it and to its left."""
+    rng = np.random.default_rng(0)
+    tables = {}
+    for cell in range(side * side):
+        parents = [
+            str(cell - step) for step, has in ((side, cell >= side), (1, cell % side)) if has
+        ]
+        tables[str(cell)] = (parents, rng.dirichlet([1, 1], [2] * len(parents)))
+    return Model.bayesian(dict.fromkeys(tables, ("no", "yes")), tables)
+
+
+@cache
+def warm_up_solvers() -> None:
+    """Load the kernels of our own solvers, and run each for a moment."""
+    model = sample_model()
+    problem = Problem(PackedModel(model), resolve_evidence(model, {"5": "yes"}))
+    Planner().plan(problem, Budget(1.0, 2, 2**26))
+    for solver in map(solver_named, solver_names()):
+        if is_built_in(solver):
+            for _ in islice(step_through(solver, problem, memory_limit=2**26), SLICES):
+                pass
+
+
+def is_built_in(thing: object) -> bool:
+    return type(thing).__module__.startswith("anytime_mpe.")

@@ -1,0 +1,285 @@
+"""The front door: a warm pool of workers that answers queries by their deadlines."""
+
+import atexit
+import itertools
+import logging
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, Self
+
+from anytime_mpe import options
+from anytime_mpe.actors.cores import worker_count
+from anytime_mpe.actors.host import CHECK_SECONDS, Host
+from anytime_mpe.actors.messages import Clock, Request
+from anytime_mpe.actors.thread_host import ThreadHost
+from anytime_mpe.actors.warm_up import warm_up_solvers
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import resolve_evidence
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.result import Result
+from anytime_mpe.policies.planner import Planner
+from anytime_mpe.query import Query
+
+CALLBACK_GRACE_SECONDS = 2.0
+
+_log = logging.getLogger("anytime_mpe")
+_open_engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
+
+
+class OverloadedError(RuntimeError):
+    """The engine already runs as many queries as it may. Try again when one has ended."""
+
+
+class Engine:
+    """Workers that are ready when the constructor returns. Safe from many threads and asyncio.
+
+    Parameters
+    ----------
+    workers
+        By default one for each core, up to eight.
+    ray
+        None for threads; ``"local"`` for a private Ray; ``"auto"`` or an address for a cluster.
+    memory_limit
+        For all running queries together, on each machine: bytes, or text such as ``"2GB"``. By
+        default a quarter of the memory available, and at most 4 GB.
+    max_queries
+        How many queries may run at once. One more raises `OverloadedError`.
+    """
+
+    def __init__(
+        self,
+        workers: int | None = None,
+        *,
+        ray: str | None = None,
+        memory_limit: int | str | None = None,
+        max_queries: int = 256,
+    ) -> None:
+        self._max_queries = options.whole_number("max_queries", max_queries, least=1)
+        memory = None if memory_limit is None else options.byte_count(memory_limit)
+        workers = worker_count(workers)
+        if find_spec("anytime_mpe.formats.loading"):
+            import_module("anytime_mpe.formats.loading")
+        warm_up_solvers()
+        self._host: Host = ThreadHost(workers, Planner(), memory)
+        self._numbers = itertools.count()
+        self._running: dict[int, Query] = {}
+        self._listeners: set[threading.Thread] = set()
+        self._admission = threading.Lock()
+        self._closing = threading.Event()
+        self._keeper = threading.Thread(
+            target=_keep,
+            args=(weakref.ref(self), self._host, self._running, self._closing),
+            name="anytime-mpe-keeper",
+            daemon=True,
+        )
+        self._keeper.start()
+        _open_engines.add(self)
+
+    @property
+    def workers(self) -> int:
+        return self._host.workers
+
+    def submit(
+        self,
+        model: Model,
+        evidence: Mapping[Any, Any] | None = None,
+        deadline: float = 1.0,
+        *,
+        solvers: Iterable[str] | None = None,
+        seed: int | None = None,
+        top_k: int = 1,
+        gap: float | None = None,
+        target: float | None = None,
+        memory_limit: int | str | None = None,
+        start: Result | None = None,
+        on_estimate: Callable[[Result], object] | None = None,
+        on_result: Callable[[Result], object] | None = None,
+    ) -> Query:
+        """Start a query and return at once.
+
+        Parameters
+        ----------
+        deadline
+            Seconds from now.
+        solvers
+            Run these, in place of the planner's choice.
+        seed
+            From which every solver's own seed is derived; 0 by default.
+        top_k
+            How many explanations to find. The runners-up are the result's ``alternatives``.
+        gap, target
+            Stop when the bound is within ``gap`` of the answer, or the answer reaches ``target``.
+            Both are in log10.
+        memory_limit
+            For this query; by default the engine's.
+        start
+            An earlier result on the same variables, whose answer is the first candidate.
+        on_estimate, on_result
+            Called with each estimate and with the final result, on a thread of the query's own.
+        """
+        clock = Clock(options.duration("deadline", deadline))
+        if not isinstance(model, Model):
+            raise InputError(f"model must be a Model, as from load(), not {type(model).__name__}.")
+        for callback in (on_estimate, on_result):
+            if callback is not None and not callable(callback):
+                raise InputError(f"A callback must be a function, not {callback!r}.")
+        findings = resolve_evidence(model, evidence)
+        request = Request(
+            query=next(self._numbers),
+            clock=clock,
+            findings=findings,
+            solvers={} if solvers is None else options.named_solvers(solvers),
+            seed=0 if seed is None else options.whole_number("seed", seed),
+            top_k=options.whole_number("top_k", top_k, 1, options.MOST_EXPLANATIONS),
+            gap=None if gap is None else options.number("gap", gap, least=0),
+            target=None if target is None else options.number("target", target),
+            memory_limit=None if memory_limit is None else options.byte_count(memory_limit),
+            start=None if start is None else options.starting_states(start, model, findings),
+        )
+        query = self._admit(request, model)
+        try:
+            self._host.submit(request, model, query._receive)
+            if on_estimate or on_result:
+                self._call_back(query, on_estimate, on_result)
+        except BaseException:
+            query.cancel()
+            raise
+        return query
+
+    def solve(
+        self,
+        model: Model,
+        evidence: Mapping[Any, Any] | None = None,
+        deadline: float = 1.0,
+        **query_options: Any,
+    ) -> Result:
+        """`submit` a query and wait for its result."""
+        query = self.submit(model, evidence, deadline, **query_options)
+        try:
+            return query.result()
+        finally:
+            query.cancel()
+
+    def close(self) -> None:
+        """End the running queries with what they have, and stop all that the engine started."""
+        with self._admission:
+            self._closing.set()
+        self._keeper.join()
+        for listener in list(self._listeners):
+            if listener is not threading.current_thread():
+                listener.join(CALLBACK_GRACE_SECONDS)
+        _open_engines.discard(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _admit(self, request: Request, model: Model) -> Query:
+        query = Query(request, model, self._host, self._release)
+        if len(self._running) >= self._max_queries:
+            _end_overdue(self._running)
+        with self._admission:
+            if self._closing.is_set():
+                raise RuntimeError("The engine is closed.")
+            if len(self._running) >= self._max_queries:
+                raise OverloadedError(
+                    f"The engine is already running {self._max_queries} queries, its max_queries."
+                )
+            self._running[request.query] = query
+        return query
+
+    def _release(self, query: int) -> None:
+        del self._running[query]
+
+    def _call_back(
+        self,
+        query: Query,
+        on_estimate: Callable[[Result], object] | None,
+        on_result: Callable[[Result], object] | None,
+    ) -> None:
+        def listen() -> None:
+            if on_estimate is not None:
+                for estimate in query:
+                    _call(on_estimate, estimate)
+            if on_result is not None:
+                _call(on_result, query.result())
+            self._listeners.discard(listener)
+
+        listener = threading.Thread(target=listen, name="anytime-mpe-callbacks", daemon=True)
+        with self._admission:
+            self._listeners.add(listener)
+            listener.start()
+
+
+def _call(callback: Callable[[Result], object], result: Result) -> None:
+    try:
+        callback(result)
+    except Exception:
+        _log.exception("A query's callback failed.")
+
+
+def _end_overdue(running: Mapping[int, Query]) -> None:
+    for query in list(running.values()):
+        query.done()
+
+
+def _keep(
+    engine: "weakref.ref[Engine]",
+    host: Host,
+    running: Mapping[int, Query],
+    closing: threading.Event,
+) -> None:
+    """Look after the host until its engine is closed or forgotten."""
+    while not closing.wait(CHECK_SECONDS) and engine() is not None:
+        _end_overdue(running)
+        try:
+            host.check()
+        except Exception:
+            _log.exception("The workers could not be checked.")
+    for query in list(running.values()):
+        query.cancel()
+    host.close()
+
+
+_default_engine: Engine | None = None
+_default_engine_lock = threading.Lock()
+
+
+def solve(
+    model: Model,
+    evidence: Mapping[Any, Any] | None = None,
+    deadline: float = 1.0,
+    **query_options: Any,
+) -> Result:
+    """Answer one query on a shared engine. It takes the options of `Engine.submit`.
+
+    The first call starts that engine, and its deadline runs from when the engine is ready.
+    """
+    global _default_engine
+    with _default_engine_lock:
+        if _default_engine is None:
+            _default_engine = Engine()
+    return _default_engine.solve(model, evidence, deadline, **query_options)
+
+
+@atexit.register
+def _close_open_engines() -> None:
+    for engine in list(_open_engines):
+        engine.close()
+
+
+def _forget_engines() -> None:
+    """A forked child has none of its parent's threads."""
+    global _default_engine, _default_engine_lock
+    _default_engine, _default_engine_lock = None, threading.Lock()
+    _open_engines.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_engines)

@@ -1,0 +1,202 @@
+"""The caller's side of a query. It owns the deadline, whatever the actors are doing."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from contextlib import suppress
+from typing import Any
+
+from anytime_mpe import options
+from anytime_mpe.actors.host import Host
+from anytime_mpe.actors.messages import Estimate, Request
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.result import Alternative, Result
+
+_LONGEST_WAIT = 3600.0  # timers overflow on a very distant deadline
+_NOTHING_YET = Estimate()
+
+
+class Query:
+    """A running or finished query, from `Engine.submit`. Any thread or event loop may use it.
+
+    Iterate over it, with ``for`` or ``async for``, to get each better answer or tighter bound; a
+    consumer that falls behind skips to the latest. `result` or ``await`` gives the final one.
+    """
+
+    def __init__(
+        self, request: Request, model: Model, host: Host, on_end: Callable[[int], object]
+    ) -> None:
+        self._request = request
+        self._clock = request.clock
+        self._model = model
+        self._host = host
+        self._on_end = on_end
+        self._lock = threading.Lock()
+        self._estimate = _NOTHING_YET
+        self._elapsed = 0.0
+        self._result: Result | None = None  # of the estimate, made when first asked for
+        self._improvements = 0
+        # Each is called once: at the end, or at the next improvement if its flag is set.
+        self._wakers: dict[Callable[[], object], bool] = {}
+
+    @property
+    def deadline(self) -> float:
+        """The seconds allowed from `submit`, extensions included."""
+        return self._clock.seconds
+
+    def done(self) -> bool:
+        """Whether the result is final."""
+        if not self._estimate.final and self._clock.left() <= 0:
+            self.cancel()
+        return self._estimate.final
+
+    def best(self) -> Result:
+        """The latest estimate, without waiting. Its status is ``unknown`` before any answer."""
+        return self._latest()[1]
+
+    def result(self) -> Result:
+        """Wait for the final result, which comes by the deadline."""
+        while not self.done():
+            self._wait(None)
+        return self.best()
+
+    def cancel(self) -> None:
+        """Stop now. The best answer so far becomes the result."""
+        if not self._estimate.final:
+            self._host.stop(self._request.query)
+            self._receive(None)
+
+    def extend(self, seconds: float) -> bool:
+        """Move the deadline ``seconds`` later. Returns False if the query was over already."""
+        seconds = options.duration("seconds", seconds)
+        with self._lock:
+            if self._estimate.final or self._clock.left() <= 0:
+                return False
+            self._clock.seconds += seconds
+        self._host.set_deadline(self._request.query, self._clock.seconds)
+        return True
+
+    def __iter__(self) -> Iterator[Result]:
+        seen = 0
+        while True:
+            done = self.done()
+            if self._improvements > seen:
+                seen, estimate = self._latest()
+                yield estimate
+            elif done:
+                return
+            else:
+                self._wait(seen)
+
+    async def __aiter__(self) -> AsyncIterator[Result]:
+        seen = 0
+        while True:
+            done = self.done()
+            if self._improvements > seen:
+                seen, estimate = self._latest()
+                yield estimate
+            elif done:
+                return
+            else:
+                await self._wait_in_loop(seen)
+
+    def __await__(self) -> Generator[Any, None, Result]:
+        while not self.done():
+            yield from self._wait_in_loop(None).__await__()
+        return self.best()
+
+    def _receive(self, estimate: Estimate | None) -> None:
+        """Take an estimate from the meta-reasoner; None makes the last one final."""
+        with self._lock:
+            last = self._estimate
+            if last.final:
+                return
+            if estimate is None:
+                estimate = last._replace(final=True)
+            improved = _is_news(estimate, last) or (estimate.final and not self._improvements)
+            self._estimate, self._result = estimate, None
+            self._elapsed = self._clock.elapsed()
+            self._improvements += improved
+            if estimate.final:
+                self._on_end(self._request.query)
+            for wake, on_improvement in list(self._wakers.items()):
+                if estimate.final or (improved and on_improvement):
+                    del self._wakers[wake]
+                    wake()
+
+    def _enlist(self, wake: Callable[[], object], seen: int | None) -> bool:
+        """Have ``wake`` called at the end, or after improvement ``seen``; False if that is past."""
+        with self._lock:
+            if self._estimate.final or (seen is not None and self._improvements > seen):
+                return False
+            self._wakers[wake] = seen is not None
+            return True
+
+    def _dismiss(self, wake: Callable[[], object]) -> None:
+        with self._lock:
+            self._wakers.pop(wake, None)
+
+    def _time_to_wait(self) -> float:
+        return min(max(self._clock.left(), 0.0), _LONGEST_WAIT)
+
+    def _wait(self, seen: int | None) -> None:
+        gate = threading.Lock()
+        gate.acquire()
+        if self._enlist(gate.release, seen) and not gate.acquire(timeout=self._time_to_wait()):
+            self._dismiss(gate.release)
+
+    async def _wait_in_loop(self, seen: int | None) -> None:
+        loop, woken = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(woken.set)
+
+        if not self._enlist(wake, seen):
+            return
+        timer = loop.call_later(self._time_to_wait(), woken.set)
+        try:
+            await woken.wait()
+        except asyncio.CancelledError:
+            self.cancel()
+            raise
+        finally:
+            timer.cancel()
+            self._dismiss(wake)
+
+    def _latest(self) -> tuple[int, Result]:
+        with self._lock:
+            if self._result is None:
+                self._result = self._as_result(self._estimate)
+            return self._improvements, self._result
+
+    def _as_result(self, estimate: Estimate) -> Result:
+        model = self._model
+        return Result(
+            model=model,
+            findings=self._request.findings,
+            status=estimate.status,
+            states=estimate.best.states,
+            log10_prob=estimate.best.log10_prob,
+            log10_upper_bound=estimate.log10_upper_bound,
+            solver=estimate.solver,
+            elapsed=self._elapsed,
+            trace=estimate.trace,
+            plan=estimate.plan,
+            alternatives=tuple(
+                Alternative(model, states, log10_prob)
+                for states, log10_prob in estimate.alternatives
+                if states is not None
+            ),
+            alternatives_proved=estimate.alternatives_proved,
+            activity=estimate.activity,
+            faults=estimate.faults,
+        )
+
+
+def _is_news(estimate: Estimate, last: Estimate) -> bool:
+    """The bound that a query starts from is no news: no solver has improved anything yet."""
+    return bool(estimate.trace) and (
+        estimate.best.log10_prob > last.best.log10_prob
+        or estimate.log10_upper_bound < last.log10_upper_bound
+    )
