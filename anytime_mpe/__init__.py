@@ -7,6 +7,9 @@ if TYPE_CHECKING:
     from anytime_mpe.engine import Engine as Engine
     from anytime_mpe.engine import OverloadedError as OverloadedError
     from anytime_mpe.engine import solve as solve
+    from anytime_mpe.formats.loading import load as load
+    from anytime_mpe.formats.loading import load_cases as load_cases
+    from anytime_mpe.formats.loading import load_evidence as load_evidence
     from anytime_mpe.model.errors import InputError as InputError
     from anytime_mpe.model.model import Model as Model
     from anytime_mpe.model.result import Result as Result
@@ -28,6 +31,9 @@ _HOMES = {
     "Result": "model.result",
     "Status": "model.result",
     "Task": "solvers.base",
+    "load": "formats.loading",
+    "load_cases": "formats.loading",
+    "load_evidence": "formats.loading",
     "register_solver": "solvers.registry",
     "solve": "engine",
     "solver_names": "solvers.registry",

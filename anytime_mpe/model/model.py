@@ -3,12 +3,27 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from anytime_mpe.jit import read_only
+from anytime_mpe.model.checks import (
+    TableError,
+    checked_log10,
+    find_cycle,
+    has_one_table_each,
+    table_starts,
+)
 from anytime_mpe.model.errors import InputError, suggestion
+from anytime_mpe.model.tables import (
+    States,
+    check_row_sums,
+    checked_states,
+    checked_table,
+    distinct_names,
+)
 
 
 class Model:
@@ -28,7 +43,8 @@ class Model:
     names, state_names
         By default the zero-based indices, as strings.
     directed
-        Whether each table is that of its last variable, given the others.
+        Whether each table is that of its last variable, given the others. Each variable then has
+        one table, and the graph no cycle. Rows are used as they are, whatever their sums.
     notes
         What the user should know about the file, such as findings that were saved in it.
     """
@@ -45,17 +61,22 @@ class Model:
         directed: bool = False,
         notes: Sequence[str] = (),
     ) -> None:
-        self.sizes = read_only(np.ascontiguousarray(sizes, np.int64))
-        self.scope_start = read_only(np.ascontiguousarray(scope_start, np.int64))
-        self.scope_variables = read_only(np.ascontiguousarray(scope_variables, np.int64))
-        self.probabilities = read_only(np.ascontiguousarray(probabilities, np.float64))
-        self.table_start = read_only(self._table_starts())
-        with np.errstate(divide="ignore"):
-            self.log10_values = read_only(np.log10(self.probabilities))
+        self.sizes = _owned(sizes, np.int64, "sizes")
+        self.scope_start = _owned(scope_start, np.int64, "scope_start")
+        self.scope_variables = _owned(scope_variables, np.int64, "scope_variables")
+        self.probabilities = _owned(probabilities, np.float64, "probabilities")
+        self.table_start = read_only(
+            table_starts(self.sizes, self.scope_start, self.scope_variables)
+        )
+        self.log10_values = read_only(checked_log10(self.probabilities, self.table_start))
         self.directed = directed
         self.notes = tuple(notes)
-        self._names = names
-        self._state_names = state_names
+        self._names = None if names is None else distinct_names(names, "The variables")
+        if self._names is not None and len(self._names) != len(self.sizes):
+            raise InputError(f"There are {len(self._names)} names for {len(self.sizes)} variables.")
+        self._state_names = None if state_names is None else self._checked_states(state_names)
+        if directed:
+            self._check_graph()
 
     @classmethod
     def bayesian(
@@ -63,9 +84,23 @@ class Model:
         states: Mapping[str, Sequence[str]],
         tables: Mapping[str, tuple[Sequence[str], ArrayLike]],
     ) -> "Model":
-        """A network from ``{child: (parents, table)}``; a table's last axis is the child."""
-        factors = [((*parents, child), table) for child, (parents, table) in tables.items()]
-        return cls._from_factors(states, factors, directed=True)
+        """A network from ``{child: (parents, table)}``; a table's last axis is the child.
+
+        Each row must sum to 1, within rounding, or be all zeros. The tables are copied.
+        """
+        states = _named_states(states)
+        factors = []
+        for child, entry in zip(
+            distinct_names([*tables], "The tables"), tables.values(), strict=True
+        ):
+            what = f"The table of {child!r}"
+            parents, table = _scope_and_table(entry, what)
+            array = checked_table((*parents, child), table, states, what)
+            check_row_sums(child, parents, array, states)
+            factors.append(((*parents, child), array))
+        if missing := states.keys() - map(str, tables):
+            raise InputError(f"{min(missing)!r} has no table.")
+        return cls.from_factors(states, factors, directed=True)
 
     @classmethod
     def markov(
@@ -74,15 +109,22 @@ class Model:
         factors: Iterable[tuple[Sequence[str], ArrayLike]],
     ) -> "Model":
         """A network from ``(scope, table)`` pairs; a table has an axis per scope variable."""
-        return cls._from_factors(states, list(factors), directed=False)
+        states = _named_states(states)
+        checked = []
+        for number, entry in enumerate(factors):
+            scope, table = _scope_and_table(entry, f"Table {number}")
+            checked.append((scope, checked_table(scope, table, states, f"Table {number}")))
+        return cls.from_factors(states, checked, directed=False)
 
     @classmethod
-    def _from_factors(
+    def from_factors(
         cls,
-        states: Mapping[str, Sequence[str]],
-        factors: Sequence[tuple[Sequence[str], ArrayLike]],
+        states: States,
+        factors: Sequence[tuple[Sequence[str], NDArray[np.float64]]],
         directed: bool,
+        notes: Sequence[str] = (),
     ) -> "Model":
+        """Flatten tables whose names and shapes a reader has already checked."""
         positions = {name: position for position, name in enumerate(states)}
         return cls(
             [len(labels) for labels in states.values()],
@@ -90,8 +132,9 @@ class Model:
             [positions[name] for scope, _ in factors for name in scope],
             np.concatenate([np.empty(0), *(np.ravel(table) for _, table in factors)]),
             names=list(states),
-            state_names=[tuple(labels) for labels in states.values()],
+            state_names=list(states.values()),
             directed=directed,
+            notes=notes,
         )
 
     @cached_property
@@ -103,18 +146,46 @@ class Model:
     def table_count(self) -> int:
         return len(self.scope_start) - 1
 
+    def name_at(self, position: int) -> str:
+        """``variables[position]``, without naming all the others."""
+        return str(position) if self._names is None else self._names[position]
+
+    def states_at(self, position: int) -> tuple[str, ...]:
+        """The names of the states of the variable at ``position``."""
+        if self._state_names is None:
+            return tuple(map(str, range(self.sizes[position])))
+        return self._state_names[position]
+
+    def find(self, name: str) -> int | None:
+        """The position of the variable with exactly this name, if there is one."""
+        if not isinstance(name, str):
+            return None
+        if self._names is not None:
+            return self._positions.get(name)
+        # Naming every variable of a large numbered model would take longer than a first answer.
+        if name.isdecimal() and len(name) < 19 and str(position := int(name)) == name:
+            return position if position < len(self.sizes) else None
+        return None
+
     def index(self, name: str) -> int:
         """The position of a variable in `variables`."""
-        if name not in self._positions:
-            raise InputError(f"There is no variable {name!r}.{suggestion(name, self.variables)}")
-        return self._positions[name]
+        position = self.find(name)
+        if position is None:
+            nearest = suggestion(str(name), self.variables)
+            raise InputError(f"There is no variable {name!r}.{nearest}")
+        return position
 
     def states(self, name: str) -> tuple[str, ...]:
         """The names of a variable's states."""
-        position = self.index(name)
+        return self.states_at(self.index(name))
+
+    def named_findings(self, variables: list[int], states: list[int]) -> dict[str, str]:
+        """Some variables and their states, given as positions, in the model's own names."""
         if self._state_names is None:
-            return tuple(map(str, range(self.sizes[position])))
-        return tuple(self._state_names[position])
+            labels = list(map(str, states))
+        else:
+            labels = [self._state_names[v][s] for v, s in zip(variables, states, strict=True)]
+        return dict(zip(map(self.name_at, variables), labels, strict=True))
 
     def table(self, number: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """A table's scope, as positions, and its probabilities with an axis for each."""
@@ -142,12 +213,65 @@ class Model:
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.variables)}
 
-    def _table_starts(self) -> NDArray[np.int64]:
-        axes = np.append(self.sizes[self.scope_variables], 1)
-        entries = np.multiply.reduceat(axes, self.scope_start[:-1])
-        entries[np.diff(self.scope_start) == 0] = 1
-        return np.concatenate(([0], np.cumsum(entries)))
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """Look-up tables that evidence matching builds as it goes. They are not pickled."""
+        return {}
+
+    def _checked_states(self, lists: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], ...]:
+        if len(lists) != len(self.sizes):
+            raise InputError(f"state_names has {len(lists)} lists for {len(self.sizes)} variables.")
+        checked = tuple(map(checked_states, self.variables, lists))
+        for name, states, size in zip(self.variables, checked, self.sizes.tolist(), strict=True):
+            if len(states) != size:
+                raise InputError(f"{name!r} has {size} states, but {len(states)} names for them.")
+        return checked
+
+    def _check_graph(self) -> None:
+        if not has_one_table_each(len(self.sizes), self.scope_start, self.scope_variables):
+            raise InputError(
+                "In a Bayesian network, each variable comes last in exactly one table."
+            )
+        if cycle := find_cycle(self.scope_start, self.scope_variables):
+            path = [repr(self.name_at(variable)) for variable in cycle[:10]]
+            path += ["..."] * (len(cycle) > 10) + path[:1]
+            children = self.scope_variables[self.scope_start[1:] - 1]
+            table = int((children == cycle[0]).argmax())
+            raise TableError.at(table, f"The network has a cycle: {' -> '.join(path)}.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        rebuilt = ("variables", "_positions", "memo")
+        return {key: value for key, value in vars(self).copy().items() if key not in rebuilt}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for key, value in state.items():
+            setattr(self, key, read_only(value) if isinstance(value, np.ndarray) else value)
 
     def __repr__(self) -> str:
         kind = "Bayesian" if self.directed else "Markov"
         return f"<{kind} network: {len(self.sizes)} variables, {self.table_count} tables>"
+
+
+def _owned(values: ArrayLike, dtype: type, what: str) -> NDArray[Any]:
+    """A locked flat array. A view is copied, since its base could still be written to."""
+    try:
+        array = np.asarray(values)
+        array = array.astype(dtype, "C", "same_kind" if array.size else "unsafe", copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be an array of {dtype.__name__}.") from None
+    if array.ndim != 1:
+        raise InputError(f"{what} must have one axis, not {array.ndim}.")
+    return read_only(array if array.flags.owndata else array.copy())
+
+
+def _named_states(states: States) -> dict[str, tuple[str, ...]]:
+    if not isinstance(states, Mapping):
+        raise InputError("states must map each variable's name to the names of its states.")
+    names = distinct_names([*states], "The variables")
+    return dict(zip(names, map(checked_states, names, states.values()), strict=True))
+
+
+def _scope_and_table(entry: Any, what: str) -> tuple[tuple[str, ...], ArrayLike]:
+    if not isinstance(entry, tuple | list) or len(entry) != 2:
+        raise InputError(f"{what} must be a pair: a list of variables, and the numbers.")
+    return distinct_names(entry[0], f"{what}: its variables"), entry[1]

@@ -1,0 +1,114 @@
+"""Collects the nodes that a reader finds, checks them, and builds the Bayesian network."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from anytime_mpe.formats.rows import NumberError, scan_rows
+from anytime_mpe.formats.source import check_decoded
+from anytime_mpe.jit import Floats
+from anytime_mpe.model.checks import TableError
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.limits import MAX_ENTRIES
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.tables import check_row_sums, checked_states, table_shape
+
+
+@contextmanager
+def at_line(line: int) -> Iterator[None]:
+    """Give this line to an error that has none."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.reason, line=error.line or line) from None
+
+
+def unsupported(kind: str, evidence: str, line: int | None) -> InputError:
+    """The refusal of a whole file, since part of a model would give wrong answers."""
+    reason = f"This is {kind}: {evidence}. Only discrete Bayesian and Markov networks are read."
+    return InputError(reason, line=line)
+
+
+def read_numbers(text: str, line: int) -> Floats:
+    """All the probabilities in ``text``, which begins on ``line``."""
+    try:
+        return scan_rows([text])[0]
+    except NumberError as error:
+        raise InputError(error.reason, line=line + error.lines_in) from None
+
+
+class NetworkBuilder:
+    """Add every variable, then for each one call `reserve` and `add_table`."""
+
+    def __init__(self) -> None:
+        self.states: dict[str, tuple[str, ...]] = {}
+        self.saved_findings: list[str] = []
+        self._lines: dict[str, int] = {}
+        self._tables: dict[str, tuple[Sequence[str], Floats]] = {}
+        self._entries = 0
+
+    def add_variable(self, name: str, states: Sequence[str], line: int) -> None:
+        with at_line(line):
+            if not name:
+                raise InputError("A variable has no name.")
+            if name in self.states:
+                raise InputError(f"{name!r} was already declared on line {self._lines[name]}.")
+            for text in (name, *states):
+                check_decoded(text)
+            if "" in states:
+                raise InputError(f"A state of {name!r} has no name.")
+            self.states[name] = checked_states(name, states)
+            self._lines[name] = line
+
+    def reserve(self, child: str, parents: Sequence[str], line: int) -> tuple[int, ...]:
+        """The shape of a table that fits within the limits, with the child last."""
+        with at_line(line):
+            shape = table_shape((*parents, child), self.states, f"The table of {child!r}")
+            self._entries += math.prod(shape)
+            if self._entries > MAX_ENTRIES:
+                raise InputError(f"The tables have more entries than the limit of {MAX_ENTRIES:,}.")
+        return shape
+
+    def add_table(self, child: str, parents: Sequence[str], values: Floats, line: int) -> None:
+        """``values`` has the child fastest and the first parent slowest."""
+        with at_line(line):
+            if child in self._tables:
+                raise InputError(f"{child!r} already has a table, on line {self._lines[child]}.")
+            self.check_count(child, parents, values, line)
+            check_row_sums(child, parents, values, self.states)
+        self._tables[child] = ((*parents, child), values)
+        self._lines[child] = line
+
+    def check_count(self, child: str, parents: Sequence[str], values: Floats, line: int) -> None:
+        wanted = math.prod(len(self.states[name]) for name in (*parents, child))
+        if values.size != wanted:
+            reason = f"The table of {child!r} has {values.size:,} numbers, but needs {wanted:,}."
+            raise InputError(reason, line=line)
+
+    def from_child_slowest(
+        self, child: str, parents: Sequence[str], values: Floats, line: int
+    ) -> Floats:
+        """Reorder a table that lists all rows' first entries, then all their second ones."""
+        self.check_count(child, parents, values, line)
+        return np.transpose(values.reshape(len(self.states[child]), -1))
+
+    def build(self) -> Model:
+        if not self.states:
+            raise InputError("The file declares no variables.", line=1)
+        for name in self.states:
+            if name not in self._tables:
+                raise InputError(f"{name!r} has no table.", line=self._lines[name])
+        factors = [self._tables[name] for name in self.states]
+        try:
+            return Model.from_factors(self.states, factors, directed=True, notes=self._notes())
+        except TableError as error:
+            child = list(self.states)[error.table]
+            raise InputError(error.reason, line=self._lines[child]) from None
+
+    def _notes(self) -> list[str]:
+        if not self.saved_findings:
+            return []
+        names = ", ".join(map(repr, dict.fromkeys(self.saved_findings)))
+        return [f"The file has saved findings on {names}. They are not applied."]

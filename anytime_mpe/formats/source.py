@@ -1,0 +1,118 @@
+"""Getting a file's bytes and text, within the size limit, and naming the file in errors."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from json import detect_encoding
+from typing import BinaryIO, cast
+
+import numpy as np
+from isal import igzip
+from isal.igzip_lib import IsalError
+
+from anytime_mpe.jit import ReadBytes
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.limits import MAX_FILE_BYTES
+
+FilePath = str | os.PathLike[str]
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_ERRORS = cast(tuple[type[Exception], ...], (igzip.BadGzipFile, IsalError, EOFError))
+_LARGEST_GZIP_RATIO = 1032
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+@contextmanager
+def reading(path: FilePath) -> Iterator[None]:
+    """Turn whatever goes wrong with ``path`` into an `InputError` that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.reason, error.path or path, error.line) from None
+    except _GZIP_ERRORS as error:
+        raise InputError(f"The gzip data is damaged or cut short ({error}).", path) from None
+    except OSError as error:
+        raise InputError(f"The file can't be read: {error.strerror or error}.", path) from None
+    except UnicodeError:
+        raise InputError("The text is damaged. Save the file as UTF-8.", path) from None
+    except MemoryError:
+        raise InputError("There is not enough memory to read the file.", path) from None
+
+
+@contextmanager
+def open_bytes(path: FilePath) -> Iterator[io.BufferedReader]:
+    """The file's content as a stream, decompressed if it is gzipped."""
+    with open(os.fspath(path), "rb") as file:
+        if file.peek(2).startswith(_GZIP_MAGIC):
+            with igzip.IGzipFile(fileobj=file) as unzipped:
+                yield cast(io.BufferedReader, unzipped)
+        else:
+            yield file
+
+
+def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> ReadBytes:
+    """The file's content, decompressed straight into one buffer."""
+    too_large = InputError(f"The content is larger than the limit of {limit // 2**20} MiB.")
+    with open_bytes(path) as stream:
+        expected = _expected_size(path)
+        if expected > limit and not isinstance(stream, igzip.IGzipFile):
+            raise too_large
+        data = np.empty(min(expected, limit) + 1, np.uint8)
+        filled = 0
+        while count := stream.readinto(data[filled:].data):
+            filled += count
+            if filled > limit:
+                raise too_large
+            if filled == len(data):
+                data = np.concatenate((data, np.empty(min(filled, limit + 1 - filled), np.uint8)))
+    return data[:filled]
+
+
+def _expected_size(path: FilePath) -> int:
+    """A guess: a pipe has no size, and a gzip trailer counts only the last member."""
+    if not os.path.isfile(path):
+        return 0
+    with open(path, "rb") as file:
+        zipped = file.read(2) == _GZIP_MAGIC
+        size = file.seek(0, os.SEEK_END)
+        if not zipped or size < 4:
+            return size
+        file.seek(-4, os.SEEK_END)
+        return min(int.from_bytes(file.read(), "little"), size * _LARGEST_GZIP_RATIO)
+
+
+def text_stream(stream: io.BufferedReader) -> io.TextIOWrapper:
+    """Unicode text. Other bytes do no harm in a comment, so they pass until `check_decoded`."""
+    encoding = detect_encoding(stream.peek(4)[:4])
+    return io.TextIOWrapper(cast(BinaryIO, stream), encoding, "surrogateescape", newline="")
+
+
+def decode(data: ReadBytes) -> str:
+    """As `text_stream`, for a whole file, and with every line ending in a line feed."""
+    text = str(data.data, detect_encoding(data[:4].tobytes()), "surrogateescape")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def encode(text: str) -> ReadBytes:
+    """Text as the scanners take it."""
+    return np.frombuffer(text.encode(errors="surrogateescape"), np.uint8)
+
+
+def as_utf8(data: ReadBytes) -> ReadBytes:
+    """The content without a byte-order mark. Plain UTF-8 is not copied."""
+    return data if detect_encoding(data[:4].tobytes()) == "utf-8" else encode(decode(data))
+
+
+def check_decoded(text: str) -> None:
+    """Refuse a name or cell whose bytes were not UTF-8, since their meaning would be a guess."""
+    if not text.isascii() and _UNDECODED.search(text):
+        shown = _UNDECODED.sub("?", text)
+        raise InputError(f"{shown[:80]!r} is not UTF-8 text. Save the file as UTF-8.")
+
+
+def line_at(data: ReadBytes, position: int) -> int:
+    """The line that holds the byte at ``position``."""
+    before = data[:position].tobytes()
+    return 1 + before.count(b"\n") + before.count(b"\r") - before.count(b"\r\n")

@@ -1,0 +1,11 @@
+"""The largest input that is accepted. Each is checked before the memory is taken."""
+
+MAX_FILE_BYTES = 512 * 2**20  # after decompression
+MAX_EVIDENCE_BYTES = 16 * 2**20
+MAX_VARIABLES = 10_000_000
+MAX_TABLES = 20_000_000
+MAX_STATES = 100_000_000  # of all variables together
+MAX_ENTRIES = 100_000_000  # of all tables together
+MAX_SCOPE = 64  # NumPy's limit on axes
+MAX_NOISY_PARENTS = 24
+MAX_NESTING = 100

@@ -1,0 +1,90 @@
+"""Checks on variables and tables that are given by name, in code or in a file."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from anytime_mpe.model.checks import is_unnormalised
+from anytime_mpe.model.errors import InputError, suggestion
+from anytime_mpe.model.limits import MAX_ENTRIES, MAX_SCOPE
+
+States = Mapping[str, Sequence[str]]
+
+
+def distinct_names(names: Iterable[Any], what: str) -> tuple[str, ...]:
+    """``names`` as strings. ``what`` says whose they are, such as "The states of 'Rain'"."""
+    if isinstance(names, str | Set) or not isinstance(names, Iterable):
+        raise InputError(f"{what} must be a list of names, not {names!r}.")
+    texts = tuple(map(str, names))
+    if len(set(texts)) < len(texts):
+        raise InputError(f"{what} include {Counter(texts).most_common(1)[0][0]!r} twice.")
+    return texts
+
+
+def checked_states(name: str, labels: Iterable[Any]) -> tuple[str, ...]:
+    """A variable's states: at least one, and all different."""
+    states = distinct_names(labels, f"The states of {name!r}")
+    if not states:
+        raise InputError(f"{name!r} has no states.")
+    return states
+
+
+def table_shape(scope: Sequence[str], states: States, what: str) -> tuple[int, ...]:
+    """The shape of a table over ``scope``, which must be within the limits."""
+    if len(scope) > MAX_SCOPE:
+        raise InputError(f"{what} is over more variables than the limit of {MAX_SCOPE}.")
+    entries = 1
+    for name in scope:
+        if name not in states:
+            raise InputError(
+                f"{what} is over {name!r}, which is no variable.{suggestion(name, states)}"
+            )
+        if scope.count(name) > 1:
+            raise InputError(f"{what} lists {name!r} twice.")
+        entries *= len(states[name])
+    if entries > MAX_ENTRIES:
+        raise InputError(f"{what} has {entries:,} entries; the limit is {MAX_ENTRIES:,}.")
+    return tuple(len(states[name]) for name in scope)
+
+
+def checked_table(
+    scope: Sequence[str], table: ArrayLike, states: States, what: str
+) -> NDArray[np.float64]:
+    """``table`` as an array with an axis per scope variable, and only usable entries."""
+    shape = table_shape(scope, states, what)
+    try:
+        array = np.asarray(table).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} is not a rectangular array of real numbers.") from None
+    if array.shape != shape:
+        raise InputError(f"{what} has shape {array.shape}, but {list(scope)} call for {shape}.")
+    usable = (array >= 0) & (array < np.inf)
+    if not usable.all():
+        raise InputError(f"{what} holds {array[~usable][0]}: entries must be finite and 0 or more.")
+    return array
+
+
+def row_name(parents: Sequence[str], row: int, states: States) -> str:
+    """A row of a conditional table in words, with a leading space; nothing for a root."""
+    places = np.unravel_index(row, [len(states[name]) for name in parents]) if parents else ()
+    given = [
+        f"{name!r} = {states[name][int(at)]!r}" for name, at in zip(parents, places, strict=True)
+    ]
+    return f" given {', '.join(given)}" if given else ""
+
+
+def check_row_sums(
+    child: str, parents: Sequence[str], table: NDArray[np.float64], states: States
+) -> None:
+    """Refuse a row that misses 1 by more than rounding, unless it is all zeros."""
+    with np.errstate(over="ignore"):
+        sums = table.reshape(-1, len(states[child])).sum(axis=1)
+    wrong = is_unnormalised(sums)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise InputError(
+            f"The row of {child!r}{row_name(parents, row, states)} sums to {sums[row]:.6g}, not 1."
+        )
