@@ -1,9 +1,25 @@
 """Solvers by name: ours, and those that users add."""
 
 from anytime_mpe.model.errors import InputError, suggestion
+from anytime_mpe.solvers.aco import AntColony
 from anytime_mpe.solvers.base import Solver
+from anytime_mpe.solvers.forward_sampling import ForwardSampling
+from anytime_mpe.solvers.gibbs import GibbsSampling
+from anytime_mpe.solvers.hill_climbing import HillClimbing
+from anytime_mpe.solvers.sgs import StochasticGreedySearch
+from anytime_mpe.solvers.tabu import TabuSearch
 
-_SOLVERS: dict[str, Solver] = {}
+_SOLVERS: dict[str, Solver] = {
+    "sgs-un": StochasticGreedySearch({"un": 1.0}),
+    "sgs-fs": StochasticGreedySearch({"fs": 1.0}),
+    "sgs-fdp": StochasticGreedySearch({"fdp": 1.0}),
+    "sgs-bdp": StochasticGreedySearch({"bdp": 1.0}),
+    "aco": AntColony(),
+    "forward-sampling": ForwardSampling(),
+    "gibbs": GibbsSampling(),
+    "hill-climbing": HillClimbing(),
+    "tabu": TabuSearch(),
+}
 
 
 def solver_names() -> list[str]:

@@ -1,0 +1,14 @@
+"""Forward sampling."""
+
+from dataclasses import dataclass
+
+from anytime_mpe.kernels.ants import Habits
+from anytime_mpe.solvers.sampling import SamplingSolver
+
+
+@dataclass(frozen=True, slots=True)
+class ForwardSampling(SamplingSolver):
+    """Draws each variable given its parents, with the evidence clamped (Fung and Chang, 1989)."""
+
+    def habits(self) -> Habits:
+        return Habits(ants=1, pheromone_weight=0.0, table_weight=1.0, evaporation=0.0)

@@ -1,0 +1,54 @@
+"""What the solvers that draw whole assignments share: each is a kind of ant colony."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from anytime_mpe.kernels.ants import BEST, SAMPLES, Colony, Habits, send_ants
+from anytime_mpe.kernels.random import random_state
+from anytime_mpe.solvers.base import Progress, Task
+from anytime_mpe.solvers.landscape import Record, model_ancestry, model_ranges, survey, walk_bytes
+from anytime_mpe.solvers.problem import Problem
+from anytime_mpe.solvers.restarting import UNLIMITED
+
+
+class SamplingSolver(ABC):
+    """A solver that keeps the best of its samples."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def habits(self) -> Habits: ...
+
+    def search(self, task: Task) -> Iterator[Progress | None]:
+        habits, net = self.habits(), task.problem.net
+        trail_bytes = net.values.nbytes if habits.pheromone_weight else 0
+        with task.memory.reserve(walk_bytes(net) + trail_bytes):
+            record = Record(net)
+            for colony in sample(task.problem, habits, task.seed, UNLIMITED):
+                states = colony and record.broken_by(colony.best, colony.totals[BEST])
+                yield None if states is None else Progress(states)
+
+
+def sample(problem: Problem, habits: Habits, seed: int, samples: int) -> Iterator[Colony | None]:
+    """Yield the colony after each slice of sampling, and None during set-up."""
+    net = problem.net
+    ranges = yield from model_ranges(problem.packed)
+    ancestry = yield from model_ancestry(problem.packed)
+    land = yield from survey(net, ranges)
+    states, leader, best = np.zeros((3, len(net.sizes)), np.int64)
+    colony = Colony(
+        trail=np.zeros(len(net.values) if habits.pheromone_weight else 0),
+        states=states,
+        leader=leader,
+        best=best,
+        weights=np.empty(2 * net.sizes.max(initial=0)),
+        totals=np.array([0.0, -np.inf, -np.inf, 1.0]),
+        counts=np.zeros(3, np.int64),
+        rng=random_state(seed),
+    )
+    samples = samples if len(land.free) else 1
+    while colony.counts[SAMPLES] < samples:
+        send_ants(net, land, ancestry, habits, colony, samples)
+        yield colony
