@@ -33,29 +33,22 @@ def expected_work(
     The theorem's flips per try are the sum of the survival function below the cutoff. That sum is
     exact up to 64 flips, and a trapezoid rule for equation 14's integral beyond.
     """
-    grid = _GRID[: max(2, int(_GRID.searchsorted(longest, "right")))]
+    grid = _GRID[: 1 + _count_up_to(longest)]
     going = distribution.survival(grid)
     steps = grid[1:] - grid[:-1]
     flips = np.cumsum((steps + 1) / 2 * going[:-1] + (steps - 1) / 2 * going[1:])
     return (initialisation_cost + flips) / np.maximum(1 - going[1:], 1e-100)
 
 
-def success_chance(
-    distribution: Distribution,
-    initialisation_cost: float,
-    budget: float,
-    workers: int = 1,
-    longest: float = np.inf,
-) -> Floats:
-    """The chance that some worker succeeds within ``budget`` each, for `CUTOFFS` to ``longest``."""
-    return -np.expm1(workers * log_failure(distribution, initialisation_cost, budget, longest))
-
-
 def log_failure(
     distribution: Distribution, initialisation_cost: float, budget: float, longest: float = np.inf
 ) -> Floats:
-    """The log chance that one worker's whole tries, and the part of a last one, all fail."""
-    cutoffs = CUTOFFS[: max(1, int(CUTOFFS.searchsorted(longest, "right")))]
+    """The log chance that ``budget`` work ends without success, for `CUTOFFS` up to ``longest``.
+
+    The budget buys some whole tries and a part of one more. Workers fail independently, so the
+    logarithms of several add up.
+    """
+    cutoffs = CUTOFFS[: _count_up_to(longest)]
     tries, rest = np.divmod(budget, cutoffs + initialisation_cost)
     last = rest - initialisation_cost
     going = distribution.survival(np.concatenate((cutoffs, np.maximum(last, 0.0))))
@@ -64,30 +57,39 @@ def log_failure(
 
 
 def fastest_restarts(
-    distributions: Sequence[Distribution], initialisation_cost: float, longest: float = np.inf
+    cases: Sequence[Distribution], initialisation_cost: float, longest: float = np.inf
 ) -> Restarts:
-    """The policy with the least mean work over ``distributions``, one for each case.
+    """The policy with the least mean work over ``cases``.
 
     ``longest`` is as far as the data goes: no cutoff is taken from beyond it.
     """
-    work = np.mean([expected_work(case, initialisation_cost) for case in distributions], axis=0)
-    best = int(work[: max(1, int(CUTOFFS.searchsorted(longest, "right")))].argmin())
+    work = np.mean([expected_work(case, initialisation_cost) for case in cases], axis=0)
+    best = int(work[: _count_up_to(longest)].argmin())
     if work[-1] <= _LEAST_GAIN * work[best]:
         return Restarts("never")
     return Restarts("fixed", int(CUTOFFS[best]))
 
 
 def likeliest_restarts(
-    distribution: Distribution, initialisation_cost: float, budget: float, longest: float = np.inf
+    cases: Sequence[Distribution],
+    initialisation_cost: float,
+    budget: float,
+    workers: int = 1,
+    longest: float = np.inf,
 ) -> Restarts:
-    """The policy most likely to succeed when each worker has ``budget`` work left.
-
-    Workers fail independently, so what is best for one is best for any number: more workers
-    change the cutoff only by leaving each a smaller share of the work.
-    """
-    failure = log_failure(distribution, initialisation_cost, budget, min(longest, budget))
-    best = int(failure.argmin())
-    one_try = distribution.survival(np.array([max(budget - initialisation_cost, 0.0)]))[0]
-    if budget <= longest and _LEAST_GAIN * np.log(max(one_try, 1e-300)) <= failure[best]:
+    """The policy most likely to succeed on one of ``cases`` with ``budget`` work per worker."""
+    by_case = [workers * log_failure(case, initialisation_cost, budget) for case in cases]
+    failure = np.logaddexp.reduce(by_case, axis=0) - np.log(len(cases))
+    best = int(failure[: _count_up_to(longest)].argmin())
+    if _LEAST_GAIN * failure[-1] <= failure[best]:
         return Restarts("never")
     return Restarts("fixed", int(CUTOFFS[best]))
+
+
+def cutoff_index(restarts: Restarts) -> int:
+    """Where a ``fixed`` or ``never`` policy is among `CUTOFFS`."""
+    return -1 if restarts.kind == "never" else int(CUTOFFS.searchsorted(restarts.flips))
+
+
+def _count_up_to(longest: float) -> int:
+    return max(1, int(CUTOFFS.searchsorted(longest, "right")))

@@ -18,7 +18,7 @@ from anytime_mpe.kernels.mixture import (
     improve_mixture,
     mixture_survival,
 )
-from anytime_mpe.policies.run_lengths import RunLengths
+from anytime_mpe.policies.histogram import Histogram
 
 Family = Literal["normal", "log-normal", "exponential"]
 Shape = tuple[Family, Family]
@@ -67,7 +67,7 @@ class Mixture:
         mixture_survival(parts, np.ascontiguousarray(flips, np.float64), scratch)
         return np.minimum(scratch.survival * ((1 - self.at_start) / parts.weight.sum()), 1.0)
 
-    def log_likelihood(self, lengths: RunLengths) -> float:
+    def log_likelihood(self, lengths: Histogram) -> float:
         edges = lengths.edges
         going = self.survival(edges)
         ending = np.abs(np.diff(going, prepend=1.0))
@@ -78,7 +78,7 @@ class Mixture:
         )
 
 
-def fit_mixture(lengths: RunLengths, families: Sequence[Family], most_steps: int = 300) -> Mixture:
+def fit_mixture(lengths: Histogram, families: Sequence[Family], most_steps: int = 300) -> Mixture:
     """The likeliest mixture of ``families`` that EM finds, which come shortest runs first."""
     edges = lengths.edges
     count = len(edges)
@@ -102,7 +102,7 @@ def fit_mixture(lengths: RunLengths, families: Sequence[Family], most_steps: int
     return Mixture(tuple(fitted), float(lengths.successes[0] / max(lengths.at_risk[0], 1)))
 
 
-def select_mixture(lengths: RunLengths, shapes: Sequence[Shape] = SHAPES) -> Mixture:
+def select_mixture(lengths: Histogram, shapes: Sequence[Shape] = SHAPES) -> Mixture:
     """Choose the families and the number of components by cross-validation, and fit them.
 
     Each shape gains components for as long as that raises the likelihood of held-out tries.
@@ -124,7 +124,7 @@ def select_mixture(lengths: RunLengths, shapes: Sequence[Shape] = SHAPES) -> Mix
     return fit_mixture(lengths, max(scores, key=scores.__getitem__))
 
 
-def _starts(lengths: RunLengths, families: Sequence[Family]) -> Iterator[list[Component]]:
+def _starts(lengths: Histogram, families: Sequence[Family]) -> Iterator[list[Component]]:
     """Give each component a range of bins: with equal successes, and then with equal widths."""
     edges = lengths.edges
     middles = (edges[1:] + edges[:-1]) / 2

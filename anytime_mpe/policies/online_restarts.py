@@ -7,8 +7,8 @@ import numpy as np
 from anytime_mpe.kernels.best_tries import TryRecord, record_tries
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.policies.cutoffs import CUTOFFS, expected_work, log_failure
+from anytime_mpe.policies.histogram import EDGES, Histogram
 from anytime_mpe.policies.mixtures import fit_mixture
-from anytime_mpe.policies.run_lengths import EDGES, RunLengths
 from anytime_mpe.solvers.base import Tries
 
 _BEST_TRIES = 6
@@ -76,7 +76,7 @@ class OnlineRestarts:
 
     def _best_cutoff(self, initialisation_cost: float, work_left: float) -> int:
         record = self._record
-        lengths = RunLengths(
+        lengths = Histogram(
             np.bincount(record.length_to_best, minlength=len(EDGES)).astype(np.float64),
             record.lengths - np.bincount(record.length, minlength=len(EDGES)),
         )

@@ -7,7 +7,7 @@ from anytime_mpe.policies.cutoffs import (
     expected_work,
     fastest_restarts,
     likeliest_restarts,
-    success_chance,
+    log_failure,
 )
 from anytime_mpe.policies.mixtures import Component, Mixture
 
@@ -49,7 +49,7 @@ def test_the_papers_mixtures_give_its_cutoff(rows):
 )
 def test_no_restart_unless_the_chance_of_success_falls_with_time(mixture):
     assert fastest_restarts([mixture], 1).kind == "never"
-    assert likeliest_restarts(mixture, 1, budget=2000).kind == "never"
+    assert likeliest_restarts([mixture], 1, budget=2000).kind == "never"
 
 
 @pytest.mark.parametrize("cutoff", [1, 20, 1024])
@@ -63,7 +63,7 @@ def test_expected_work_matches_simulation(cutoff):
 def test_success_chance_matches_simulation(workers):
     fastest = simulated_work(32, 15).reshape(-1, workers).min(axis=1)
 
-    predicted = success_chance(SKEWED, 15, 120, workers)[CUTOFFS.searchsorted(32)]
+    predicted = 1 - np.exp(workers * log_failure(SKEWED, 15, 120)[CUTOFFS.searchsorted(32)])
 
     assert predicted == pytest.approx((fastest <= 120).mean(), abs=0.02)
 
@@ -74,10 +74,19 @@ def test_a_dearer_initialisation_lengthens_the_tries():
 
 def test_a_near_deadline_is_split_into_whole_tries():
     """A try of 32 flips would leave too little of the 56 for a second."""
-    assert likeliest_restarts(normals(TABLE_3[0]), 1, budget=56) == Restarts("fixed", 27)
+    assert likeliest_restarts([normals(TABLE_3[0])], 1, budget=56) == Restarts("fixed", 27)
 
 
 def test_one_cutoff_for_several_cases_suits_the_hardest():
     easy, hard = (normals([(0.5, mean, mean / 5), (0.5, 1e6, 1e5)]) for mean in (10, 1000))
 
     assert fastest_restarts([easy, hard], 1).flips > 1000
+
+
+def test_more_workers_free_the_cutoff_for_the_harder_case():
+    """One worker does best to make sure of the easy case. Many solve that one anyway."""
+    easy = normals([(0.02, 10, 2), (0.98, 1e6, 1e5)])
+    hard = normals([(0.01, 400, 50), (0.99, 1e6, 1e5)])
+
+    assert likeliest_restarts([easy, hard], 1, budget=1000, workers=1).flips < 20
+    assert likeliest_restarts([easy, hard], 1, budget=1000, workers=100).flips > 400

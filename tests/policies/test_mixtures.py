@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from anytime_mpe.policies.histogram import Histogram
 from anytime_mpe.policies.mixtures import Component, Mixture, fit_mixture, select_mixture
-from anytime_mpe.policies.run_lengths import RunLengths
 
 
 def observed(needed, caps):
     needed = np.ceil(needed)
     caps = np.broadcast_to(caps, needed.shape)
-    return RunLengths.of(needed[needed <= caps], caps[needed > caps])
+    return Histogram.of(needed[needed <= caps], caps[needed > caps])
 
 
 def two_modes(rng, count=4000):
@@ -84,7 +84,7 @@ def test_cross_validation_finds_the_number_of_components():
     [([], []), ([0] * 9, []), ([], [64] * 9), ([7] * 9, []), ([1], [2**50]), ([0, 3], [0, 1])],
 )
 def test_degenerate_samples_give_a_distribution_close_to_the_data(successes, censored):
-    lengths = RunLengths.of(successes, censored)
+    lengths = Histogram.of(successes, censored)
 
     survival = select_mixture(lengths).survival(lengths.edges)
 
@@ -100,4 +100,4 @@ def test_kaplan_meier_matches_scipy():
 
     reference = stats.ecdf(stats.CensoredData(successes, right=censored)).sf.evaluate(flips)
 
-    assert RunLengths.of(successes, censored).survival(flips) == pytest.approx(reference)
+    assert Histogram.of(successes, censored).survival(flips) == pytest.approx(reference)

@@ -5,23 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from anytime_mpe.jit import Floats, Ints, read_only
+from anytime_mpe.jit import Floats, read_only
 
 # Every small number of flips, then four bins to each doubling.
 EDGES = read_only(np.unique(np.append(0.0, np.round(2.0 ** (np.arange(161) / 4)))))
 
 
-def bin_of(flips: ArrayLike) -> Ints:
-    """For each length, the first edge that is not below it."""
-    return EDGES[:-1].searchsorted(flips)
-
-
-def _histogram(flips: ArrayLike) -> Floats:
-    return np.bincount(bin_of(flips), minlength=len(EDGES)).astype(np.float64)
+def _counts(flips: ArrayLike) -> Floats:
+    bins = EDGES[:-1].searchsorted(np.asarray(flips))
+    return np.bincount(bins, minlength=len(EDGES)).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
-class RunLengths:
+class Histogram:
     """For each of `EDGES`, the tries that succeeded in the bin below it, or were stopped there.
 
     ``successes[0]`` counts the tries whose initialisation already met the target.
@@ -31,15 +27,15 @@ class RunLengths:
     censored: Floats
 
     @classmethod
-    def of(cls, successes: ArrayLike = (), censored: ArrayLike = ()) -> "RunLengths":
+    def of(cls, successes: ArrayLike = (), censored: ArrayLike = ()) -> "Histogram":
         """From the flips that each successful try took, and that each stopped try had made."""
-        return cls(_histogram(successes), _histogram(censored))
+        return cls(_counts(successes), _counts(censored))
 
-    def __add__(self, other: "RunLengths") -> "RunLengths":
-        return RunLengths(self.successes + other.successes, self.censored + other.censored)
+    def __add__(self, other: "Histogram") -> "Histogram":
+        return Histogram(self.successes + other.successes, self.censored + other.censored)
 
-    def __sub__(self, other: "RunLengths") -> "RunLengths":
-        return RunLengths(self.successes - other.successes, self.censored - other.censored)
+    def __sub__(self, other: "Histogram") -> "Histogram":
+        return Histogram(self.successes - other.successes, self.censored - other.censored)
 
     @property
     def edges(self) -> Floats:
@@ -57,12 +53,18 @@ class RunLengths:
         at_edges = np.cumprod(1 - self.successes / np.maximum(self.at_risk, 1))
         return np.interp(flips, EDGES, at_edges)
 
-    def folds(self, count: int, rng: np.random.Generator) -> list["RunLengths"]:
+    def effective_successes(self, flips: Floats) -> Floats:
+        """How many successes of uncensored tries would make `survival` as precise at ``flips``."""
+        steps = -np.diff(self.survival(EDGES), prepend=1.0)
+        variance = np.cumsum(steps**2 / np.maximum(self.successes, 1))
+        return np.interp(flips, EDGES, steps.cumsum() ** 2 / np.maximum(variance, 1e-300))
+
+    def folds(self, count: int, rng: np.random.Generator) -> list["Histogram"]:
         """Deal the tries at random into ``count`` parts."""
         chances = np.full(count, 1 / count)
         successes = rng.multinomial(self.successes.astype(np.int64), chances).T
         censored = rng.multinomial(self.censored.astype(np.int64), chances).T
         return [
-            RunLengths(np.array(ended, np.float64), np.array(stopped, np.float64))
+            Histogram(np.array(ended, np.float64), np.array(stopped, np.float64))
             for ended, stopped in zip(successes, censored, strict=True)
         ]
