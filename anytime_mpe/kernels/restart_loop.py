@@ -39,6 +39,10 @@ CHOOSING, INITIALISING, BUILDING, STEPPING = range(4)
     RUN_TRIES,
     RUN_OPERATIONS,  # of the run's finished tries
     RUNS,
+    HEDGING,  # whether this try has the cutoff `Rules.hedge`
+    RUN_HEDGES,
+    LEAD_OPERATIONS,  # how far the other tries are ahead of those
+    LEAD_WORK,
     LOGGED,
     CLOCK,  # flips in all
     REFRESH_AT,
@@ -46,7 +50,7 @@ CHOOSING, INITIALISING, BUILDING, STEPPING = range(4)
     START_WORK,
     STEP_WORK,
     COUNTS,
-) = range(14)
+) = range(18)
 REFRESH_FLIPS = 100_000
 
 
@@ -61,6 +65,7 @@ class Rules(NamedTuple):
     stop_at_peak: bool
     luby: bool
     cutoff: int  # in flips; with `luby`, the unit
+    hedge: int  # a second cutoff, for up to half of the operations and of the work; or 0
     target: float
     max_tries: int
     max_operations: int
@@ -105,13 +110,16 @@ def _end_try(rules: Rules, loop: Loop) -> None:
     counts, logged = loop.counts, loop.counts[LOGGED]
     counts[RUN_TRIES] += 1
     counts[RUN_OPERATIONS] += 1 + counts[FLIPS]
+    counts[RUN_HEDGES] += counts[HEDGING]
+    counts[LEAD_OPERATIONS] += (1 + counts[FLIPS]) * (-1 if counts[HEDGING] else 1)
     outcome = RESTARTED
     if loop.best[logged] >= rules.target:
         outcome = REACHED
     elif counts[RUN_TRIES] >= rules.max_tries or counts[RUN_OPERATIONS] >= rules.max_operations:
         outcome = CENSORED
     if outcome != RESTARTED:
-        counts[RUN_TRIES] = counts[RUN_OPERATIONS] = 0
+        counts[RUN_TRIES] = counts[RUN_OPERATIONS] = counts[RUN_HEDGES] = 0
+        counts[LEAD_OPERATIONS] = counts[LEAD_WORK] = 0
         counts[RUNS] += 1
     loop.flips[logged], loop.outcome[logged] = counts[FLIPS], outcome
     counts[LOGGED] += 1
@@ -131,7 +139,8 @@ def _take_steps(
 ) -> int:
     """Step until the try ends, a refresh is due or the budget is spent."""
     counts, rng, logged, free = loop.counts, loop.rng, loop.counts[LOGGED], len(land.free)
-    cutoff = rules.cutoff * (_luby(counts[RUN_TRIES] + 1) if rules.luby else 1)
+    cutoff = rules.cutoff * (_luby(counts[RUN_TRIES] - counts[RUN_HEDGES] + 1) if rules.luby else 1)
+    cutoff = rules.hedge if counts[HEDGING] else cutoff
     cutoff = min(cutoff, rules.max_operations - counts[RUN_OPERATIONS] - 1) if free else 0
     work = 0
     while True:
@@ -217,6 +226,7 @@ def run_tries(
             loop.best[counts[LOGGED]] = -np.inf
             for variable in range(len(loop.released) if rules.tenure else 0):
                 loop.released[variable] = 0
+            counts[HEDGING] = 0 < rules.hedge < counts[LEAD_OPERATIONS] and counts[LEAD_WORK] > 0
             counts[STARTS] += 1
             work, finished = 40, True
         elif phase == INITIALISING and counts[START] <= FORWARD:
@@ -242,4 +252,5 @@ def run_tries(
             work, finished = _take_steps(net, land, walk, logs, sums, rules, loop, budget), False
         counts[PHASE] += finished
         counts[STEP_WORK if counts[FLIPS] else START_WORK] += work
+        counts[LEAD_WORK] += -work if counts[HEDGING] else work
         budget -= work

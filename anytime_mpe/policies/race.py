@@ -17,6 +17,7 @@ from anytime_mpe.solvers.experiments import RunLengths
 
 _ENOUGH_SUCCESSES = 1000  # over all cases
 _LEAST_SUCCESSES = 150  # for each case
+_LEAST_TRIES = 100  # before a solver can lose
 _LONGEST_JOB_SECONDS = 1.0
 
 
@@ -137,6 +138,8 @@ class Race:
         for number, sample in self.samples[solver].items():
             most_spent = max(samples[number].work for samples in self.samples.values())
             least, most = sample.work_bounds()
-            lower += np.minimum(least, sample.work / 4)
+            lower += np.minimum(least, sample.work / 8) * (
+                sample.lengths.at_risk[0] >= _LEAST_TRIES
+            )
             upper += np.minimum(most, 10 * most_spent)
         return float(lower.min()), float(upper.min())

@@ -12,6 +12,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.model.result import Result, Status
 from anytime_mpe.policies.cutoffs import (
+    CUTOFFS,
     cutoff_index,
     expected_work,
     fastest_restarts,
@@ -199,6 +200,10 @@ def _choose_restarts(
 ) -> tuple[Restarts, float | None]:
     mixtures = [case.mixture for case in cases]
     longest = max(case.sample.lengths.edges[-1] for case in cases)
+    if all(mixture.at_start == 1 for mixture in mixtures):
+        # No try needed a flip, so all policies tie. This one loses least on other evidence.
+        cutoff = CUTOFFS[CUTOFFS.searchsorted(cost)]
+        return Restarts("fixed", int(cutoff)), None if deadline is None else 1.0
     if deadline is None:
         return fastest_restarts(mixtures, cost, longest), None
     pace = sum(case.sample.work for case in cases) / sum(case.sample.seconds for case in cases)

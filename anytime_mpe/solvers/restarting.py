@@ -114,6 +114,7 @@ class Runner:
             stop_at_peak=recipe.stop_at_peak,
             luby=False,
             cutoff=UNLIMITED,
+            hedge=0,
             target=float(max(target, land.feasible_above)),
             max_tries=int(recipe.max_tries or UNLIMITED) if len(land.free) else 1,
             max_operations=UNLIMITED,
@@ -150,11 +151,13 @@ class Runner:
     def advance(self, restarts: Restarts) -> Tries | None:
         """Work for a slice, and return the tries that ended in it."""
         cutoff = UNLIMITED if restarts.kind == "never" else min(int(restarts.flips), UNLIMITED)
-        luby = restarts.kind == "luby"
+        cutoff, hedge = (0, cutoff) if restarts.kind == "hedged" else (cutoff, 0)
+        luby = restarts.kind in ("luby", "hedged")
         if luby and not cutoff:
             cutoff = max(len(self.land.free), LEAST_LUBY_UNIT)
         loop = self._loop
-        run_tries(*self._arguments, self._rules._replace(luby=luby, cutoff=cutoff), loop)
+        rules = self._rules._replace(luby=luby, cutoff=cutoff, hedge=hedge)
+        run_tries(*self._arguments, rules, loop)
         ended = loop.counts[restart_loop.LOGGED]
         if not ended:
             return None
