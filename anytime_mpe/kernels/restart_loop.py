@@ -214,13 +214,13 @@ def run_tries(
     loop: Loop,
 ) -> None:
     """Work for a slice, or until the runs are done or the log is full. The log starts afresh."""
-    counts, budget = loop.counts, SLICE_WORK
+    counts, spent = loop.counts, 0
     if counts[PHASE] != CHOOSING:
         loop.best[0] = loop.best[counts[LOGGED]]
         loop.flips_to_best[0] = loop.flips_to_best[counts[LOGGED]]
     counts[LOGGED] = 0
-    while budget > 0 and counts[RUNS] < rules.runs and counts[LOGGED] < len(loop.flips):
-        phase = counts[PHASE]
+    while spent < SLICE_WORK and counts[RUNS] < rules.runs and counts[LOGGED] < len(loop.flips):
+        phase, budget = counts[PHASE], SLICE_WORK - spent
         if phase == CHOOSING:
             counts[START], counts[FLIPS] = _pick(rules.starts, loop.rng), 0
             loop.best[counts[LOGGED]] = -np.inf
@@ -253,4 +253,4 @@ def run_tries(
         counts[PHASE] += finished
         counts[STEP_WORK if counts[FLIPS] else START_WORK] += work
         counts[LEAD_WORK] += -work if counts[HEDGING] else work
-        budget -= work
+        spent += work
