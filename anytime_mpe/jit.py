@@ -59,8 +59,13 @@ def kernel(function: _Function) -> _Function:
 
 def subroutine(function: _Function) -> _Function:
     """Mark a function that only kernels call. It is compiled into each of them."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(_Function, numba.njit(**options)(function))
+
+
+def records(dtype: np.dtype) -> types.Type:
+    """The Numba type of an array of structured ``dtype``, for use in an `Annotated` alias."""
+    return numba.from_dtype(dtype)[::1]
 
 
 def read_only(array: _Array) -> _Array:

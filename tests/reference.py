@@ -82,3 +82,27 @@ def joint_table(model, findings):
 def brute_force(problem):
     """The log10 probability of a most probable explanation."""
     return float(joint_table(problem.packed.model, problem.findings).max())
+
+
+def dense_problem(seed, variables=10):
+    """A problem that simplification leaves mostly whole, so that search has work to do."""
+    rng = np.random.default_rng([seed, 2])
+    states = {f"v{v}": list("abc"[: rng.choice([2, 2, 3])]) for v in range(variables)}
+    zeros, ties = rng.choice([0.0, 0.05, 0.15]), rng.random() < 0.25
+    factors = []
+    for arity in rng.choice([2, 2, 2, 3], rng.integers(2 * variables, 4 * variables)):
+        scope = [str(name) for name in rng.choice(list(states), arity, replace=False)]
+        shape = [len(states[name]) for name in scope]
+        table = rng.integers(1, 3, shape) if ties else rng.lognormal(size=shape)
+        factors.append((scope, table * (rng.random(shape) >= zeros)))
+    model = Model.markov(states, factors)
+    return Problem(PackedModel(model), random_findings(model, seed))
+
+
+def finish(sliced):
+    """Run a sliced computation to its end and return its value."""
+    while True:
+        try:
+            next(sliced)
+        except StopIteration as stop:
+            return stop.value

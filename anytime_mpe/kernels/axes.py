@@ -1,0 +1,54 @@
+"""Whole-table operations along one slot."""
+
+import numpy as np
+
+from anytime_mpe.jit import Floats, subroutine
+
+
+@subroutine
+def max_marginal(table: Floats, stride: int, out: Floats) -> None:
+    """Write to ``out[s]`` the largest entry with state ``s`` in the slot that has ``stride``."""
+    size = len(out)
+    for state in range(size):
+        out[state] = -np.inf
+    start = 0
+    while start < len(table):
+        if stride == 1:
+            for state in range(size):
+                entry = table[np.uint64(start + state)]
+                out[state] = entry if entry > out[state] else out[state]
+        else:
+            for state in range(size):
+                best = out[state]
+                for step in range(stride):
+                    entry = table[np.uint64(start + state * stride + step)]
+                    best = entry if entry > best else best
+                out[state] = best
+        start += size * stride
+
+
+@subroutine
+def add_along(table: Floats, stride: int, shift: Floats) -> None:
+    """Add ``shift[s]`` to the entries with state ``s`` in the slot that has ``stride``."""
+    size = len(shift)
+    start = 0
+    while start < len(table):
+        if stride == 1:
+            for state in range(size):
+                table[np.uint64(start + state)] += shift[state]
+        else:
+            for state in range(size):
+                amount = shift[state]
+                for step in range(stride):
+                    table[np.uint64(start + state * stride + step)] += amount
+        start += size * stride
+
+
+@subroutine
+def best_of(scores: Floats) -> int:
+    """The position of the first largest score."""
+    best = 0
+    for state in range(1, len(scores)):
+        if scores[state] > scores[best]:
+            best = state
+    return best

@@ -1,0 +1,171 @@
+"""Exact simplification: propagate zeros, eliminate cheap variables, drop dominated states."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.kernels import consistency
+from anytime_mpe.kernels.dominance import find_dominated
+from anytime_mpe.kernels.network import Network, build_network, starts_of
+from anytime_mpe.solvers.base import Sliced, Task
+from anytime_mpe.solvers.elimination import Eliminator
+from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.solvers.ordering import PLAIN_RULE, Orderer
+from anytime_mpe.solvers.problem import Problem
+from anytime_mpe.solvers.reduction import Reduction, restrict
+
+SLICE_WORK = 1_000_000
+# A variable is cheap if the table that replaces it has at most this many entries,
+CHEAP_ENTRIES = 8
+# or no more than its own largest table has, up to this many.
+CHEAP_ENTRIES_AT_MOST = 4096
+WORTHWHILE_SHRINKAGE = 0.9
+
+
+def simplified(task: Task) -> Sliced[Reduction | None]:
+    """The task's problem, simplified once for all solvers of a worker. None if it is impossible."""
+    shared = task.workspace.shared
+    if "simplified" not in shared:
+        shared["simplified"] = _simplify_and_keep(task.problem, task.memory)
+    for outcome in shared["simplified"]:
+        if outcome is not None:
+            return outcome if isinstance(outcome, Reduction) else None
+        yield
+    raise OverBudgetError("simplifying the model needs more than the memory limit leaves")
+
+
+def _simplify_and_keep(problem: Problem, memory: MemoryBudget) -> Generator[object, None, None]:
+    reduction = yield from conditioned(problem, memory)
+    if reduction is not None:
+        reduction = yield from simplify(reduction, memory)
+    while True:
+        yield reduction or "impossible"
+
+
+def zero_tables(problem: Problem) -> Ints:
+    """The model's tables that have a zero."""
+    memo = problem.packed.memo
+    if "zero_tables" not in memo:
+        memo["zero_tables"] = consistency.tables_with_zeros(problem.net)
+    return memo["zero_tables"]
+
+
+def conditioned(problem: Problem, memory: MemoryBudget) -> Sliced[Reduction | None]:
+    """The problem without the states that evidence and zeros rule out; it loses no explanation."""
+    unary = problem.net.unary.copy()
+    if not (yield from propagate_zeros(problem.net, unary, zero_tables(problem))):
+        return None
+    return (yield from restrict(Reduction(problem.net), unary, memory))
+
+
+def propagate_zeros(net: Network, unary: Floats, tables: Ints) -> Sliced[bool]:
+    """Kill in ``unary`` the states that ``tables`` don't support. False on a contradiction."""
+    if not np.logical_or.reduceat(unary > -np.inf, net.state_start[:-1]).all():
+        return False
+    propagation = consistency.start_propagation(net, unary, tables)
+    while not (status := consistency.propagate(net, propagation, SLICE_WORK)):
+        yield
+    return status == consistency.CONSISTENT
+
+
+def simplify(start: Reduction, memory: MemoryBudget) -> Sliced[Reduction | None]:
+    """Shrink a restricted network for as long as that pays. None if it is impossible."""
+    reduction: Reduction | None = start
+    while reduction is not None and len(reduction.net.sizes):
+        reduction = yield from _eliminate_cheap(reduction, memory)
+        if reduction is None:
+            break
+        states = len(reduction.net.unary)
+        reduction = yield from _drop_states(reduction, memory)
+        if reduction is not None and len(reduction.net.unary) >= WORTHWHILE_SHRINKAGE * states:
+            break
+    return reduction
+
+
+def _drop_states(reduction: Reduction, memory: MemoryBudget) -> Sliced[Reduction | None]:
+    net = reduction.net
+    replacement = np.full(len(net.unary), -1)
+    totals, terms = np.empty((2, net.sizes.max(initial=0)))
+    variable = 0
+    while variable < len(net.sizes):
+        variable = find_dominated(net, replacement, totals, terms, variable, SLICE_WORK)
+        yield
+    unary = np.where(replacement < 0, net.unary, -np.inf)
+    if not (yield from propagate_zeros(net, unary, consistency.tables_with_zeros(net))):
+        return None
+    if unary.min(initial=0.0) > -np.inf:
+        return reduction
+    return (yield from restrict(reduction, unary, memory, replacement))
+
+
+@dataclass(frozen=True, slots=True)
+class _Elimination:
+    """Eliminated variables keep their numbers until the restriction that follows drops them."""
+
+    eliminator: Eliminator
+    count: int
+
+    def lift(self, states: Ints) -> Ints:
+        order = self.eliminator.order
+        choices = states[order]
+        choices[: self.count] = -1
+        states[order] = self.eliminator.decode(choices)
+        return states
+
+    def project(self, states: Ints) -> Ints:
+        return states
+
+
+def _eliminate_cheap(reduction: Reduction, memory: MemoryBudget) -> Sliced[Reduction | None]:
+    net = reduction.net
+    variables = np.arange(len(net.sizes))
+    cheap = yield from Orderer(net, memory).order(variables, _allowance(net), PLAIN_RULE)
+    yield
+    if cheap is None or not len(cheap):
+        return reduction
+    is_cheap = np.zeros(len(variables), np.bool_)
+    is_cheap[cheap] = True
+    eliminator = Eliminator(net, memory)
+    eliminator.lay_out(np.concatenate((cheap, variables[~is_cheap])), count=len(cheap))
+    yield from eliminator.send_messages()
+    yield
+    extended = _with_messages(eliminator, len(cheap), memory)
+    unary = np.where(is_cheap.repeat(net.sizes), -np.inf, net.unary)
+    unary[net.state_start[cheap]] = 0.0
+    dropped = np.logical_or.reduceat(is_cheap[extended.slot_variable], extended.slot_start[:-1])
+    steps = (*reduction.steps, _Elimination(eliminator, len(cheap)))
+    return (yield from restrict(Reduction(extended, steps), unary, memory, dropped=dropped))
+
+
+def _allowance(net: Network) -> Floats:
+    """For each variable, log2 of the largest table that may replace it."""
+    entries = net.table_start[1:] - net.table_start[:-1]
+    largest = np.maximum.reduceat(np.append(entries[net.link_table], 0), net.link_start[:-1])
+    in_one_table = net.link_start[1:] - net.link_start[:-1] == 1
+    capped = np.where(in_one_table, largest, np.minimum(largest, CHEAP_ENTRIES_AT_MOST))
+    return np.log2(np.maximum(capped, CHEAP_ENTRIES)) + 1e-6
+
+
+def _with_messages(eliminator: Eliminator, count: int, memory: MemoryBudget) -> Network:
+    """The network with a table added for each message of an exact elimination."""
+    net, layout = eliminator.net, eliminator.layout
+    first = int(eliminator.totals["views"]) - count
+    views = layout.views[first : first + count]
+    views = views[views["end"] > views["start"]]
+    arity, entries = views["end"] - views["start"], views["entries"].astype(np.int64)
+    slot_start, table_start = starts_of(arity), starts_of(entries)
+    # A table has its last variable fastest, and a message its first.
+    slots = (views["end"] - 1 + slot_start[:-1]).repeat(arity) - np.arange(slot_start[-1])
+    places = (views["offset"] - table_start[:-1]).repeat(entries) + np.arange(table_start[-1])
+    values = memory.empty(len(net.values) + len(places))
+    np.concatenate((net.values, eliminator.messages[places]), out=values)
+    return build_network(
+        net.sizes,
+        np.concatenate((net.slot_start, net.slot_start[-1] + slot_start[1:])),
+        np.concatenate((net.slot_variable, eliminator.order[layout.slots["rank"][slots]])),
+        np.concatenate((net.table_start, net.table_start[-1] + table_start[1:])),
+        values,
+        constant=net.constant + eliminator.total(),
+    )
