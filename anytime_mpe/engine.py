@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
-from importlib.util import find_spec
+from os import PathLike
 from typing import Any, Self
 
 from anytime_mpe import options
@@ -22,6 +22,8 @@ from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Result
 from anytime_mpe.policies.planner import Planner
+from anytime_mpe.policies.portfolio import Portfolio
+from anytime_mpe.policies.profile import Profile
 from anytime_mpe.query import Query
 
 CALLBACK_GRACE_SECONDS = 2.0
@@ -48,6 +50,8 @@ class Engine:
         default a quarter of the memory available, and at most 4 GB.
     max_queries
         How many queries may run at once. One more raises `OverloadedError`.
+    portfolio, profile
+        The defaults for `submit`.
     """
 
     def __init__(
@@ -57,12 +61,15 @@ class Engine:
         ray: str | None = None,
         memory_limit: int | str | None = None,
         max_queries: int = 256,
+        portfolio: str | PathLike[str] | Portfolio | None = None,
+        profile: str | PathLike[str] | Profile | None = None,
     ) -> None:
         self._max_queries = options.whole_number("max_queries", max_queries, least=1)
         memory = None if memory_limit is None else options.byte_count(memory_limit)
         workers = worker_count(workers)
-        if find_spec("anytime_mpe.formats.loading"):
-            import_module("anytime_mpe.formats.loading")
+        self._portfolio = options.portfolio(portfolio)
+        self._profile = options.profile(profile)
+        import_module("anytime_mpe.formats.loading")  # so that `load` is quick as well
         warm_up_solvers()
         self._host: Host = ThreadHost(workers, Planner(), memory)
         self._numbers = itertools.count()
@@ -96,6 +103,8 @@ class Engine:
         target: float | None = None,
         memory_limit: int | str | None = None,
         start: Result | None = None,
+        portfolio: str | PathLike[str] | Portfolio | None = None,
+        profile: str | PathLike[str] | Profile | None = None,
         on_estimate: Callable[[Result], object] | None = None,
         on_result: Callable[[Result], object] | None = None,
     ) -> Query:
@@ -118,6 +127,10 @@ class Engine:
             For this query; by default the engine's.
         start
             An earlier result on the same variables, whose answer is the first candidate.
+        portfolio
+            A YAML file of solvers, parameters, shares and restarts, in place of ``solvers``.
+        profile
+            A file from ``anytime-mpe tune``, whose solver and cutoff join the plan.
         on_estimate, on_result
             Called with each estimate and with the final result, on a thread of the query's own.
         """
@@ -128,17 +141,27 @@ class Engine:
             if callback is not None and not callable(callback):
                 raise InputError(f"A callback must be a function, not {callback!r}.")
         findings = resolve_evidence(model, evidence)
+        if solvers is None:
+            members, named = options.portfolio(portfolio) or self._portfolio or ((), {})
+        elif portfolio is None:
+            members, named = (), options.named_solvers(solvers)
+        else:
+            raise InputError("Give either solvers or a portfolio, not both.")
+        if tuned := options.profile(profile) or self._profile:
+            tuned.check(model)
         request = Request(
             query=next(self._numbers),
             clock=clock,
             findings=findings,
-            solvers={} if solvers is None else options.named_solvers(solvers),
+            solvers=named,
             seed=0 if seed is None else options.whole_number("seed", seed),
             top_k=options.whole_number("top_k", top_k, 1, options.MOST_EXPLANATIONS),
             gap=None if gap is None else options.number("gap", gap, least=0),
             target=None if target is None else options.number("target", target),
             memory_limit=None if memory_limit is None else options.byte_count(memory_limit),
             start=None if start is None else options.starting_states(start, model, findings),
+            members=members,
+            profile=tuned,
         )
         query = self._admit(request, model)
         try:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Result
+from anytime_mpe.policies.portfolio import Portfolio, load_portfolio
+from anytime_mpe.policies.profile import Profile, load_profile
 from anytime_mpe.solvers.base import Solver
 from anytime_mpe.solvers.registry import solver_named
 
@@ -62,6 +65,26 @@ def named_solvers(names: Any) -> dict[str, Solver]:
     if not listed or not all(isinstance(name, str) for name in listed):
         raise InputError(f"solvers must be a list of one or more names, not {names!r}.")
     return {name: solver_named(name) for name in listed}
+
+
+def path(name: str, value: Any) -> str | PathLike[str]:
+    if not isinstance(value, str | PathLike) or "\0" in str(value):
+        raise InputError(f"{name} must be the path of a file, not {value!r}.")
+    return value
+
+
+def portfolio(value: Any) -> Portfolio | None:
+    if value is None or isinstance(value, Portfolio):
+        return value
+    return load_portfolio(path("portfolio", value))
+
+
+def profile(value: Any) -> Profile | None:
+    if value is None:
+        return None
+    loaded = value if isinstance(value, Profile) else load_profile(path("profile", value))
+    solver_named(loaded.solver)
+    return loaded
 
 
 def starting_states(start: Any, model: Model, findings: Findings) -> Ints | None:

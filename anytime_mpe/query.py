@@ -113,6 +113,8 @@ class Query:
                 return
             if estimate is None:
                 estimate = last._replace(final=True)
+            elif estimate.best.log10_prob < last.best.log10_prob:  # from a new meta-reasoner
+                estimate = last._replace(final=estimate.final)
             improved = _is_news(estimate, last) or (estimate.final and not self._improvements)
             self._estimate, self._result = estimate, None
             self._elapsed = self._clock.elapsed()

@@ -8,6 +8,7 @@ from anytime_mpe.actors.messages import Estimate, Order, Request
 from anytime_mpe.actors.standing import Standing
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.model.result import Activity, Status
+from anytime_mpe.policies.online_restarts import OnlineRestarts
 from anytime_mpe.solvers.problem import Problem
 
 
@@ -23,6 +24,8 @@ class Case:
         self.orders: dict[int, Order] = {}  # by worker, for those that are not finished
         self.handed_over = False
         self.busy: dict[tuple[str, int], tuple[float, float, float]] = {}
+        self.restarts: dict[str, OnlineRestarts] = {}
+        self.restarts_lock = threading.Lock()  # apart, so that a fit never delays the result
         self.closed = False
         self.published_at = -math.inf
         self._publish = publish

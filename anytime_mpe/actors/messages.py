@@ -10,6 +10,8 @@ from anytime_mpe.jit import Ints
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.model.result import Activity, Improvement, Status
+from anytime_mpe.policies.portfolio import Member
+from anytime_mpe.policies.profile import Profile
 from anytime_mpe.solvers.base import Incumbent, Solver, Tries
 
 
@@ -46,6 +48,9 @@ class Request:
     target: float | None
     memory_limit: int | None
     start: Ints | None
+    members: tuple[Member, ...]  # of a portfolio, whose solvers are in `solvers`
+    profile: Profile | None
+    resumed: "Estimate | None" = None  # what a meta-reasoner that died had found
 
 
 @dataclass(slots=True)

@@ -17,7 +17,9 @@ from anytime_mpe.actors.recent import RecentModels
 from anytime_mpe.actors.standing import Standing
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan, Restarts
+from anytime_mpe.policies.online_restarts import OnlineRestarts
 from anytime_mpe.policies.planner import Budget, Planner
+from anytime_mpe.policies.portfolio import with_members, with_tuned
 from anytime_mpe.solvers.base import Incumbent
 from anytime_mpe.solvers.problem import PackedModel, Problem
 
@@ -57,7 +59,7 @@ class MetaReasoner:
         self.workers: dict[int, Worker] = {}
         self._planner = planner
         self._pool = pool
-        self._memory = memory
+        self.memory = memory
         self._cases: dict[int, Case] = {}
         self._packed: RecentModels[PackedModel] = RecentModels()
         self._planned: RecentModels[bool] = RecentModels()
@@ -89,6 +91,8 @@ class MetaReasoner:
         with case.lock:
             if not case.closed:
                 self._take(case, report, candidates, ranking)
+        if report.tries and not case.closed:
+            self._adapt_restarts(case, report)
 
     def set_deadline(self, query: int, seconds: float) -> None:
         if case := self._cases.get(query):
@@ -140,6 +144,9 @@ class MetaReasoner:
         packed = self._packed.get(key) or self._packed.keep(key, PackedModel(model), model)
         problem = Problem(packed, request.findings)
         standing = Standing(problem.loose_upper_bound(), request.top_k)
+        if (earlier := request.resumed) is not None:
+            known = [states for states, _ in (earlier.best, *earlier.alternatives)]
+            standing.resume(earlier, [rescored(problem, s) for s in known if s is not None])
         if request.start is not None:
             standing.take("start", request.clock.elapsed(), [rescored(problem, request.start)])
         with case.lock:
@@ -147,11 +154,11 @@ class MetaReasoner:
             if standing.trace and not case.closed:
                 case.publish()
 
-        memory = request.memory_limit or self._memory
-        if memory <= self._memory:
-            memory = min(memory, usable(self._memory))
+        memory = request.memory_limit or self.memory
+        if memory <= self.memory:
+            memory = min(memory, usable(self.memory))
         budget = Budget(max(request.clock.left(), 1e-6), max(1, len(self.workers)), memory)
-        plan = self._planner.plan(problem, budget, list(request.solvers) or None, request.top_k)
+        plan = self._plan(request, problem, budget)
         if not self._planned.get(key):
             self._planned.keep(key, True, model)
         with case.lock:
@@ -160,6 +167,15 @@ class MetaReasoner:
             if case.is_settled or not case.orders:
                 self._finish(case)
             return not case.closed
+
+    def _plan(self, request: Request, problem: Problem, budget: Budget) -> Plan:
+        named = [] if request.members else list(request.solvers)
+        plan = self._planner.plan(problem, budget, named or None, request.top_k)
+        if request.members:
+            plan = with_members(plan, request.members, budget.workers)
+        if profile := request.profile:
+            plan = with_tuned(plan, profile.solver, profile.restarts, add=not request.solvers)
+        return plan
 
     def _orders(self, case: Case, plan: Plan, memory: int) -> dict[int, Order]:
         request = case.request
@@ -207,6 +223,10 @@ class MetaReasoner:
         with case.lock:
             if not case.closed:
                 case.handed_over = True
+                if not self.workers:
+                    case.standing.note_fault(
+                        "Every worker was being replaced when the query began."
+                    )
                 case.publish()
                 for number, order in case.orders.items():
                     if worker := self.workers.get(number):
@@ -246,6 +266,25 @@ class MetaReasoner:
         urgent = standing.best is not best or len(standing.faults) > faults
         if urgent or (case.handed_over and elapsed - case.published_at >= pause):
             case.publish()
+
+    def _adapt_restarts(self, case: Case, report: Report) -> None:
+        assert case.plan is not None
+        name, left = report.solver, case.request.clock.left()
+        with case.restarts_lock:
+            if name not in case.restarts:
+                initial = case.plan.restarts.get(name)
+                if initial is None or initial.source != "default":
+                    return
+                case.restarts[name] = OnlineRestarts(initial)
+            workers = sum(name in lineup for lineup in case.plan.lineups)
+            for tries in report.tries:
+                if policy := case.restarts[name].observe(tries, left, workers):
+                    with case.lock:
+                        case.plan = replace(
+                            case.plan, restarts={**case.plan.restarts, name: policy}
+                        )
+                        for worker in self._workers_on(case):
+                            worker.set_restarts(report.query, case.plan.restarts)
 
     def _reassign(self, case: Case, number: int, what_happened: str, culprit: Slice | None) -> None:
         assert case.problem is not None and case.plan is not None

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from anytime_mpe.model.model import Model
 
 MOST_MODELS = 32
-MOST_BYTES = 2**29
+MOST_BYTES = 2**28
 
 _Value = TypeVar("_Value")
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from anytime_mpe.actors.candidates import Leaders
+from anytime_mpe.actors.messages import Estimate
 from anytime_mpe.model.result import Improvement, Status
 from anytime_mpe.solvers.base import Incumbent, tolerance
 
@@ -85,6 +86,12 @@ class Standing:
         elif solver not in self._refuted:
             self.take(solver, elapsed, (), self.best.log10_prob)
             self.ranking_proved = True
+
+    def resume(self, earlier: Estimate, answers: Sequence[Incumbent]) -> None:
+        """Carry on from another meta-reasoner's estimate, whose ``answers`` are rescored."""
+        self.take("an earlier solver", 0.0, answers, earlier.log10_upper_bound)
+        self.solver, self.trace, self.faults = earlier.solver, [*earlier.trace], [*earlier.faults]
+        self._bound_entry_until = -math.inf
 
     def _refute(self, solver: str, claim: str) -> None:
         self.note_fault(
