@@ -1,17 +1,22 @@
 """What a query returns, and streams on the way."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Protocol
+from html import escape
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anytime_mpe.model.evidence import Findings
+from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
+
+RESULT_VERSION = 1
+NOTEBOOK_ROWS = 200
 
 
 class Status(StrEnum):
@@ -126,3 +131,79 @@ class Result:
         if self.status is not Status.IMPOSSIBLE or self.follow_up is None:
             return None
         return tuple(self.model.variables[variable] for variable in self.follow_up.conflict())
+
+    def to_dict(self, *, brief: bool = False, posterior: bool = True) -> dict[str, Any]:
+        """The fields as strict JSON, with None for an infinity.
+
+        Parameters
+        ----------
+        brief
+            Only the answer and its bound, as for a line of a stream. This never waits.
+        posterior
+            Whether to compute `log10_posterior`, which may take the time that the query had left.
+        """
+        answer = {
+            "version": RESULT_VERSION,
+            "status": self.status.value,
+            "log10_prob": strict_json(self.log10_prob),
+            "log10_upper_bound": strict_json(self.log10_upper_bound),
+            "solver": self.solver,
+            "elapsed": self.elapsed,
+            "assignment": None if self.assignment is None else dict(self.assignment),
+        }
+        if brief:
+            return answer
+        return answer | {
+            "states": None if self.states is None else self.states.tolist(),
+            "log10_posterior": strict_json(self.log10_posterior) if posterior else None,
+            "conflict": strict_json(self.conflict),
+            "alternatives": [
+                {"log10_prob": strict_json(other.log10_prob), "assignment": dict(other.assignment)}
+                for other in self.alternatives
+            ],
+            "alternatives_proved": self.alternatives_proved,
+            "trace": strict_json(self.trace),
+            "plan": strict_json(self.plan),
+            "activity": strict_json(self.activity),
+            "faults": strict_json(self.faults),
+        }
+
+    def _repr_html_(self) -> str:
+        """For notebooks: the explanations side by side, first the variables where they differ."""
+        summary = (
+            f"<p><b>{self.status}</b> after {self.elapsed:.3g} s: log10 probability "
+            f"{self.log10_prob:.4f}, upper bound {self.log10_upper_bound:.4f}</p>"
+        )
+        if self.states is None:
+            conflict = ", ".join(self.conflict or ())
+            return summary + (f"<p>In conflict: {escape(conflict)}</p>" if conflict else "")
+        ranked: tuple[Result | Alternative, ...] = (self, *self.alternatives[:9])
+        states = np.array([self.states, *(other.states for other in self.alternatives[:9])])
+        observed = self.findings.observed != UNOBSERVED
+        order = np.lexsort((observed, (states == self.states).all(axis=0)))
+        heads = "".join(f"<th>#{n}: {one.log10_prob:.4f}</th>" for n, one in enumerate(ranked, 1))
+        rows = [f"<tr><th>variable</th>{heads}</tr>"]
+        for variable in order[:NOTEBOOK_ROWS].tolist():
+            name = escape(self.model.name_at(variable)) + " (observed)" * bool(observed[variable])
+            labels = [escape(self.model.states_at(variable)[s]) for s in states[:, variable]]
+            cells = (label if label == labels[0] else f"<b>{label}</b>" for label in labels)
+            rows.append(f"<tr><th>{name}</th><td>{'</td><td>'.join(cells)}</td></tr>")
+        hidden = len(order) - NOTEBOOK_ROWS
+        more = f"<p>{hidden:,} more in <code>assignment</code>.</p>" if hidden > 0 else ""
+        table = f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+        return f'{summary}<div style="max-height: 24em; overflow: auto">{table}</div>{more}'
+
+
+def strict_json(value: Any) -> Any:
+    """``value`` in the types of strict JSON."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, tuple | list):
+        return [strict_json(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: strict_json(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {part.name: strict_json(getattr(value, part.name)) for part in fields(value)}
+    return value

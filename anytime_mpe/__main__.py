@@ -1,0 +1,3 @@
+from anytime_mpe.cli import main
+
+main()

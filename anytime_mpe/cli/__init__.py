@@ -1,0 +1,71 @@
+"""The ``anytime-mpe`` command.
+
+Each command's file imports the rest of the package inside its function, so that ``--help`` waits
+for neither NumPy nor Numba. A command reports bad input by raising `InputError`.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, NoReturn
+
+import typer
+
+from anytime_mpe.cli import inspect, solve, terminal
+from anytime_mpe.cli.options import ExitCode
+from anytime_mpe.model.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(solve.solve)
+app.command()(inspect.inspect)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        terminal.write(f"anytime-mpe {version('anytime-mpe')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """The most probable explanation of a Bayesian network, by a deadline."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and exit with its code."""
+    with terminal.attached():
+        try:
+            app(arguments, prog_name="anytime-mpe")
+        except InputError as error:
+            _fail(str(error))
+        except OSError as error:
+            _discard_unwritable_output()
+            _fail(f"{error.filename or 'The output'}: {error.strerror or error}.")
+
+
+def _fail(message: str) -> NoReturn:
+    for line in f"Error: {message}".split("\n"):
+        terminal.tell(line)
+    sys.exit(ExitCode.BAD_INPUT)
+
+
+def _discard_unwritable_output() -> None:
+    """Python would try once more to write it on the way out, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,51 @@
+"""The model and the evidence that a command line names."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from anytime_mpe.cli.terminal import tell
+from anytime_mpe.formats.loading import load, load_evidence
+from anytime_mpe.formats.source import decode, read_bytes, reading
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import UNOBSERVED, resolve_evidence
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.result import Result
+from anytime_mpe.report.wording import counted
+
+
+def read_model(path: Path) -> Model:
+    model = load(path)
+    for note in model.notes:
+        tell(f"Note: {note}")
+    return model
+
+
+def read_evidence(
+    model: Model, model_file: Path, findings: Sequence[str] | None, file: Path | None, none: bool
+) -> dict[str, Any]:
+    """The findings of ``file`` and of ``-e``, which win; without either, those beside the model."""
+    if none and (findings or file):
+        raise InputError("--no-evidence can't go with -e or --evidence.")
+    beside = Path(f"{str(model_file).removesuffix('.gz')}.evid")
+    if not (none or findings or file) and beside.is_file():
+        evidence = load_evidence(beside, model)
+        tell(f"Using {counted(len(evidence), 'finding')} from {beside} (--no-evidence ignores it).")
+        return evidence
+    typed = dict(finding.partition("=")[::2] for finding in findings or ())
+    resolve_evidence(model, typed)
+    return ({} if file is None else load_evidence(file, model)) | typed
+
+
+def read_start(path: Path, model: Model) -> Result:
+    """The answer in a file that ``solve --json`` wrote."""
+    with reading(path):
+        try:
+            assignment = json.loads(decode(read_bytes(path)))["assignment"]
+        except (json.JSONDecodeError, KeyError, TypeError, RecursionError):
+            raise InputError("This is not the output of `solve --json`.") from None
+        findings = resolve_evidence(model, assignment)
+        if (findings.observed == UNOBSERVED).any():
+            raise InputError("It does not hold a state for each variable of this model.")
+        return Result(model, findings, states=findings.observed)

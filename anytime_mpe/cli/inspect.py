@@ -1,0 +1,101 @@
+"""``anytime-mpe inspect``: a model, its features, and the plan that a query would get."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from anytime_mpe.cli import options, terminal
+from anytime_mpe.report.wording import counted, duration
+
+if TYPE_CHECKING:
+    from anytime_mpe.model.model import Model
+    from anytime_mpe.model.plan import Plan
+
+VARIABLES_LISTED = 12
+
+
+def inspect(
+    model_file: options.ModelFile,
+    findings: options.Findings = None,
+    evidence_file: options.EvidenceFile = None,
+    no_evidence: options.NoEvidence = False,
+    deadline: options.Deadline = 1.0,
+    top_k: options.TopK = 1,
+    show: options.Show = None,
+    as_json: options.Json = False,
+    workers: options.Workers = None,
+    memory_limit: options.MemoryLimit = None,
+) -> None:
+    """Describe a model, and what the selectors would run on it and why."""
+    from anytime_mpe.actors.cores import worker_count
+    from anytime_mpe.actors.memory import default_memory_limit
+    from anytime_mpe.actors.warm_up import warm_up_solvers
+    from anytime_mpe.cli import inputs
+    from anytime_mpe.model.evidence import resolve_evidence
+    from anytime_mpe.model.result import RESULT_VERSION, strict_json
+    from anytime_mpe.model.selection import select_variables
+    from anytime_mpe.options import byte_count
+    from anytime_mpe.policies.planner import Budget, Planner
+    from anytime_mpe.solvers.problem import PackedModel, Problem
+
+    model = inputs.read_model(model_file)
+    evidence = inputs.read_evidence(model, model_file, findings, evidence_file, no_evidence)
+    shown = select_variables(model, show) if show else range(len(model.sizes))
+    memory = default_memory_limit() if memory_limit is None else byte_count(memory_limit)
+    budget = Budget(deadline, worker_count(workers), memory)
+    warm_up_solvers()
+    problem = Problem(PackedModel(model), resolve_evidence(model, evidence))
+    plan = Planner().plan(problem, budget, None, top_k)
+
+    summary = _summary(model) | {"findings": len(evidence)}
+    listed = shown if show or as_json else shown[:VARIABLES_LISTED]
+    states = {model.name_at(variable): model.states_at(variable) for variable in listed}
+    if as_json:
+        fields = {"model": summary, "notes": model.notes, "states": states, "budget": budget}
+        terminal.write_json(strict_json({"version": RESULT_VERSION, **fields, "plan": plan}))
+        return
+    unlisted = len(shown) - len(listed)
+    terminal.write(
+        str(model_file),
+        *terminal.columns((label, _figure(value)) for label, value in summary.items()),
+        "",
+        "Variables and their states",
+        *terminal.columns((name, ", ".join(labels)) for name, labels in states.items()),
+        *[f"  ... and {unlisted:,} more; --show '*' lists all"] * (unlisted > 0),
+        "",
+        "Features",
+        *terminal.columns((name, _figure(value)) for name, value in plan.features.items()),
+        "",
+        f"Plan for {duration(deadline)}, {counted(budget.workers, 'worker')} "
+        f"and {memory / 2**20:,.0f} MB",
+        *_plan_lines(plan),
+    )
+
+
+def _summary(model: "Model") -> dict[str, Any]:
+    return {
+        "kind": "Bayesian network" if model.directed else "Markov network",
+        "variables": len(model.sizes),
+        "tables": model.table_count,
+        "entries": len(model.probabilities),
+    }
+
+
+def _plan_lines(plan: "Plan") -> Iterator[str]:
+    yield f"  Exact inference is {'' if plan.exact else 'not '}expected to finish."
+    for worker, lineup in enumerate(plan.lineups):
+        total = sum(lineup.values())
+        shares = ", ".join(f"{name} {share / total:.0%}" for name, share in lineup.items())
+        yield f"  worker {worker}: {shares or 'idle'}"
+    for name, restarts in plan.restarts.items():
+        flips = f", {restarts.flips:,} flips" if restarts.flips else ""
+        yield f"  restarts of {name}: {restarts.kind}{flips}"
+    if plan.reasons:
+        yield ""
+        yield "Why"
+        yield from (f"  {reason}" for reason in plan.reasons)
+
+
+def _figure(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{int(value):,}" if abs(value) < 1e12 and value == int(value) else f"{value:.4g}"

@@ -1,0 +1,89 @@
+"""The arguments and options that commands share."""
+
+import re
+from enum import IntEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+_DURATION = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)\s*", re.IGNORECASE)
+_SECONDS = {"": 1, "us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+
+
+class ExitCode(IntEnum):
+    ANSWER = 0
+    BAD_INPUT = 2
+    IMPOSSIBLE = 3
+    NO_ANSWER = 4
+    INTERRUPTED = 130
+
+
+def seconds(text: str | float) -> float:
+    """A duration such as ``500ms``, ``2s`` or ``1.5``."""
+    match = _DURATION.fullmatch(str(text))
+    amount = float(match[1]) * _SECONDS.get(match[2].lower(), 0) if match else 0
+    if not 0 < amount < 1e300:
+        raise BadParameter(f"{text!r} is not a time above zero, such as 500ms, 2s, 5min or 1h.")
+    return amount
+
+
+ModelFile = Annotated[
+    Path, Argument(metavar="MODEL", help="A BIF, XMLBIF, NET, XDSL, DNE, UAI or Ergo file.")
+]
+Findings = Annotated[
+    list[str] | None,
+    Option("-e", "--finding", metavar="VAR=STATE", help="A finding. Repeat it for more."),
+]
+EvidenceFile = Annotated[
+    Path | None,
+    Option(
+        "--evidence",
+        metavar="FILE",
+        help="Findings in JSON, YAML, CSV or UAI form. Without any, MODEL.evid is used.",
+    ),
+]
+NoEvidence = Annotated[bool, Option("--no-evidence", help="Do not pick up MODEL.evid.")]
+Deadline = Annotated[
+    float,
+    Option(
+        "--deadline",
+        "-t",
+        parser=seconds,
+        metavar="TIME",
+        help="For each query: 500ms, 2s, 5min. A bare number is in seconds.",
+    ),
+]
+Solvers = Annotated[
+    list[str] | None,
+    Option("--solver", metavar="NAME", help="Run this solver, not the selectors' choice. Repeats."),
+]
+TopK = Annotated[
+    int, Option("--top-k", "-k", min=1, metavar="K", help="Find the K best explanations.")
+]
+Gap = Annotated[
+    float | None, Option(min=0, metavar="LOG10", help="Stop when the bound is this close.")
+]
+Target = Annotated[float | None, Option(metavar="LOG10", help="Stop at this log10 probability.")]
+Seed = Annotated[int | None, Option(metavar="N", help="For the solvers' random choices.")]
+Portfolio = Annotated[
+    Path | None, Option(metavar="FILE", help="Solvers, parameters and time shares, in YAML.")
+]
+Profile = Annotated[Path | None, Option(metavar="FILE", help="A profile from `anytime-mpe tune`.")]
+Workers = Annotated[
+    int | None, Option(min=1, metavar="N", help="By default one for each core, up to eight.")
+]
+Ray = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Run on Ray: `local` for a private one, `auto`, or HOST:PORT."),
+]
+MemoryLimit = Annotated[
+    str | None,
+    Option(metavar="SIZE", help="Such as 2GB. By default a quarter of what is free, up to 4GB."),
+]
+Show = Annotated[
+    list[str] | None,
+    Option(metavar="VARS", help="Show only these variables: names or patterns, as in 'A,fault_*'."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]

@@ -1,0 +1,124 @@
+"""``anytime-mpe solve``: one query, streamed."""
+
+import sys
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from anytime_mpe.cli import options, terminal
+from anytime_mpe.cli.options import ExitCode
+
+if TYPE_CHECKING:
+    from anytime_mpe import Engine, Query, Result
+
+USUAL_SECONDS = 0.5
+_EXIT_CODES = {"impossible": ExitCode.IMPOSSIBLE, "unknown": ExitCode.NO_ANSWER}
+
+
+def solve(
+    model_file: options.ModelFile,
+    findings: options.Findings = None,
+    evidence_file: options.EvidenceFile = None,
+    no_evidence: options.NoEvidence = False,
+    deadline: options.Deadline = 1.0,
+    top_k: options.TopK = 1,
+    show: options.Show = None,
+    as_json: options.Json = False,
+    stream: Annotated[
+        bool, typer.Option("--stream", help="Print a JSON line per estimate, then the result.")
+    ] = False,
+    posterior: Annotated[
+        bool, typer.Option(help="Compute P(x | e) if the time left allows.")
+    ] = True,
+    quiet: options.Quiet = False,
+    gap: options.Gap = None,
+    target: options.Target = None,
+    start: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from an earlier --json answer.")
+    ] = None,
+    solvers: options.Solvers = None,
+    portfolio: options.Portfolio = None,
+    profile: options.Profile = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    memory_limit: options.MemoryLimit = None,
+    ray: options.Ray = None,
+) -> None:
+    """Find the most probable explanation of the evidence.
+
+    Exit codes: 0 an answer, 2 bad input, 3 impossible evidence, 4 no answer in time.
+    Ctrl-C prints the best answer so far.
+    """
+    from anytime_mpe.cli import inputs
+    from anytime_mpe.cli.answer import answer_lines
+    from anytime_mpe.engine import Engine
+    from anytime_mpe.model.selection import select_variables
+    from anytime_mpe.report.explanation import Explanation
+
+    model = inputs.read_model(model_file)
+    evidence = inputs.read_evidence(model, model_file, findings, evidence_file, no_evidence)
+    shown = select_variables(model, show) if show else None
+    earlier = inputs.read_start(start, model) if start else None
+    with Engine(workers, ray=ray, memory_limit=memory_limit) as engine:
+        query = engine.submit(
+            model,
+            evidence,
+            deadline,
+            solvers=solvers or None,
+            seed=seed,
+            top_k=top_k,
+            gap=gap,
+            target=target,
+            start=earlier,
+            portfolio=portfolio,
+            profile=profile,
+        )
+        finished = _follow(query, stream, quiet)
+        result, log10_posterior, usual = query.result(), None, None
+        with suppress(KeyboardInterrupt):
+            if finished and posterior:
+                log10_posterior = result.log10_posterior
+            if finished and evidence and not (as_json or stream):
+                usual = _without_evidence(engine, result, min(deadline, USUAL_SECONDS))
+        for fault in result.faults:
+            terminal.tell(f"Warning: {fault}")
+        explanation = Explanation(result, usual, shown, log10_posterior)
+        if as_json or stream:
+            fields = result.to_dict(posterior=log10_posterior is not None)
+            if shown and result.states is not None:
+                fields["shown"] = model.named_findings(shown, result.states[shown].tolist())
+            terminal.write_json(fields | {"final": True} if stream else fields)
+        else:
+            shorten = terminal.is_interactive(sys.stdout) and not show
+            terminal.write(*answer_lines(explanation, shorten))
+    raise typer.Exit(_EXIT_CODES.get(result.status, ExitCode.ANSWER))
+
+
+def _follow(query: "Query", stream: bool, quiet: bool) -> bool:
+    """Show the estimates until the query ends. Returns False if the user ended it."""
+    from anytime_mpe.cli.live import ImprovementLog, countdown
+
+    log = ImprovementLog()
+    try:
+        with nullcontext() if quiet else countdown(query):
+            for estimate in query:
+                if stream:
+                    terminal.write_json(estimate.to_dict(brief=True) | {"final": False})
+                if not quiet:
+                    log.add(estimate)
+    except KeyboardInterrupt:
+        query.cancel()
+        terminal.tell("Interrupted. This is the best answer so far.")
+        return False
+    if not quiet:
+        log.add(query.result(), final=True)
+    return True
+
+
+def _without_evidence(engine: "Engine", result: "Result", seconds: float) -> "Result | None":
+    # Starting from the answer keeps ties from looking like moves.
+    if result.states is None:
+        return None
+    return engine.solve(result.model, None, seconds, start=result)

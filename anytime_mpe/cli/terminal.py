@@ -1,0 +1,65 @@
+"""Results to stdout and everything else to stderr, with users' text kept as text."""
+
+import io
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+# Controls, line separators, and the marks that reorder the text around them.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_WIDEST_ALIGNED = 48
+
+
+def printable(text: str) -> str:
+    """``text`` with whatever a terminal would act on spelt out."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def write(*lines: str) -> None:
+    """Print lines of a result."""
+    print("\n".join(map(printable, lines)), flush=True)
+
+
+def write_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def tell(line: str) -> None:
+    """Print progress or a note. The work goes on if nobody can read it."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(printable(line), file=sys.stderr, flush=True)
+
+
+def is_interactive(stream: Any) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def columns(rows: Iterable[Sequence[str]], indent: str = "  ") -> list[str]:
+    """Rows of equally many cells as aligned lines."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), _WIDEST_ALIGNED) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in self.format(record).split("\n"):
+            tell(line)
+
+
+@contextmanager
+def attached() -> Iterator[None]:
+    """Show the package's warnings, and spell out what the output's encoding lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log, teller = logging.getLogger("anytime_mpe"), _Teller(logging.WARNING)
+    log.addHandler(teller)
+    try:
+        yield
+    finally:
+        log.removeHandler(teller)
