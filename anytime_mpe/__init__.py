@@ -7,9 +7,13 @@ if TYPE_CHECKING:
     from anytime_mpe.engine import Engine as Engine
     from anytime_mpe.engine import OverloadedError as OverloadedError
     from anytime_mpe.engine import solve as solve
+    from anytime_mpe.formats.libraries import from_pgmpy as from_pgmpy
+    from anytime_mpe.formats.libraries import from_pyagrum as from_pyagrum
     from anytime_mpe.formats.loading import load as load
     from anytime_mpe.formats.loading import load_cases as load_cases
     from anytime_mpe.formats.loading import load_evidence as load_evidence
+    from anytime_mpe.formats.writing import save as save
+    from anytime_mpe.formats.writing import uai_result as uai_result
     from anytime_mpe.model.errors import InputError as InputError
     from anytime_mpe.model.model import Model as Model
     from anytime_mpe.model.result import Result as Result
@@ -31,12 +35,16 @@ _HOMES = {
     "Result": "model.result",
     "Status": "model.result",
     "Task": "solvers.base",
+    "from_pgmpy": "formats.libraries",
+    "from_pyagrum": "formats.libraries",
     "load": "formats.loading",
     "load_cases": "formats.loading",
     "load_evidence": "formats.loading",
     "register_solver": "solvers.registry",
+    "save": "formats.writing",
     "solve": "engine",
     "solver_names": "solvers.registry",
+    "uai_result": "formats.writing",
 }
 __all__ = list(_HOMES)
 

@@ -22,7 +22,10 @@ _QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENTS = pattern(rf"{_QUOTED}?|/(?<!:/)/[^\n]*|/\*.*?(?:\*/|\Z)")
 _BLOCK = pattern(r"(network|variable|probability)\b")
 _NAME = pattern(rf'{_QUOTED}|[^{{}}";\n]*+')
-_PROPERTY = pattern(r'property\b((?:"[^"\n]*+"|[^;\n])*+|(?:"[^"]*+"|[^;"\n])*+)\s*+;')
+# A property ends at its semicolon, or else with its line; only a quoted part may run on.
+_PROPERTY = pattern(
+    r'property\b((?:"[^"\n]*+"|[^;\n])*+\s*+;|(?:"[^"]*+"|[^;"\n])*+\s*+;|[^;\n]*+\n)'
+)
 _TYPE = pattern(r"type\s+(\w+)")
 _STATES = pattern(rf'(?:\[\s*(\d{{1,18}})\s*\])?\s*\{{((?:{_QUOTED}|[^{{}}";]++)*+)\}}\s*;?')
 # Up to the last closing bracket before the numbers or the block, since a bare name may hold some.
@@ -67,7 +70,7 @@ def read_bif(text: str) -> Model:
             cursor.take(_NAME)
             cursor.expect_symbol("{")
             while not cursor.take_symbol("}"):
-                cursor.expect(_PROPERTY, "a property that ends in ';', or '}'")
+                cursor.expect(_PROPERTY, "a property or '}'")
         cursor.take_symbol(";")
     scopes = [_scope(block, builder) for block in blocks]
     for block, (child, *parents) in zip(blocks, scopes, strict=True):
@@ -97,7 +100,7 @@ def _read_variable(cursor: Cursor, builder: NetworkBuilder, line: int) -> None:
             if _OBSERVED.match(found[1]):
                 builder.saved_findings.append(name)
         elif states:
-            raise cursor.expected("a property that ends in ';', or '}'")
+            raise cursor.expected("a property or '}'")
         else:
             states = _read_states(cursor, name)
     builder.add_variable(name, states, line)
@@ -105,7 +108,7 @@ def _read_variable(cursor: Cursor, builder: NetworkBuilder, line: int) -> None:
 
 def _read_states(cursor: Cursor, name: str) -> list[str]:
     line = cursor.line
-    kind = cursor.expect(_TYPE, "a type, a property that ends in ';', or '}'")[1].lower()
+    kind = cursor.expect(_TYPE, "a type, a property or '}'")[1].lower()
     if kind == "continuous":
         raise unsupported("a continuous network", f"{name!r} is continuous", line)
     if kind != "discrete":

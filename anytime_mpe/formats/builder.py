@@ -94,6 +94,21 @@ class NetworkBuilder:
         self.check_count(child, parents, values, line)
         return np.transpose(values.reshape(len(self.states[child]), -1))
 
+    def deterministic(
+        self, child: str, parents: Sequence[str], results: Sequence[str], line: int
+    ) -> Floats:
+        """The table of a node that takes the state ``results[row]`` in each row."""
+        positions = {state: position for position, state in enumerate(self.states[child])}
+        wanted = math.prod(len(self.states[name]) for name in parents)
+        if len(results) != wanted:
+            reason = f"{child!r} lists {len(results):,} resulting states, but needs {wanted:,}."
+            raise InputError(reason, line=line)
+        if unknown := set(results) - positions.keys():
+            raise InputError(f"{child!r} has no state {min(unknown)!r}.", line=line)
+        table = np.zeros((wanted, len(positions)))
+        table[np.arange(wanted), [positions[state] for state in results]] = 1.0
+        return table
+
     def build(self) -> Model:
         if not self.states:
             raise InputError("The file declares no variables.", line=1)

@@ -3,10 +3,11 @@
 from anytime_mpe.formats.scanner import Scanner
 from anytime_mpe.jit import Ints, ReadBytes
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import Evidence
 from anytime_mpe.model.model import Model
 
 
-def read_indexed_evidence(text: ReadBytes, model: Model) -> dict[str, str]:
+def read_indexed_evidence(text: ReadBytes, model: Model) -> Evidence:
     """A count and then pairs of variable and state, perhaps after a sample count of 1."""
     scanner = Scanner(text)
     numbers = scanner.integers(len(text))
@@ -41,7 +42,7 @@ def read_indexed_evidence(text: ReadBytes, model: Model) -> dict[str, str]:
         last = model.sizes[variables[at]] - 1
         reason = f"Variable {variables[at]} has no state {states[at]}: the last is {last}."
         raise error(reason, first + 2 * at)
-    evidence = model.named_findings(variables.tolist(), states.tolist())
+    evidence: Evidence = dict(model.named_findings(variables.tolist(), states.tolist()))
     if len(evidence) < count:
         seen: dict[int, int] = {}
         for at, (variable, state) in enumerate(zip(variables, states, strict=True)):

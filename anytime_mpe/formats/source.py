@@ -116,3 +116,8 @@ def line_at(data: ReadBytes, position: int) -> int:
     """The line that holds the byte at ``position``."""
     before = data[:position].tobytes()
     return 1 + before.count(b"\n") + before.count(b"\r") - before.count(b"\r\n")
+
+
+def format_suffix(path: FilePath) -> str:
+    """The suffix in lower case, not counting ``.gz``."""
+    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]

@@ -9,3 +9,5 @@ MAX_ENTRIES = 100_000_000  # of all tables together
 MAX_SCOPE = 64  # NumPy's limit on axes
 MAX_NOISY_PARENTS = 24
 MAX_NESTING = 100
+MAX_LINE_CHARACTERS = 16_000_000  # of a case table, which may have any number of lines
+MAX_TITLE_LINES = 100

@@ -1,0 +1,228 @@
+"""Tables of cases: a column for each variable and a row for each case, read as a stream."""
+
+import re
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+from anytime_mpe.formats.delimited import Record, bounded_lines, records_from_header
+from anytime_mpe.formats.findings import parse_value
+from anytime_mpe.formats.source import FilePath, check_decoded, open_bytes, reading, text_stream
+from anytime_mpe.model.errors import InputError, suggestion
+from anytime_mpe.model.evidence import Evidence, Finding, find_state, find_variable
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.names import Names, folded
+
+_ID_HEADER = re.compile(r"id|case(?:[ _-]?id)?|idnum")
+_INDEX_HEADERS = ("", "Unnamed: 0")  # what R and pandas put above their row numbers
+_MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "*"])
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+,(?!\d{3}\s*$)\d+\s*")  # 1,000 has two readings
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SPELLINGS_KEPT = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One row. It has either ``evidence``, in the model's exact names, or an ``error``.
+
+    ``id`` is None if the table has no id column. ``carried`` has a cell for each carried column.
+    """
+
+    line: int
+    id: str | None
+    carried: dict[str, str]
+    evidence: Evidence | None
+    error: InputError | None
+
+
+class CaseTable:
+    """An iterator over the rows of a table whose header has been checked.
+
+    Attributes
+    ----------
+    id_column
+        The header of the id column, or None.
+    carried
+        The headers of the carried columns, in file order.
+    variables
+        The variables that have a column, in file order.
+    """
+
+    def __init__(
+        self,
+        lines: Generator[str, None, None],
+        path: FilePath,
+        model: Model,
+        id_column: str | None = None,
+        carry: Sequence[str] = (),
+    ) -> None:
+        self._lines, self._path, self._model = lines, path, model
+        carry = [carry] if isinstance(carry, str) else list(carry)
+        asked = {folded(name) for name in (*carry, id_column) if name is not None}
+        try:
+            with reading(path):
+                self._records = records_from_header(lines, lambda cell: self._known(cell, asked))
+                self._read_header(next(self._records), id_column, carry)
+        except InputError:
+            self.close()
+            raise
+
+    def __iter__(self) -> Iterator[Case]:
+        return self
+
+    def __next__(self) -> Case:
+        for record in self._records:
+            if case := self._case(record):
+                return case
+        raise StopIteration
+
+    def close(self) -> None:
+        """Close the file early. It closes by itself after the last row."""
+        self._lines.close()
+
+    def _known(self, cell: str, asked: set[str]) -> bool:
+        if folded(cell) in asked or _ID_HEADER.fullmatch(folded(cell)):
+            return True
+        try:
+            return find_variable(self._model, cell) is not None
+        except InputError:  # it fits several, which the header's check will say
+            return True
+
+    def _read_header(self, header: Record, id_column: str | None, carry: list[str]) -> None:
+        self._header = header.cells
+        try:
+            if header.fault:
+                raise InputError(header.fault)
+            self._assign_columns(id_column, carry)
+        except InputError as error:
+            raise InputError(error.reason, line=header.line) from None
+
+    def _assign_columns(self, id_column: str | None, carry: list[str]) -> None:
+        headers = [cell.strip() for cell in self._header]
+        for header in headers:
+            check_decoded(header)
+        variables = [find_variable(self._model, cell) for cell in self._header]
+        names = Names(headers)
+        carried = {_column(names, name) for name in carry}
+        free = [at for at, name in enumerate(variables) if name is None and at not in carried]
+        ids = [at for at in free if _ID_HEADER.fullmatch(folded(headers[at]))]
+        index = [0] if free[:1] == [0] and headers[0] in _INDEX_HEADERS else []
+        self._id = next(iter(ids + index), None) if id_column is None else _column(names, id_column)
+        self._unnamed = []
+        for at in free:
+            if at == self._id or at in index:
+                continue
+            if headers[at]:
+                raise InputError(
+                    f"The column {headers[at][:80]!r} names no variable."
+                    f"{suggestion(headers[at][:80], self._model.variables)}"
+                    " If it is not a finding, name it as the id column or as one to carry."
+                )
+            self._unnamed.append(at)
+        seen = set()
+        for name in filter(None, (v or h for v, h in zip(variables, headers, strict=True))):
+            if name in seen:
+                raise InputError(f"There are two columns for {name!r}.")
+            seen.add(name)
+        if not any(variables):
+            raise InputError("No column names a variable of the model.")
+        self._carried = {headers[at]: at for at in sorted(carried - {self._id})}
+        self._findings: list[tuple[int, str, dict[str, str]]] = [
+            (at, name, {}) for at, name in enumerate(variables) if name is not None
+        ]
+        self.id_column = None if self._id is None else headers[self._id] or "id"
+        self.carried = tuple(self._carried)
+        self.variables = tuple(name for _, name, _ in self._findings)
+
+    def _case(self, record: Record) -> Case | None:
+        if not record.fault and self._is_blank(record.cells):
+            return None
+        cells = record.cells + [""] * (len(self._header) - len(record.cells))
+        identity = None if self._id is None else cells[self._id].strip()
+        carried = {name: cells[at] for name, at in self._carried.items()}
+        try:
+            if record.fault:
+                raise InputError(record.fault)
+            for text in (identity or "", *carried.values()):
+                check_decoded(text)
+            return Case(record.line, identity, carried, self._evidence(cells), None)
+        except InputError as error:
+            if record.cells == self._header:  # as where files were joined
+                return None
+            reason = error.reason
+        if record.last_line > record.line:
+            reason += f" Its quotes make this row run on to line {record.last_line}."
+        identity = identity and _writable(identity)
+        carried = {name: _writable(text) for name, text in carried.items()}
+        return Case(
+            record.line, identity, carried, None, InputError(reason, self._path, record.line)
+        )
+
+    def _is_blank(self, cells: list[str]) -> bool:
+        """A full row of empty cells is a case with no findings, unless it lacks the id of one."""
+        if any(map(str.strip, cells)):
+            return False
+        return self._id is not None or len(cells) < len(self._header)
+
+    def _evidence(self, cells: list[str]) -> Evidence:
+        for at in (*self._unnamed, *range(len(self._header), len(cells))):
+            if cells[at].strip():
+                raise InputError(f"Cell {at + 1}, {cells[at][:80]!r}, has no header above it.")
+        evidence: Evidence = {}
+        for at, variable, spellings in self._findings:
+            if cell := cells[at]:
+                if state := spellings.get(cell):
+                    evidence[variable] = state
+                elif finding := read_cell(self._model, variable, cell):
+                    evidence[variable] = finding
+                    if isinstance(finding, str) and len(spellings) < _SPELLINGS_KEPT:
+                        spellings[cell] = finding
+        return evidence
+
+
+def read_cell(model: Model, variable: str, cell: str) -> Finding | None:
+    """What a cell says of ``variable``. A state's name comes before every other reading."""
+    check_decoded(cell)
+    state = find_state(model, variable, cell)
+    if state is None and _DECIMAL_COMMA.fullmatch(cell):
+        state = find_state(model, variable, cell.replace(",", "."))
+    if state is None and cell.startswith("'"):  # a spreadsheet's mark for text
+        state = find_state(model, variable, cell[1:])
+    if state is not None or folded(cell) in _MISSING:
+        return state
+    return parse_value(model, variable, cell, "|")
+
+
+def read_cases(
+    path: FilePath, model: Model, id_column: str | None = None, carry: Sequence[str] = ()
+) -> CaseTable:
+    """Open a table of cases. A bad header raises `InputError` now; a bad row carries its own.
+
+    Parameters
+    ----------
+    id_column
+        By default a column called ``id``, ``case`` or ``case_id`` that is no variable, or else a
+        first column without a header.
+    carry
+        Columns to pass through. Any other column must name a variable. A column that names a
+        variable is a finding even if it is carried too.
+    """
+    return CaseTable(_lines_of(path), path, model, id_column, carry)
+
+
+def _lines_of(path: FilePath) -> Generator[str, None, None]:
+    with reading(path), open_bytes(path) as stream:
+        if stream.peek(4).startswith(_WORKBOOK_MAGIC):
+            raise InputError("This is a workbook or an archive. Save the sheet as CSV UTF-8.")
+        with text_stream(stream) as text:
+            yield from bounded_lines(text)
+
+
+def _column(headers: Names, name: str) -> int:
+    header = headers.match(name)
+    if header is None:
+        raise InputError(f"There is no column {name!r}.{suggestion(name, headers.names)}")
+    return headers.positions[header]
+
+
+def _writable(text: str) -> str:
+    return text.encode(errors="replace").decode()

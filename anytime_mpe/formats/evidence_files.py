@@ -1,0 +1,150 @@
+"""Files that hold one set of evidence by name: JSON, YAML, CSV, or a finding on each line."""
+
+import io
+import json
+import re
+from typing import Any
+
+import yaml
+
+from anytime_mpe.formats.builder import at_line
+from anytime_mpe.formats.cases import CaseTable, read_cell
+from anytime_mpe.formats.delimited import DELIMITERS, Record, records
+from anytime_mpe.formats.findings import split_finding
+from anytime_mpe.formats.source import FilePath, check_decoded
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import Evidence, add_finding, find_state, find_variable
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.names import folded
+
+_NOT_A_MAPPING = "Evidence must map each variable's name to its state."
+_TOO_DEEP = "The nesting is too deep: a finding is a state, a list of states, or their likelihoods."
+_YAML_NULLS = ("", "~", "null", "Null", "NULL")
+_NAME_HEADERS = ("variable", "node", "name")
+_STATE_HEADERS = ("state", "value")
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """A JSON object as written, so that a repeated key is seen."""
+
+
+def read_json_evidence(text: str, model: Model) -> Evidence:
+    try:
+        # Numbers stay text: 1.10 and 1.1 may be different states.
+        pairs = json.loads(text, object_pairs_hook=_Pairs, parse_float=str, parse_int=str)
+    except json.JSONDecodeError as error:
+        raise InputError(f"This is not valid JSON: {error.msg}.", line=error.lineno) from None
+    except RecursionError:
+        raise InputError(_TOO_DEEP, line=1) from None
+    if type(pairs) is list and len(pairs) == 1:  # one row, as pandas writes it
+        pairs = pairs[0]
+    if not isinstance(pairs, _Pairs):
+        raise InputError(_NOT_A_MAPPING, line=1)
+    evidence: Evidence = {}
+    for name, value in pairs:
+        try:
+            check_decoded(name + value if isinstance(value, str) else name)
+            value = _without_repeats(name, value) if isinstance(value, _Pairs) else value
+            add_finding(evidence, model, name, "" if value is None else value)
+        except InputError as error:
+            key = re.search(re.escape(json.dumps(name, ensure_ascii=False)) + r"\s*:", text)
+            line = key and 1 + text.count("\n", 0, key.start())
+            raise InputError(error.reason, line=line) from None
+    return evidence
+
+
+def read_yaml_evidence(text: str, model: Model) -> Evidence:
+    try:
+        # Nodes, not values: YAML would turn the states `no`, `on` and `010` into something else.
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        raise InputError(f"This is not valid YAML: {error.problem}.", line=line) from None
+    except yaml.reader.ReaderError as error:
+        line = 1 + text.count("\n", 0, error.position)
+        raise InputError("This is not UTF-8 text. Save the file as UTF-8.", line=line) from None
+    except RecursionError:
+        raise InputError(_TOO_DEEP, line=1) from None
+    if root is None or root.value == "":
+        return {}
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(_NOT_A_MAPPING, line=root.start_mark.line + 1)
+    evidence: Evidence = {}
+    for key, node in root.value:
+        with at_line(key.start_mark.line + 1):
+            name = _scalar(key)
+            add_finding(evidence, model, name, _yaml_value(model, name, node))
+    return evidence
+
+
+def read_csv_evidence(text: str, path: FilePath, model: Model) -> Evidence:
+    """A table with one case, or with a variable and its state in each row."""
+    if (pairs := _pair_rows(text, model)) is not None:
+        evidence: Evidence = {}
+        for row in pairs:
+            with at_line(row.line):
+                name, cell = [*row.cells, ""][:2]
+                variable = find_variable(model, name)
+                finding = variable and read_cell(model, variable, cell)
+                add_finding(evidence, model, name, finding or "")
+        return evidence
+    table = CaseTable((line for line in io.StringIO(text)), path, model)
+    cases = [case for case in table if case.error or case.evidence or case.id]
+    if len(cases) > 1:
+        reason = "This is a second case. Evidence is one row; use batch or load_cases for several."
+        raise cases[1].error or InputError(reason, line=cases[1].line)
+    if cases and cases[0].error:
+        raise cases[0].error
+    return (cases[0].evidence or {}) if cases else {}
+
+
+def read_listed_evidence(text: str, model: Model) -> Evidence:
+    """A ``VARIABLE=STATE`` on each line, with ``#`` comment lines."""
+    evidence: Evidence = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            with at_line(number):
+                check_decoded(line)
+                add_finding(evidence, model, *split_finding(line, model))
+    return evidence
+
+
+def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    weights = dict(pairs)
+    if len(weights) < len(pairs):
+        raise InputError(f"The likelihoods of {name!r} give a state twice.")
+    return weights
+
+
+def _scalar(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise InputError(_TOO_DEEP)
+    return node.value
+
+
+def _yaml_value(model: Model, name: str, node: yaml.Node) -> Any:
+    if isinstance(node, yaml.SequenceNode):
+        return [_scalar(state) for state in node.value]
+    if isinstance(node, yaml.MappingNode):
+        return _without_repeats(name, [(_scalar(s), _scalar(weight)) for s, weight in node.value])
+    text, variable = _scalar(node), find_variable(model, name)
+    if variable is None or getattr(node, "style", None) or find_state(model, variable, text):
+        return text
+    # A program that read `yes` as a Boolean writes it back as `true`.
+    return "" if text in _YAML_NULLS else {"true": True, "false": False}.get(text, text)
+
+
+def _pair_rows(text: str, model: Model) -> list[Record] | None:
+    """The rows of a two-column list of findings; None if the table has a column per variable."""
+    for delimiter in DELIMITERS:
+        rows = [row for row in records(io.StringIO(text), delimiter) if any(row.cells) or row.fault]
+        if not rows or any(row.fault or any(map(str.strip, row.cells[2:])) for row in rows):
+            continue
+        for at, row in enumerate(rows):
+            first, second = [*row.cells, ""][:2]
+            variable, other = find_variable(model, first), find_variable(model, second)
+            if not other and folded(first) in _NAME_HEADERS and folded(second) in _STATE_HEADERS:
+                return rows[at + 1 :]
+            if at == 0 and variable and not other and find_state(model, variable, second):
+                return rows
+    return None

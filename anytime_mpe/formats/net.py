@@ -1,0 +1,120 @@
+"""The NET language of Hugin, which SamIam and bnlearn write too."""
+
+import numpy as np
+
+from anytime_mpe.formats.builder import NetworkBuilder, read_numbers, unsupported
+from anytime_mpe.formats.cursor import QUOTED, Cursor, pattern, without_comments
+from anytime_mpe.formats.statements import Attributes, Value, take_attribute
+from anytime_mpe.model.checks import is_unnormalised
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.model import Model
+
+_COMMENTS = pattern(rf"{QUOTED}?|%[^\n]*")
+_NAME = rf'({QUOTED}|[^\s{{}}()|";=:]+)'
+_NET = pattern(r"net(?=\s*\{)")
+_CLASS = pattern(rf"class\s+{_NAME}\s*\{{")
+_INSTANCE = pattern(rf"instance\s+{_NAME}")
+_NODE = pattern(
+    rf"(?:(discrete|continuous)\s+)?(node|decision|utility|function|temporal)\s+{_NAME}"
+)
+_POTENTIAL = pattern(r"potential\s*\(([^(){}|]*+)(?:\|([^(){}|]*+))?\)")
+_MODEL_DATA = pattern(rf'model_data\s*=(?:{QUOTED}|[^";{{}}]++)*+;')
+_SINGLE = ("states", "data")
+
+
+def read_net(text: str) -> Model:
+    cursor, builder = Cursor(without_comments(text, _COMMENTS)), NetworkBuilder()
+    potentials: list[tuple[str, list[str], Attributes, int]] = []
+    # Hugin saves an ordinary network as a class too. Only instances make it object-oriented.
+    in_class = bool(cursor.take(_CLASS))
+    while not (cursor.take_symbol("}") if in_class else cursor.at_end):
+        line = cursor.line
+        if cursor.take(_NET):
+            _read_attributes(cursor)
+        elif found := cursor.take(_NODE):
+            _read_node(cursor, builder, found[1], found[2].lower(), found[3].strip('"'), line)
+        elif found := cursor.take(_POTENTIAL):
+            children, parents = Value(found[1], line).items(), Value(found[2] or "", line).items()
+            if len(children) != 1:
+                raise InputError("A potential must have one node before its '|'.", line=line)
+            potentials.append((children[0], parents, _read_attributes(cursor), line))
+        elif found := cursor.take(_INSTANCE):
+            raise unsupported("an object-oriented network", f"{found[1]!r} is an instance", line)
+        elif in_class and take_attribute(cursor, {}, ()):
+            cursor.expect_symbol(";")
+        else:
+            raise cursor.expected("a node or a potential")
+    if not cursor.at_end:
+        line = cursor.line
+        cursor.expect(_CLASS, "the end of the file")
+        raise unsupported("an object-oriented network", "it has several classes", line)
+    for potential in potentials:
+        _add_potential(builder, *potential)
+    return builder.build()
+
+
+def _read_attributes(cursor: Cursor) -> Attributes:
+    attributes: Attributes = {}
+    cursor.expect_symbol("{")
+    while not cursor.take_symbol("}"):
+        if cursor.take(_MODEL_DATA):  # an expression, which may hold "="
+            attributes["model_data"] = Value("", cursor.line)
+        elif take_attribute(cursor, attributes, _SINGLE):
+            cursor.expect_symbol(";")
+        else:
+            raise cursor.expected("an attribute or '}'")
+    cursor.take_symbol(";")
+    return attributes
+
+
+def _read_node(
+    cursor: Cursor, builder: NetworkBuilder, domain: str | None, kind: str, name: str, line: int
+) -> None:
+    if kind in ("decision", "utility"):
+        raise unsupported("an influence diagram", f"{name!r} is a {kind} node", line)
+    if kind == "temporal":
+        raise unsupported("a dynamic network", f"{name!r} is a temporal clone", line)
+    if kind == "function":
+        raise unsupported("a network with function nodes", f"{name!r} is one", line)
+    if domain and domain.lower() == "continuous":
+        raise unsupported("a continuous network", f"{name!r} is a continuous node", line)
+    attributes = _read_attributes(cursor)
+    builder.add_variable(name, _states(attributes), line)
+    if attributes.keys() & {"finding", "evidence", "hr_finding", "hr_evidence"}:
+        builder.saved_findings.append(name)
+
+
+def _states(attributes: Attributes) -> list[str]:
+    """Hugin leaves the labels of numbered, interval and Boolean nodes empty."""
+    labels, values, subtype = (
+        attributes[key].items() if key in attributes else []
+        for key in ("states", "state_values", "subtype")
+    )
+    if subtype == ["interval"]:
+        defaults = list(map("{} - {}".format, values, values[1:]))
+    else:
+        defaults = ["false", "true"] if subtype == ["boolean"] else values
+    if not labels:
+        return defaults
+    if len(defaults) != len(labels):
+        defaults = labels if any(labels) else list(map(str, range(len(labels))))
+    return [label or default for label, default in zip(labels, defaults, strict=True)]
+
+
+def _add_potential(
+    builder: NetworkBuilder, child: str, parents: list[str], attributes: Attributes, line: int
+) -> None:
+    shape = builder.reserve(child, parents, line)
+    if "data" not in attributes:
+        hint = " Expressions are not evaluated." if "model_data" in attributes else ""
+        raise InputError(f"The potential of {child!r} has no data.{hint}", line=line)
+    data = attributes["data"]
+    values = read_numbers(*data)
+    builder.check_count(child, parents, values, data.line)
+    rows = values.reshape(-1, shape[-1])
+    with np.errstate(over="ignore"):
+        weights = is_unnormalised(rows.sum(axis=1))
+    if weights.any():
+        scaled = rows[weights] / rows[weights].max(axis=1, keepdims=True)  # so no sum overflows
+        rows[weights] = scaled / scaled.sum(axis=1, keepdims=True)
+    builder.add_table(child, parents, rows, data.line)

@@ -1,0 +1,104 @@
+"""Writing models as BIF or UAI, and answers in the UAI competition's format."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from isal import igzip
+from numpy.typing import NDArray
+
+from anytime_mpe.formats.source import FilePath, format_suffix
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.tables import check_row_sums
+
+_BARE_NAME = re.compile(r"[\w.+-]+", re.ASCII)
+
+
+def save(model: Model, path: FilePath, overwrite: bool = False) -> None:
+    """Write ``model`` as ``.bif`` or ``.uai``, gzipped if the name ends in ``.gz``.
+
+    Every number reads back exactly. UAI has no names, and BIF holds only Bayesian networks whose
+    rows sum to 1. The file appears whole or not at all.
+    """
+    writers = {".bif": _bif_lines, ".uai": _uai_lines}
+    if format_suffix(path) not in writers:
+        raise InputError("A model is saved as .bif or .uai, with or without .gz.", path)
+    if os.path.lexists(path) and not overwrite:
+        raise InputError("The file exists. Pass overwrite=True to replace it.", path)
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    opener = igzip.open if os.fspath(path).lower().endswith(".gz") else open
+    try:
+        with opener(draft, "wt", encoding="utf-8", newline="\n") as file:
+            file.writelines(line + "\n" for line in writers[format_suffix(path)](model))
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"The file can't be written: {error.strerror}.", path) from None
+    finally:
+        if os.path.exists(draft):
+            draft.unlink()
+
+
+def uai_result(*assignments: NDArray[np.int64]) -> str:
+    """Assignments, such as `Result.states`, as a competition's result file, the best last."""
+    lines = [_spaced([len(states), *states.tolist()]) for states in assignments]
+    return "MPE\n" + "\n-BEGIN-\n".join(lines) + "\n" * bool(lines)
+
+
+def _spaced(numbers: Iterable[float]) -> str:
+    return " ".join(map(repr, numbers))
+
+
+def _uai_lines(model: Model) -> Iterator[str]:
+    yield "BAYES" if model.directed else "MARKOV"
+    yield str(len(model.sizes))
+    yield _spaced(model.sizes.tolist())
+    yield str(model.table_count)
+    for number in range(model.table_count):
+        scope = model.table(number)[0].tolist()
+        yield _spaced([len(scope), *scope])
+    for number in range(model.table_count):
+        table = model.table(number)[1].ravel()
+        yield f"\n{len(table)}"
+        for start in range(0, len(table), 1024):
+            yield _spaced(table[start : start + 1024].tolist())
+
+
+def _bif_name(name: str) -> str:
+    if _BARE_NAME.fullmatch(name):
+        return name
+    if not name or re.search("[\r\n\ud800-\udfff]", name):
+        raise InputError(f"BIF can't hold the name {name!r}.")
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _bif_lines(model: Model) -> Iterator[str]:
+    if not model.directed or not model.variables:
+        raise InputError("BIF holds only Bayesian networks. Save this model as .uai.")
+    states = {name: model.states(name) for name in model.variables}
+    labels = {name: list(map(_bif_name, own)) for name, own in states.items()}
+    yield "network unknown {\n}"
+    for name, own in labels.items():
+        yield f"variable {_bif_name(name)} {{"
+        yield f"  type discrete [ {len(own)} ] {{ {', '.join(own)} }};\n}}"
+    for number in range(model.table_count):
+        scope, table = model.table(number)
+        *parents, child = map(model.name_at, scope.tolist())
+        try:
+            check_row_sums(child, parents, table, states)
+        except InputError as error:
+            raise InputError(f"{error.reason} BIF can't hold that; save it as .uai.") from None
+        given = " | " * bool(parents) + ", ".join(map(_bif_name, parents))
+        yield f"probability ( {_bif_name(child)}{given} ) {{"
+        rows = table.reshape(-1, table.shape[-1])
+        for condition, row in zip(product(*map(labels.__getitem__, parents)), rows, strict=True):
+            label = f"({', '.join(condition)})" if parents else "table"
+            yield f"  {label} {', '.join(map(repr, row.tolist()))};"
+        yield "}"

@@ -1,0 +1,118 @@
+"""GeNIe's XDSL: table, deterministic and noisy-MAX nodes."""
+
+import numpy as np
+
+from anytime_mpe.formats.builder import NetworkBuilder, read_numbers, unsupported
+from anytime_mpe.formats.xmltree import Element
+from anytime_mpe.jit import Floats
+from anytime_mpe.model.checks import is_unnormalised
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.limits import MAX_NOISY_PARENTS
+from anytime_mpe.model.model import Model
+
+_REFUSED = {
+    "decision": ("an influence diagram", "a decision node"),
+    "utility": ("an influence diagram", "a utility node"),
+    "mau": ("an influence diagram", "a utility node"),
+    "equation": ("a continuous network", "an equation node"),
+}
+
+
+def read_xdsl(root: Element, pyagrum_order: bool = False) -> Model:
+    nodes, builder = root.one("nodes").children, NetworkBuilder()
+    for dynamic in root.all("dynamic"):
+        if dynamic.children or any("dynamic" in node.attributes for node in nodes):
+            raise unsupported("a dynamic network", "it has a <dynamic> element", dynamic.line)
+    for node in nodes:
+        _read_variable(node, builder)
+    families = []
+    for node in nodes:
+        listed = node.optional("parents")
+        child, parents = node.attributes["id"], listed.text.split() if listed else []
+        if node.tag == "noisymax" and len(parents) > MAX_NOISY_PARENTS:
+            reason = f"The noisy-MAX node {child!r} has {len(parents)} parents"
+            raise InputError(f"{reason}; the limit is {MAX_NOISY_PARENTS}.", line=node.line)
+        families.append((child, parents, builder.reserve(child, parents, node.line)))
+    for node, (child, parents, shape) in zip(nodes, families, strict=True):
+        line = node.line
+        if node.tag == "noisymax":
+            values = _noisy_max(node, shape)
+        elif node.tag == "deterministic":
+            results = node.one("resultingstates")
+            values = builder.deterministic(child, parents, results.text.split(), results.line)
+        else:
+            table = node.one("probabilities")
+            values, line = read_numbers(table.text, table.line), table.line
+            if pyagrum_order:
+                builder.check_count(child, parents, values, line)
+                axes = [*reversed(range(len(parents))), len(parents)]
+                values = values.reshape([shape[axis] for axis in axes]).transpose(axes)
+        builder.add_table(child, parents, values, line)
+    builder.saved_findings += [
+        finding.attributes.get("node", "")
+        for cases in root.all("cases")
+        for case in cases.all("case")
+        for finding in case.all("evidence")
+    ]
+    return builder.build()
+
+
+def _read_variable(node: Element, builder: NetworkBuilder) -> None:
+    name = node.attributes.get("id", "")
+    if node.tag in _REFUSED:
+        network, kind = _REFUSED[node.tag]
+        raise unsupported(network, f"{name!r} is {kind}", node.line)
+    if node.tag not in ("cpt", "deterministic", "noisymax"):
+        reason = (
+            f"{name!r} is a <{node.tag}> node, which is not read. Make it a general chance node."
+        )
+        raise InputError(reason, line=node.line)
+    builder.add_variable(name, [s.attributes.get("id", "") for s in node.all("state")], node.line)
+
+
+def _noisy_max(node: Element, shape: tuple[int, ...]) -> Floats:
+    """The full table. Each parent and the leak has an effect, and the most severe one wins."""
+    *parent_sizes, size = shape
+    name, parameters = node.attributes["id"], node.one("parameters")
+    effects = read_numbers(parameters.text, parameters.line)
+    wanted = (sum(parent_sizes) + 1) * size
+    if len(effects) != wanted:
+        reason = f"{name!r} has {len(effects)} parameters, but needs {wanted}."
+        raise InputError(reason, line=parameters.line)
+    effects = effects.reshape(-1, size)
+    if (wrong := is_unnormalised(effects.sum(axis=1))).any():
+        row = int(wrong.argmax())
+        reason = (
+            f"Row {row + 1} of the parameters of {name!r} sums to {effects[row].sum():.6g}, not 1."
+        )
+        raise InputError(reason, line=parameters.line)
+    table = effects[-1]
+    for rows in _rows_by_state(node, parent_sizes):
+        # Sums of products only: differences of cumulative products would lose the rare states.
+        so_far, effect = table[..., None, :], effects[rows]
+        table = so_far * (effect + _milder(effect))
+        table += _milder(so_far) * effect
+    return table
+
+
+def _milder(rows: Floats) -> Floats:
+    """For each state, the probability of a later, and so milder, one."""
+    later = np.zeros_like(rows)
+    np.cumsum(rows[..., :0:-1], axis=-1, out=later[..., :-1][..., ::-1])
+    return later
+
+
+def _rows_by_state(node: Element, parent_sizes: list[int]) -> list[list[int]]:
+    """For each parent, the parameter row of each of its states."""
+    strengths = node.optional("strengths")
+    listed = strengths.text.split() if strengths else []
+    rows, first = [], 0
+    for size in parent_sizes:
+        own = listed[first : first + size] if strengths else map(str, range(size))
+        row_of = {state: first + at for at, state in enumerate(own)}
+        rows.append([row_of.get(str(state), -1) for state in range(size)])
+        first += size
+    if strengths and (len(listed) != first or any(-1 in own for own in rows)):
+        reason = f"The strengths of {node.attributes['id']!r} must list each parent's states once."
+        raise InputError(reason, line=strengths.line)
+    return rows
