@@ -15,8 +15,9 @@ from anytime_mpe import options
 from anytime_mpe.actors.cores import worker_count
 from anytime_mpe.actors.host import CHECK_SECONDS, Host
 from anytime_mpe.actors.messages import Clock, Request
+from anytime_mpe.actors.on_ray.guest import prepare_for_ray
 from anytime_mpe.actors.thread_host import ThreadHost
-from anytime_mpe.actors.warm_up import warm_up_solvers
+from anytime_mpe.actors.warm_up import sample_model, warm_up_solvers
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.model import Model
@@ -27,6 +28,7 @@ from anytime_mpe.policies.profile import Profile
 from anytime_mpe.query import Query
 
 CALLBACK_GRACE_SECONDS = 2.0
+REHEARSAL_SECONDS = 5.0
 
 _log = logging.getLogger("anytime_mpe")
 _open_engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
@@ -42,7 +44,7 @@ class Engine:
     Parameters
     ----------
     workers
-        By default one for each core, up to eight.
+        By default one for each core, up to eight; on a cluster, one for each free CPU.
     ray
         None for threads; ``"local"`` for a private Ray; ``"auto"`` or an address for a cluster.
     memory_limit
@@ -66,12 +68,19 @@ class Engine:
     ) -> None:
         self._max_queries = options.whole_number("max_queries", max_queries, least=1)
         memory = None if memory_limit is None else options.byte_count(memory_limit)
-        workers = worker_count(workers)
-        self._portfolio = options.portfolio(portfolio)
-        self._profile = options.profile(profile)
+        threads = worker_count(workers)
+        defaults = options.portfolio(portfolio), options.profile(profile)
         import_module("anytime_mpe.formats.loading")  # so that `load` is quick as well
         warm_up_solvers()
-        self._host: Host = ThreadHost(workers, Planner(), memory)
+        planner = Planner()
+        self._host: Host
+        if ray is None:
+            self._host = ThreadHost(threads, planner, memory)
+        else:
+            prepare_for_ray(ray)
+            from anytime_mpe.actors.on_ray.ray_host import RayHost
+
+            self._host = RayHost(ray, workers, planner, memory)
         self._numbers = itertools.count()
         self._running: dict[int, Query] = {}
         self._listeners: set[threading.Thread] = set()
@@ -85,6 +94,13 @@ class Engine:
         )
         self._keeper.start()
         _open_engines.add(self)
+        # Registered anew, so as to run before Ray's own handler.
+        atexit.unregister(_close_open_engines)
+        atexit.register(_close_open_engines)
+        self._portfolio: Portfolio | None = None
+        self._profile: Profile | None = None
+        self._rehearse()
+        self._portfolio, self._profile = defaults
 
     @property
     def workers(self) -> int:
@@ -203,6 +219,12 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _rehearse(self) -> None:
+        """Send a query down the whole path, since each first call and connection is slow."""
+        model = sample_model()
+        for _ in range(2):
+            self.solve(model, {}, REHEARSAL_SECONDS, solvers=["sgs-fs"], target=-1e9)
+
     def _admit(self, request: Request, model: Model) -> Query:
         query = Query(request, model, self._host, self._release)
         if len(self._running) >= self._max_queries:
@@ -291,7 +313,6 @@ def solve(
     return _default_engine.solve(model, evidence, deadline, **query_options)
 
 
-@atexit.register
 def _close_open_engines() -> None:
     for engine in list(_open_engines):
         engine.close()

@@ -6,16 +6,27 @@ from itertools import islice
 from typing import Self, TypeVar
 
 from anytime_mpe.actors.cores import worker_count
+from anytime_mpe.actors.on_ray.guest import prepare_for_ray
 
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
 
 
 class JobRunner:
-    """Runs a function on many items, ``workers`` at a time."""
+    """Runs a function on many items, ``workers`` at a time: on threads, or with ``ray`` as tasks.
+
+    ``ray`` is as for `Engine`. The function, the items and the outcomes must then be picklable.
+    """
 
     def __init__(self, workers: int | None = None, ray: str | None = None) -> None:
         self.workers = worker_count(workers)
+        self._tasks = None
+        if ray is not None:
+            prepare_for_ray(ray)
+            from anytime_mpe.actors.on_ray.tasks import RayTasks
+
+            self._tasks = RayTasks(ray, workers)
+            self.workers = self._tasks.workers
         self._executor = ThreadPoolExecutor(self.workers, "anytime-mpe-job")
 
     def run(
@@ -25,6 +36,8 @@ class JobRunner:
 
         Items are taken only as workers come free, so there may be any number of them.
         """
+        if self._tasks is not None:
+            function = self._tasks.bind(function)
         waiting = enumerate(items)
         running: dict[Future[_Outcome], int] = {}
         try:
@@ -42,7 +55,13 @@ class JobRunner:
                 future.cancel()
 
     def close(self) -> None:
-        self._executor.shutdown(cancel_futures=True)
+        self._executor.shutdown(wait=False, cancel_futures=True)
+        if tasks := self._tasks:
+            self._tasks = None
+            tasks.cancel()
+        self._executor.shutdown()
+        if tasks:
+            tasks.close()
 
     def __enter__(self) -> Self:
         return self

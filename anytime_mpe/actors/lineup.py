@@ -77,7 +77,7 @@ class Lineup:
             runner = self._runners[name] = _Runner(task, began)
         runner.task.restarts = self.restarts.get(name, _DEFAULT_RESTARTS)
 
-        report = Report(order.query, order.worker, name, (began, began, 0.0))
+        report = Report(order.query, order.worker, name, (began, began, 0.0), order.top_k)
         progress, improved, finished = None, False, True
         try:
             if runner.slices is None:
@@ -127,8 +127,7 @@ class Lineup:
             if improved := candidate.log10_prob > workspace.best.log10_prob:
                 workspace.best = candidate
             if improved if self._leaders is None else self._leaders.admit(candidate):
-                assert candidate.states is not None
-                report.candidates = (candidate.states,)
+                report.candidates = (candidate,)
         bound = report.log10_upper_bound = float(progress.log10_upper_bound)
         if bound < self._bound:
             improved = improved or bound < self._heard_bound

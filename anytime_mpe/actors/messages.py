@@ -34,7 +34,7 @@ class Clock:
         return Clock, (self.seconds, self.elapsed())
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Request:
     """A checked query, from the caller to the meta-reasoner. The model travels beside it."""
 
@@ -78,7 +78,8 @@ class Report:
     worker: int
     solver: str
     busy: tuple[float, float, float]  # first start, last end, seconds between them at work
-    candidates: tuple[Ints, ...] = ()
+    top_k: int = 1
+    candidates: tuple[Incumbent, ...] = ()
     log10_upper_bound: float = math.inf
     tries: tuple[Tries, ...] = ()
     ranking: tuple[Ints, ...] | None = None

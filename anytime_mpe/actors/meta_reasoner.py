@@ -82,7 +82,7 @@ class MetaReasoner:
             return
         candidates, ranking = [], None
         try:
-            candidates = [rescored(problem, states) for states in report.candidates]
+            candidates = [rescored(problem, states) for states, _ in report.candidates]
             if report.ranking is not None:
                 ranking = [rescored(problem, states) for states in report.ranking]
         except ValueError as error:
@@ -108,7 +108,11 @@ class MetaReasoner:
                 self._finish(case)
 
     def replace_worker(
-        self, number: int, worker: Worker | None, what_happened: str, culprit: Slice | None = None
+        self,
+        number: int,
+        worker: Worker | None,
+        what_happened: str = "",
+        culprit: Slice | None = None,
     ) -> None:
         """Give a lost worker's orders to ``worker``, leaving out the solver that was to blame."""
         if worker is None:

@@ -50,6 +50,8 @@ class SolverActor:
         lineup = begun or Lineup(order, problem, self._pool)
         with self._changed:
             served = min((seat.served for seat in self._seats.values()), default=0.0)
+            if superseded := self._seats.get(order.query):
+                self._to_free.append((0.0, superseded.lineup))
             self._seats[order.query] = _Seat(lineup, served)
             self._changed.notify()
 
@@ -68,6 +70,10 @@ class SolverActor:
     def stop(self, query: int) -> None:
         if seat := self._seats.get(query):
             seat.stopped = True
+
+    def stop_all(self) -> None:
+        for query in list(self._seats):
+            self.stop(query)
 
     def current_slice(self) -> Slice | None:
         """What the worker is in the middle of; None when it is idle."""
@@ -145,8 +151,9 @@ class SolverActor:
     def _dismiss(self, seat: _Seat) -> None:
         lineup = seat.lineup
         with self._changed:
-            if self._seats.get(lineup.order.query) is seat:
-                del self._seats[lineup.order.query]
+            if self._seats.get(lineup.order.query) is not seat:
+                return
+            del self._seats[lineup.order.query]
         if lineup.memory.held < SLOW_TO_FREE_BYTES:
             lineup.close()
         else:

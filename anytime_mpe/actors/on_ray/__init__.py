@@ -1,0 +1,1 @@
+"""The Ray host. Nothing here is imported until someone asks for Ray."""

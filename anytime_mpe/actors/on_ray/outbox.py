@@ -1,0 +1,58 @@
+"""Coalesces a worker's reports, so that the meta-reasoner's load does not grow with their rate."""
+
+import math
+import threading
+from time import perf_counter
+
+from anytime_mpe.actors.messages import Report
+
+MOST_TRIES = 16  # batches of tries in one report; beyond that, the newest are a fair sample
+QUIET_SECONDS = 0.02
+
+
+class Outbox:
+    """Holds one report for each solver of each query, into which later ones are merged."""
+
+    def __init__(self) -> None:
+        self.gap = 0.0  # the least time between two batches
+        self._reports: dict[tuple[int, str], Report] = {}
+        self._has_news = False
+        self._taken_at = -math.inf
+        self._changed = threading.Condition(threading.Lock())
+
+    def add(self, report: Report) -> None:
+        key = report.query, report.solver
+        with self._changed:
+            wake = not self._reports
+            # The merged report moves to the end, where one that is its query's last must be.
+            earlier = self._reports.pop(key, None)
+            self._reports[key] = report if earlier is None else merged(earlier, report)
+            news = report.candidates or report.fault or report.last or report.ranking is not None
+            if not self._has_news and (news or report.log10_upper_bound < math.inf):
+                self._has_news = wake = True
+            if wake:
+                self._changed.notify()
+
+    def take(self) -> list[Report]:
+        """Wait until a batch is due, and return it."""
+        with self._changed:
+            while True:
+                gap = self.gap if self._has_news else max(self.gap, QUIET_SECONDS)
+                early = self._taken_at + gap - perf_counter()
+                if self._reports and early <= 0:
+                    break
+                self._changed.wait(early if self._reports else None)
+            batch, self._reports = list(self._reports.values()), {}
+            self._has_news, self._taken_at = False, perf_counter()
+            return batch
+
+
+def merged(earlier: Report, later: Report) -> Report:
+    """``later``, with all that still matters of ``earlier``."""
+    candidates = sorted(earlier.candidates + later.candidates, key=lambda c: -c.log10_prob)
+    later.candidates = tuple(candidates[: later.top_k])
+    later.log10_upper_bound = min(earlier.log10_upper_bound, later.log10_upper_bound)
+    later.tries = (earlier.tries + later.tries)[-MOST_TRIES:]
+    if later.ranking is None:
+        later.ranking = earlier.ranking
+    return later

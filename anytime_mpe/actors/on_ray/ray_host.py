@@ -1,0 +1,208 @@
+"""The Ray host: the caller's end of the line to a remote meta-reasoner.
+
+The caller's process owns every actor, so no actor's death takes another with it.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ray
+from ray.exceptions import GetTimeoutError, RayError
+
+from anytime_mpe.actors.cores import worker_count
+from anytime_mpe.actors.messages import Estimate, Request
+from anytime_mpe.actors.on_ray import nodes
+from anytime_mpe.actors.on_ray.connection import Connection
+from anytime_mpe.actors.on_ray.crew import SILENT_SECONDS, START_SECONDS, Crew, kill
+from anytime_mpe.actors.on_ray.remote_meta import POLL_SECONDS, Message, RemoteMeta
+from anytime_mpe.actors.on_ray.remote_solver import Stored
+from anytime_mpe.actors.on_ray.shipping import shippable
+from anytime_mpe.actors.recent import RecentModels
+from anytime_mpe.model.model import Model
+from anytime_mpe.policies.planner import Planner
+
+META_DIED = "The meta-reasoner died, and another took over."
+
+_log = logging.getLogger("anytime_mpe")
+
+
+@dataclass(slots=True)
+class _Open:
+    """A running query, with all that another meta-reasoner would need to take it over."""
+
+    request: Request
+    publish: Callable[[Estimate], None]
+    last: Estimate
+    stored: Stored | None = None
+
+
+class RayHost:
+    def __init__(
+        self, where: str, workers: int | None, planner: Planner, memory_limit: int | None
+    ) -> None:
+        self._planner = planner
+        self._open: dict[int, _Open] = {}
+        self._stored: RecentModels[Stored] = RecentModels()
+        self._outbox: list[Message] = []
+        self._changed = threading.Condition(threading.RLock())
+        self._closed = False
+        with ExitStack() as undo:
+            connection = Connection(where, cpus=worker_count(workers) + 2)
+            undo.callback(connection.close)
+            if connection.is_private:
+                self.workers, cpus = worker_count(workers), 0
+            else:
+                self.workers, cpus = nodes.claim_cpus(workers), 1
+                nodes.prepare_nodes()
+            self._node = ray.get_runtime_context().get_node_id()
+            # Starting a meta-reasoner takes longer than most deadlines, so a spare stands by.
+            self._meta, self._spare = self._new_meta(), self._new_meta()
+            undo.callback(kill, self._meta)
+            undo.callback(lambda: kill(self._spare))
+            self._crew = Crew(self.workers, cpus, memory_limit, self._post)
+            undo.callback(self._crew.dismiss)
+            self._crew.wait_until_ready()
+            greetings = [self._meta.deliver.remote(self._outbox), self._spare.deliver.remote([])]
+            ray.get(greetings, timeout=START_SECONDS)
+            self._outbox = []
+            self._undo = undo.pop_all()
+        self._storer = ThreadPoolExecutor(2, "anytime-mpe-storer")
+        self._threads = [
+            threading.Thread(target=job, name=f"anytime-mpe{job.__name__}", daemon=True)
+            for job in (self._send, self._listen)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def submit(self, request: Request, model: Model, publish: Callable[[Estimate], None]) -> None:
+        if not ray.is_initialized():
+            raise RuntimeError("Ray was shut down under this engine.")
+        request.solvers = {name: shippable(name, own) for name, own in request.solvers.items()}
+        entry = self._open[request.query] = _Open(request, publish, Estimate())
+        if stored := self._stored.get(id(model)):
+            self._launch(entry, stored)
+        else:
+            self._storer.submit(self._store_and_launch, entry, model)
+
+    def set_deadline(self, query: int, seconds: float) -> None:
+        self._post("set_deadline", query, seconds)
+
+    def stop(self, query: int) -> None:
+        with self._changed:
+            if (entry := self._open.pop(query, None)) is None or entry.stored is None:
+                return
+            unsent = ("submit", entry.request, entry.stored)
+            if unsent in self._outbox:
+                self._outbox.remove(unsent)
+            else:
+                self._post("stop", query)
+
+    def check(self) -> None:
+        if ray.is_initialized():
+            self._crew.check()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._storer.shutdown(cancel_futures=True)
+        kill(self._meta)  # which ends the calls that the threads wait on
+        for thread in self._threads:
+            thread.join()
+        self._stored.clear()
+        self._undo.close()
+
+    def _new_meta(self) -> Any:
+        return RemoteMeta.options(  # type: ignore[attr-defined]
+            num_cpus=0,
+            scheduling_strategy=nodes.on(self._node, soft=True),
+            enable_task_events=False,
+        ).remote(self._planner)
+
+    def _post(self, *message: Any) -> None:
+        with self._changed:
+            self._outbox.append(message)
+            self._changed.notify()
+
+    def _store_and_launch(self, entry: _Open, model: Model) -> None:
+        try:
+            stored = self._stored.get(id(model)) or Stored(ray.put(model))
+        except Exception as error:
+            self._open.pop(entry.request.query, None)
+            entry.publish(Estimate(faults=(f"Ray could not store the model: {error}",), final=True))
+        else:
+            self._launch(entry, self._stored.keep(id(model), stored, model))
+
+    def _launch(self, entry: _Open, stored: Stored) -> None:
+        with self._changed:
+            if entry.request.query in self._open:
+                entry.stored = stored
+                self._post("submit", entry.request, stored)
+
+    def _is_serving(self) -> bool:
+        return not self._closed and ray.is_initialized()
+
+    def _send(self) -> None:
+        """Send one batch at a time, which keeps the messages in order."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._outbox or self._closed)
+                meta, batch, self._outbox = self._meta, self._outbox, []
+            if not self._is_serving():
+                return
+            try:
+                self._reply_to(meta.deliver.remote(batch), START_SECONDS)
+            except Exception:
+                _log.debug("The meta-reasoner did not take its messages.", exc_info=True)
+                kill(meta)  # they are lost, and a takeover sends them again
+
+    def _listen(self) -> None:
+        patience = SILENT_SECONDS
+        while self._is_serving():
+            try:
+                estimates = self._reply_to(self._meta.estimates.remote(), patience)
+            except Exception:
+                if self._is_serving():
+                    self._take_over()
+                    patience = START_SECONDS  # the spare may itself be new
+                continue
+            patience = SILENT_SECONDS
+            for query, estimate in estimates.items():
+                if (
+                    entry := self._open.pop(query, None)
+                    if estimate.final
+                    else self._open.get(query)
+                ):
+                    entry.last = estimate
+                    entry.publish(estimate)
+
+    def _reply_to(self, call: Any, seconds: float) -> Any:
+        """Wait in steps, to notice a close, and so that a suspension counts as one step only."""
+        for _ in range(round(seconds / POLL_SECONDS)):
+            with suppress(GetTimeoutError):
+                return ray.get(call, timeout=POLL_SECONDS)
+            if not self._is_serving():
+                break
+        raise RayError("The meta-reasoner does not answer.")
+
+    def _take_over(self) -> None:
+        _log.info(META_DIED)
+        with self._changed:
+            lost, self._meta = self._meta, self._spare
+            self._outbox = []
+            if roster := self._crew.roster():
+                self._post("set_workers", roster)
+            entries = [entry for entry in list(self._open.values()) if entry.stored]
+            for entry in entries:
+                faults = dict.fromkeys((*entry.last.faults, META_DIED))
+                entry.last = entry.last._replace(faults=tuple(faults))
+                entry.publish(entry.last)
+                entry.request = replace(entry.request, resumed=entry.last)
+                self._post("submit", entry.request, entry.stored)
+        kill(lost)
+        self._spare = self._new_meta()

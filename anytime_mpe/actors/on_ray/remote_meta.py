@@ -1,0 +1,124 @@
+"""A `MetaReasoner` in a Ray actor."""
+
+import threading
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import ray
+
+from anytime_mpe.actors.lineup import Lineup
+from anytime_mpe.actors.memory import MemoryPool
+from anytime_mpe.actors.messages import Estimate, Order, Report, Request, Slice
+from anytime_mpe.actors.meta_reasoner import MetaReasoner
+from anytime_mpe.actors.on_ray.remote_solver import Stored
+from anytime_mpe.actors.on_ray.shipping import register_missing
+from anytime_mpe.actors.recent import RecentModels
+from anytime_mpe.actors.warm_up import warm_up_solvers
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.plan import Restarts
+from anytime_mpe.policies.planner import Planner
+from anytime_mpe.solvers.base import Incumbent
+from anytime_mpe.solvers.problem import Problem
+
+POLL_SECONDS = 1.0
+# All workers together send at most this many messages a second, however many they are.
+MESSAGES_PER_SECOND = 500
+INLINE_BYTES = 2**26
+
+Message = tuple[Any, ...]  # the name of a method, and its arguments
+
+
+class _WorkerPort:
+    """The way to a remote worker. News waits for the worker's next report, and rides the reply."""
+
+    def __init__(self, actor: Any, stored: Mapping[Model, Stored]) -> None:
+        self.actor = actor
+        self._stored = stored
+        self._mail: dict[tuple[str, int], Message] = {}
+
+    def assign(self, order: Order, problem: Problem, begun: Lineup | None = None) -> None:
+        if begun is not None:
+            begun.close()
+        self.actor.assign.remote(order, self._stored[problem.packed.model], problem.findings)
+
+    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None:
+        self._mail["share", query] = ("share", query, best, log10_upper_bound)
+
+    def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None:
+        self._mail["set_restarts", query] = ("set_restarts", query, restarts)
+
+    def set_deadline(self, query: int, seconds: float) -> None:
+        self.actor.set_deadline.remote(query, seconds)
+
+    def stop(self, query: int) -> None:
+        self.actor.stop.remote(query)
+
+    def take_mail(self) -> list[Message]:
+        return [self._mail.pop(key) for key in list(self._mail)]
+
+
+@ray.remote(concurrency_groups={"poll": 1})  # type: ignore[call-overload]
+class RemoteMeta:
+    def __init__(self, planner: Planner) -> None:
+        warm_up_solvers()
+        self._meta = MetaReasoner(planner, MemoryPool(INLINE_BYTES), INLINE_BYTES)
+        self._ports: dict[int, _WorkerPort] = {}
+        self._models: RecentModels[Model] = RecentModels()
+        self._stored: WeakKeyDictionary[Model, Stored] = WeakKeyDictionary()
+        self._estimates: dict[int, Estimate] = {}
+        self._published = threading.Condition(threading.Lock())
+
+    def deliver(self, messages: list[Message]) -> None:
+        """Take the caller's messages, in order."""
+        for method, *arguments in messages:
+            getattr(self, method)(*arguments)
+
+    def exchange(self, worker: int, reports: list[Report]) -> list[Message]:
+        """Take a worker's reports, and return the news for it."""
+        for report in reports:
+            self._meta.report(report)
+        return self._ports[worker].take_mail() if worker in self._ports else []
+
+    @ray.method(concurrency_group="poll")
+    def estimates(self, seconds: float = POLL_SECONDS) -> dict[int, Estimate]:
+        """Wait for news, and return the latest estimate of each query that has some."""
+        with self._published:
+            self._published.wait_for(lambda: self._estimates, seconds)
+            latest, self._estimates = self._estimates, {}
+            return latest
+
+    def submit(self, request: Request, stored: Stored) -> None:
+        if (model := self._models.get(stored.reference)) is None:
+            model = ray.get(stored.reference)
+            self._models.keep(stored.reference, model, model)
+            self._stored[model] = stored
+        if not request.members:
+            register_missing(request.solvers)  # for the planner
+        self._meta.submit(request, model, partial(self._publish, request.query))
+
+    def set_deadline(self, query: int, seconds: float) -> None:
+        self._meta.set_deadline(query, seconds)
+
+    def stop(self, query: int) -> None:
+        self._meta.stop(query)
+
+    def set_workers(self, workers: Mapping[int, tuple[Any, int]]) -> None:
+        """Take on the workers that are new, and give each its bytes of memory."""
+        own = ray.get_runtime_context().current_actor
+        self._meta.memory = len(workers) * min(memory for _, memory in workers.values())
+        for number, (actor, memory) in workers.items():
+            actor.attach.remote(own, memory, len(workers) / MESSAGES_PER_SECOND)
+            if number not in self._ports:
+                self._ports[number] = _WorkerPort(actor, self._stored)
+                self._meta.replace_worker(number, self._ports[number])
+
+    def lose_worker(self, number: int, what_happened: str, culprit: Slice | None) -> None:
+        self._ports.pop(number, None)
+        self._meta.replace_worker(number, None, what_happened, culprit)
+
+    def _publish(self, query: int, estimate: Estimate) -> None:
+        with self._published:
+            self._estimates[query] = estimate
+            self._published.notify()

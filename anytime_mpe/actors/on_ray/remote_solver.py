@@ -1,0 +1,116 @@
+"""A `SolverActor` in a Ray actor."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import RayError
+
+from anytime_mpe.actors.host import CHECK_SECONDS, HangWatch
+from anytime_mpe.actors.memory import MemoryPool, default_memory_limit
+from anytime_mpe.actors.messages import Order, Report, Slice
+from anytime_mpe.actors.meta_reasoner import PACKING_THREADS
+from anytime_mpe.actors.on_ray.outbox import Outbox
+from anytime_mpe.actors.recent import RecentModels
+from anytime_mpe.actors.solver_actor import SolverActor
+from anytime_mpe.actors.warm_up import warm_up_solvers
+from anytime_mpe.model.evidence import Findings
+from anytime_mpe.solvers.problem import PackedModel, Problem
+
+CHECKS_PER_WATCH = 20
+
+
+class Stored(NamedTuple):
+    """A model in the object store. Ray would fetch a bare reference before every call."""
+
+    reference: Any
+
+
+class Ready(NamedTuple):
+    node: str
+    default_memory: int
+
+
+@ray.remote(concurrency_groups={"watch": 1})  # type: ignore[call-overload]
+class RemoteSolver:
+    def __init__(self, number: int) -> None:
+        warm_up_solvers()
+        self._number = number
+        self._meta: Any = None
+        self._outbox = Outbox()
+        self._pool = MemoryPool(0)
+        self._actor = SolverActor(self._outbox.add, self._pool)
+        self._hang_watch = HangWatch(when_unwanted=0.5, when_blocking=2.0)
+        self._packed: RecentModels[PackedModel] = RecentModels()
+        self._packers = ThreadPoolExecutor(PACKING_THREADS)
+        self._unpacked: dict[int, Order] = {}  # orders that wait for their model
+        self._lock = threading.Lock()
+        threading.Thread(target=self._send_reports, daemon=True).start()
+
+    def ready(self) -> Ready:
+        return Ready(ray.get_runtime_context().get_node_id(), default_memory_limit())
+
+    def attach(self, meta: Any, memory: int, gap: float) -> None:
+        """Serve ``meta`` from now on, with a report at most every ``gap`` seconds."""
+        if self._meta is not None and meta != self._meta:
+            with self._lock:
+                self._unpacked.clear()
+                self._actor.stop_all()
+        self._meta, self._pool.capacity, self._outbox.gap = meta, memory, gap
+
+    def assign(self, order: Order, model: Stored, findings: Findings) -> None:
+        if packed := self._packed.get(model.reference):
+            self._actor.assign(order, Problem(packed, findings))
+        else:
+            self._unpacked[order.query] = order
+            self._packers.submit(self._pack_and_assign, order, model, findings)
+
+    def set_deadline(self, query: int, seconds: float) -> None:
+        with self._lock:
+            if order := self._unpacked.get(query):
+                order.clock.seconds = seconds
+            self._actor.set_deadline(query, seconds)
+
+    def stop(self, query: int) -> None:
+        with self._lock:
+            self._unpacked.pop(query, None)
+            self._actor.stop(query)
+
+    @ray.method(concurrency_group="watch")
+    def watch(self) -> Slice | None:
+        """Return the slice that hangs, or None after a second. If the actor dies, this fails."""
+        for _ in range(CHECKS_PER_WATCH):
+            if self._hang_watch.is_hung(current := self._actor.current_slice()):
+                return current
+            time.sleep(CHECK_SECONDS)
+        return None
+
+    def _pack_and_assign(self, order: Order, stored: Stored, findings: Findings) -> None:
+        problem = None
+        try:
+            model = ray.get(stored.reference)
+            packed = self._packed.keep(stored.reference, PackedModel(model), model)
+            problem = Problem(packed, findings)
+        except (RayError, MemoryError) as error:
+            fault = f"Worker {self._number} could not load the model: {error!r}"
+            solver, idle = next(iter(order.lineup)), (0.0, 0.0, 0.0)
+            self._outbox.add(
+                Report(order.query, self._number, solver, idle, fault=fault, last=True)
+            )
+        with self._lock:
+            if self._unpacked.get(order.query) is order:
+                del self._unpacked[order.query]
+                if problem is not None:
+                    self._actor.assign(order, problem)
+
+    def _send_reports(self) -> None:
+        while True:
+            reports = self._outbox.take()
+            with suppress(RayError):  # the meta-reasoner has died, and another will attach
+                for method, *arguments in ray.get(
+                    self._meta.exchange.remote(self._number, reports)
+                ):
+                    getattr(self._actor, method)(*arguments)
