@@ -1,5 +1,6 @@
 """Small random problems, and their answers by enumeration."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.solvers.problem import PackedModel, Problem
+from anytime_mpe.solvers.stepping import step_through
 
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the benchmark data is absent")
@@ -84,11 +86,12 @@ def brute_force(problem):
     return float(joint_table(problem.packed.model, problem.findings).max())
 
 
-def dense_problem(seed, variables=10):
+def dense_problem(seed, variables=10, zeros=None):
     """A problem that simplification leaves mostly whole, so that search has work to do."""
     rng = np.random.default_rng([seed, 2])
     states = {f"v{v}": list("abc"[: rng.choice([2, 2, 3])]) for v in range(variables)}
-    zeros, ties = rng.choice([0.0, 0.05, 0.15]), rng.random() < 0.25
+    zeros = rng.choice([0.0, 0.05, 0.15]) if zeros is None else zeros
+    ties = rng.random() < 0.25
     factors = []
     for arity in rng.choice([2, 2, 2, 3], rng.integers(2 * variables, 4 * variables)):
         scope = [str(name) for name in rng.choice(list(states), arity, replace=False)]
@@ -106,3 +109,9 @@ def finish(sliced):
             next(sliced)
         except StopIteration as stop:
             return stop.value
+
+
+def run_solver(solver, problem, slices, **options):
+    """The best answer's log10 probability and the bound, after at most so many slices."""
+    steps = list(islice(step_through(solver, problem, **options), slices))
+    return (steps[-1][0].log10_prob, steps[-1][1]) if steps else (-np.inf, np.inf)

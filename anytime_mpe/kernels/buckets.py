@@ -24,7 +24,8 @@ BUCKET = np.dtype(
         ("first_message", "i8"),  # the views that it sends are consecutive
         ("messages", "i8"),
         ("mark", "i8"),
-    ]
+    ],
+    align=True,
 )
 VIEW = np.dtype(
     [
@@ -36,15 +37,17 @@ VIEW = np.dtype(
         ("sender", "i8"),
         ("first_member", "i8"),  # for a message: the views that it is made from
         ("members", "i8"),
-    ]
+    ],
+    align=True,
 )
-SLOT = np.dtype([("rank", "i8"), ("stride", "i8")])
+SLOT = np.dtype([("rank", "i8"), ("stride", "i8")], align=True)
 OPERATION = np.dtype(
     [
         ("kind", "i8"),
         ("message", "i8"),  # names the mini-bucket
         ("shift", "i8"),  # the view that matches its moments, or -1
-    ]
+    ],
+    align=True,
 )
 TOTALS = np.dtype(
     [
@@ -55,7 +58,8 @@ TOTALS = np.dtype(
         ("entries", "f8"),  # of all messages
         ("peak_entries", "f8"),  # with the shifts, which lie past the messages written so far
         ("work", "f8"),
-    ]
+    ],
+    align=True,
 )
 
 

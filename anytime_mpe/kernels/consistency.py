@@ -91,13 +91,13 @@ def _mark_supports(net: Network, propagation: Propagation, table: int) -> int:
     return visited
 
 
-@kernel
-def propagate(net: Network, propagation: Propagation, work: int) -> int:
-    """Revise queued tables until none is left, a variable has no state, or ``work`` is spent."""
+@subroutine
+def revise_queued(net: Network, propagation: Propagation, work: int) -> tuple[int, int]:
+    """Revise tables until none is queued or a variable has no state. Also returns the work left."""
     counts = propagation.counts
     while counts[QUEUED]:
         if work <= 0:
-            return UNFINISHED
+            return UNFINISHED, work
         table = propagation.queue[counts[HEAD]]
         counts[HEAD] = (counts[HEAD] + 1) % len(propagation.queue)
         counts[QUEUED] -= 1
@@ -114,5 +114,10 @@ def propagate(net: Network, propagation: Propagation, work: int) -> int:
                 emptied |= next_live(net, propagation.unary, variable, 0) == net.sizes[variable]
         propagation.idle[table] = True
         if emptied:
-            return CONTRADICTION
-    return CONSISTENT
+            return CONTRADICTION, work
+    return CONSISTENT, work
+
+
+@kernel
+def propagate(net: Network, propagation: Propagation, work: int) -> int:
+    return revise_queued(net, propagation, work)[0]

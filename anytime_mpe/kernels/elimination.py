@@ -17,7 +17,9 @@ LARGEST_BLOCK = 1024
 OPERATION, BLOCK = range(2)
 _ALONG_FIRST, _CONTIGUOUS, _SCATTERED = range(3)
 
-OPERAND = np.dtype([("view", "i8"), ("entry", "i8"), ("pattern", "i8"), ("is_message", "i8")])
+OPERAND = np.dtype(
+    [("view", "i8"), ("entry", "i8"), ("pattern", "i8"), ("is_message", "i8")], align=True
+)
 
 
 class Scratch(NamedTuple):
@@ -293,3 +295,17 @@ def decode(
                 if random_below(rng, ties) == 0:
                     best = state
         choices[rank] = best
+
+
+@kernel
+def find_regrets(
+    values: ReadFloats, layout: Layout, messages: Floats, choices: Ints, out: Floats
+) -> None:
+    """Write, by state, what is lost by taking it and decoding the lower ranks afresh."""
+    for rank in range(len(choices)):
+        first, size = layout.buckets[rank]["unary"], layout.buckets[rank]["size"]
+        score_bucket(values, layout, messages, choices, rank, out[first:])
+        chosen = out[first + choices[rank]]
+        for state in range(first, first + size):
+            out[state] = chosen - out[state]
+        out[first + choices[rank]] = np.inf

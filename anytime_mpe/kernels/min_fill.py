@@ -38,7 +38,8 @@ RUN = np.dtype(
         ("joined", "i8"),  # how many of its neighbours are joined to all the others
         ("eliminated", "i8"),
         ("cost", "f8"),  # entries in all cliques so far
-    ]
+    ],
+    align=True,
 )
 
 
@@ -64,6 +65,7 @@ class Rule(NamedTuple):
     noise: float  # the largest random factor on a node's score, less one
     cutoff: float  # give up at this cost
     condition: bool  # when the best node exceeds its allowance, drop a neighbour rather than stop
+    binary: bool = False  # every variable has two choices, whatever its size
 
 
 @subroutine
@@ -262,7 +264,7 @@ def build_graph(net: Network, variables: ReadInts, graph: Graph, rule: Rule, wor
         if node < count:
             graph.node_of[variables[node]] = node
             graph.keys[2 * node] = graph.keys[2 * node + 1] = np.inf
-            _create(graph, node, net.sizes[variables[node]], rule)
+            _create(graph, node, 2 if rule.binary else net.sizes[variables[node]], rule)
         elif node < 2 * count:
             spent = _connect(net, variables, graph, node - count)
         else:

@@ -98,6 +98,12 @@ class Eliminator:
         )
         return choices
 
+    def decode_states(self) -> Ints:
+        """The best assignment, when the order holds every variable."""
+        states = np.empty_like(self.order)
+        states[self.order] = self.decode()
+        return states
+
     def total(self) -> float:
         """The sum of the messages with no variable left: the result, less the fixed tables."""
         views = self.layout.views[: self.totals["views"]]

@@ -111,24 +111,25 @@ class OrderSearch:
         self.best: Order | None = None
         self.work = 0
 
-    def improve(self, work: float, share_of_cost: float = 0.2) -> Sliced[Order]:
-        """Try orders until they have taken ``work`` in all, or that share of the best one's cost."""
-        while self.best is None or self.work < min(work, share_of_cost * self.best.cost):
-            order = yield from self._orderer.order(
-                self._variables, self._allowance, self._next_rule()
-            )
-            self.work += self._orderer.work + 20_000
-            if order is not None:
-                self.best = Order(order, self._orderer.cost, *self._orderer.contexts())
-            yield
-        return self.best
-
-    def _next_rule(self) -> Rule:
+    def within(self, cost: float) -> Sliced[Order | None]:
+        """Try one more order, giving up early past ``cost``. Returns the best, if there is one."""
         turn, self._tries = self._tries, self._tries + 1
-        return Rule(
+        rule = Rule(
             weight_power=(1.0, 0.0, 0.5)[turn % 3],
             size_penalty=(0.0, 2.0)[turn % 2],
             noise=(0.0, 0.0, 0.1, 0.3, 0.6)[turn % 5],
-            cutoff=math.inf if self.best is None else self.best.cost * (1 - 1e-9),
+            cutoff=float(cost),
             condition=False,
         )
+        order = yield from self._orderer.order(self._variables, self._allowance, rule)
+        self.work += self._orderer.work + 20_000
+        if order is not None:
+            self.best = Order(order, self._orderer.cost, *self._orderer.contexts())
+        return self.best
+
+    def improve(self, work: float, share_of_cost: float = 0.2) -> Sliced[Order]:
+        """Try orders until they have taken ``work`` in all, or that share of the best one's cost."""
+        while self.best is None or self.work < min(work, share_of_cost * self.best.cost):
+            yield from self.within(math.inf if self.best is None else self.best.cost * (1 - 1e-9))
+            yield
+        return self.best

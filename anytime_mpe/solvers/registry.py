@@ -3,13 +3,25 @@
 from anytime_mpe.model.errors import InputError, suggestion
 from anytime_mpe.solvers.aco import AntColony
 from anytime_mpe.solvers.base import Solver
+from anytime_mpe.solvers.belief_propagation import BeliefPropagation
+from anytime_mpe.solvers.branch_and_bound import BranchAndBound
+from anytime_mpe.solvers.clique_tree import CliqueTree
+from anytime_mpe.solvers.dual import DualAscent
 from anytime_mpe.solvers.forward_sampling import ForwardSampling
 from anytime_mpe.solvers.gibbs import GibbsSampling
+from anytime_mpe.solvers.greedy import Greedy
 from anytime_mpe.solvers.hill_climbing import HillClimbing
+from anytime_mpe.solvers.lns import NeighbourhoodSearch
 from anytime_mpe.solvers.sgs import StochasticGreedySearch
 from anytime_mpe.solvers.tabu import TabuSearch
 
 _SOLVERS: dict[str, Solver] = {
+    "clique-tree": CliqueTree(),
+    "branch-and-bound": BranchAndBound(),
+    "dual": DualAscent(),
+    "belief-propagation": BeliefPropagation(),
+    "lns": NeighbourhoodSearch(),
+    "greedy": Greedy(),
     "sgs-un": StochasticGreedySearch({"un": 1.0}),
     "sgs-fs": StochasticGreedySearch({"fs": 1.0}),
     "sgs-fdp": StochasticGreedySearch({"fdp": 1.0}),

@@ -60,9 +60,14 @@ def conditioned(problem: Problem, memory: MemoryBudget) -> Sliced[Reduction | No
     return (yield from restrict(Reduction(problem.net), unary, memory))
 
 
+def has_live_states(net: Network, unary: Floats) -> bool:
+    """Whether every variable has a state left."""
+    return bool(np.logical_or.reduceat(unary > -np.inf, net.state_start[:-1]).all())
+
+
 def propagate_zeros(net: Network, unary: Floats, tables: Ints) -> Sliced[bool]:
     """Kill in ``unary`` the states that ``tables`` don't support. False on a contradiction."""
-    if not np.logical_or.reduceat(unary > -np.inf, net.state_start[:-1]).all():
+    if not has_live_states(net, unary):
         return False
     propagation = consistency.start_propagation(net, unary, tables)
     while not (status := consistency.propagate(net, propagation, SLICE_WORK)):

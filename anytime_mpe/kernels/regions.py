@@ -1,0 +1,54 @@
+"""Chooses connected sets of variables for neighbourhood search."""
+
+from anytime_mpe.jit import Flags, Ints, kernel, subroutine
+from anytime_mpe.kernels.network import Network, entry_of
+from anytime_mpe.kernels.random import random_below
+
+
+@subroutine
+def _least_content(net: Network, states: Ints, rivals: int, rng: Ints) -> int:
+    """Of a few random variables, the one whose tables score lowest on average."""
+    chosen, lowest = 0, 0.0
+    for rival in range(rivals):
+        variable = random_below(rng, len(net.sizes))
+        first, last = net.link_start[variable], net.link_start[variable + 1]
+        total = net.unary[net.state_start[variable] + states[variable]]
+        for link in range(first, last):
+            total += net.values[entry_of(net, net.link_table[link], states)]
+        if rival == 0 or total / (last - first + 1) < lowest:
+            chosen, lowest = variable, total / (last - first + 1)
+    return chosen
+
+
+@kernel
+def grow_region(
+    net: Network, states: Ints, rivals: int, region: Ints, inside: Flags, rng: Ints
+) -> int:
+    """Fill ``region`` outward from a centre, as far as it is connected, and return the count.
+
+    Where the tables' maxima are 0 and their sum is the bound, a low score is a place where the
+    answer and the bound disagree; more ``rivals`` draw the centre there. ``inside`` stays all false.
+    """
+    region[0] = _least_content(net, states, rivals, rng)
+    inside[region[0]] = True
+    done, count = 0, 1
+    while done < count < len(region):
+        place = done + random_below(rng, count - done)
+        variable, region[place] = region[place], region[done]
+        region[done] = variable
+        done += 1
+        first, links = (
+            net.link_start[variable],
+            net.link_start[variable + 1] - net.link_start[variable],
+        )
+        turn = random_below(rng, links)
+        for link in range(links):
+            table = net.link_table[first + (link + turn) % links]
+            for slot in range(net.slot_start[table], net.slot_start[table + 1]):
+                if count < len(region) and not inside[net.slot_variable[slot]]:
+                    region[count] = net.slot_variable[slot]
+                    inside[region[count]] = True
+                    count += 1
+    for place in range(count):
+        inside[region[place]] = False
+    return count

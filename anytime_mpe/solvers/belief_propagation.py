@@ -1,0 +1,52 @@
+"""The solver ``belief-propagation``: damped max-product, which decodes error-correcting codes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.kernels.cost_shifting import pass_beliefs
+from anytime_mpe.kernels.network import Network
+from anytime_mpe.solvers.base import Progress, Task
+from anytime_mpe.solvers.reporting import IMPOSSIBLE, report
+from anytime_mpe.solvers.simplify import simplified
+from anytime_mpe.solvers.tightening import SLICE_WORK, start_shifting, with_finite_zeros
+
+SWEEPS_PER_RUN = 60
+
+
+@dataclass(frozen=True, slots=True)
+class BeliefPropagation:
+    """Runs with random schedules and damping; after the first, with noise on the beliefs too."""
+
+    def search(self, task: Task) -> Iterator[Progress | None]:
+        reduction = yield from simplified(task)
+        if reduction is None:
+            yield IMPOSSIBLE
+            return
+        if not len(reduction.net.sizes):
+            yield report(task, reduction, np.empty(0, np.int64), reduction.net.constant)
+            return
+        net = with_finite_zeros(reduction.net, task.memory)
+        rng = np.random.default_rng(task.seed)
+        shifted = start_shifting(net, task.memory, np.diff(net.table_start).max(initial=0))
+        step = 0.5
+        while True:
+            tables = rng.permutation(len(net.table_start) - 1)
+            for _ in range(SWEEPS_PER_RUN):
+                done = 0
+                while (done := pass_beliefs(net, shifted, tables, step, done, SLICE_WORK)) < len(
+                    tables
+                ):
+                    yield None
+                yield report(task, reduction, _most_believed(net, shifted.unary))
+            step = rng.uniform(0.2, 0.8)
+            shifted.values[:] = net.values
+            shifted.unary[:] = net.unary + rng.normal(0, rng.uniform(0, 0.3), len(net.unary))
+
+
+def _most_believed(net: Network, beliefs: Floats) -> Ints:
+    starts = net.state_start[:-1]
+    is_best = ~(beliefs < np.maximum.reduceat(beliefs, starts).repeat(net.sizes))
+    return np.maximum.reduceat(is_best * np.arange(len(beliefs)), starts) - starts

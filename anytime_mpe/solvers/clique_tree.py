@@ -1,0 +1,38 @@
+"""The solver ``clique-tree``: exact max-product propagation with decoding."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from anytime_mpe.solvers.base import Progress, Task
+from anytime_mpe.solvers.exact_layout import lay_out_exactly
+from anytime_mpe.solvers.ranking import rank_assignments
+from anytime_mpe.solvers.reporting import IMPOSSIBLE
+from anytime_mpe.solvers.simplify import conditioned, simplified
+
+
+@dataclass(frozen=True, slots=True)
+class CliqueTree:
+    """Collects max-product messages to the roots of a clique tree, then decodes outward.
+
+    The cliques are those of a min-fill order, so this is bucket elimination (Dechter, 1999).
+    """
+
+    def search(self, task: Task) -> Iterator[Progress | None]:
+        problem, top_k = task.problem, task.workspace.top_k
+        # Simplification keeps the best explanation but not the runners-up.
+        shrink = simplified(task) if top_k == 1 else conditioned(problem, task.memory)
+        tree = yield from lay_out_exactly(problem, shrink, task.memory, task.seed)
+        if tree is None:
+            yield IMPOSSIBLE
+            return
+        yield from tree.eliminator.send_messages()
+        best = tree.lift(tree.eliminator.decode())
+        log10_prob = problem.score(best)
+        if log10_prob == -math.inf:
+            yield IMPOSSIBLE
+            return
+        yield Progress(best, log10_prob)
+        if top_k > 1:
+            ranking = yield from rank_assignments(tree.eliminator, top_k, tree.lift, task.memory)
+            yield Progress(ranking=ranking)

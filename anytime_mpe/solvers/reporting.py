@@ -1,0 +1,25 @@
+"""Turns what a solver finds on a reduced network into progress on the user's problem."""
+
+import math
+
+from anytime_mpe.jit import Ints
+from anytime_mpe.kernels.network import score
+from anytime_mpe.solvers.base import Progress, Task, tolerance
+from anytime_mpe.solvers.reduction import Reduction
+
+IMPOSSIBLE = Progress(log10_upper_bound=-math.inf)
+
+
+def report(
+    task: Task, reduction: Reduction, states: Ints | None, bound: float = math.inf
+) -> Progress:
+    """Lifts ``states`` only if they beat the best answer, since lifting takes time."""
+    best = task.best.log10_prob
+    if states is not None and score(reduction.net, states) > best + tolerance(best) / 100:
+        return Progress(reduction.lift(states), bound)
+    return Progress(None, bound)
+
+
+def is_settled(task: Task, bound: float) -> bool:
+    """Whether ``bound`` proves the best answer optimal, or the evidence impossible."""
+    return bound <= task.best.log10_prob + tolerance(task.best.log10_prob)

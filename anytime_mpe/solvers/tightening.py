@@ -1,0 +1,120 @@
+"""A simplified network whose bound falls by cost shifting, and which sheds hopeless states."""
+
+import math
+
+import numpy as np
+
+from anytime_mpe.jit import Floats, Ints, read_only
+from anytime_mpe.kernels import cost_shifting
+from anytime_mpe.kernels.cost_shifting import BACKWARD, EVENLY, FORWARD, Shifted
+from anytime_mpe.kernels.network import Network
+from anytime_mpe.solvers.base import Sliced, tolerance
+from anytime_mpe.solvers.memory import MemoryBudget
+from anytime_mpe.solvers.reduction import Reduction, restrict
+from anytime_mpe.solvers.simplify import simplify
+
+SLICE_WORK = 1_500_000
+WORTHWHILE_DEAD_SHARE = 0.1
+
+
+def start_shifting(net: Network, memory: MemoryBudget, room: int) -> Shifted:
+    values = memory.empty(len(net.values))
+    values[:] = net.values
+    return Shifted(
+        values,
+        net.unary.copy(),
+        np.array([net.constant]),
+        memory.empty(room),
+        np.empty(net.sizes.max(initial=0)),
+    )
+
+
+def with_finite_zeros(net: Network, memory: MemoryBudget) -> Network:
+    """The network with each zero costing more than all other scores together can differ."""
+    if min(net.values.min(initial=0.0), net.unary.min(initial=0.0)) > -np.inf:
+        return net
+    floor = -1.0 - _spread(net.values, net.table_start) - _spread(net.unary, net.state_start)
+    values = np.maximum(net.values, floor, out=memory.empty(len(net.values)))
+    return net._replace(values=read_only(values), unary=read_only(np.maximum(net.unary, floor)))
+
+
+def _spread(scores: Floats, starts: Ints) -> float:
+    magnitudes = np.abs(scores, where=scores > -np.inf, out=np.zeros_like(scores))
+    return 2 * float(np.maximum.reduceat(magnitudes, starts[:-1]).sum())
+
+
+class Tightening:
+    """Owns a copy of a reduction's scores, and changes it with each sweep."""
+
+    def __init__(self, reduction: Reduction, memory: MemoryBudget) -> None:
+        self._memory = memory
+        self.bound = math.inf
+        self._adopt(reduction)
+
+    @property
+    def reduction(self) -> Reduction:
+        """The network as it stands; valid until the next sweep. Dead states are ``-inf``."""
+        shifted = self._shifted
+        net = self._start.net._replace(
+            values=read_only(shifted.values.view()),
+            unary=read_only(shifted.unary.view()),
+            constant=float(shifted.constant[0]),
+        )
+        return Reduction(net, self._start.steps)
+
+    @property
+    def sweep_work(self) -> int:
+        net = self._start.net
+        return 2 * int(self._entries_by_slot) + 30 * len(net.slot_variable) + 10_000
+
+    def sweep(self, log10_best: float, evenly: bool = False) -> Sliced[None]:
+        """Lower `bound`, and kill the states that can't reach ``log10_best``."""
+        net = self._start.net
+        for direction in (EVENLY,) if evenly else (FORWARD, BACKWARD):
+            floor = log10_best - tolerance(log10_best) if self._normalised else -math.inf
+            done = 0
+            while done < len(net.sizes) and self._shifted.constant[0] > -math.inf:
+                if done:
+                    yield
+                done = cost_shifting.ascend(net, self._shifted, direction, floor, done, SLICE_WORK)
+            self._normalised = True
+        self.bound = min(self.bound, float(self._shifted.constant[0]))
+
+    def decode(self) -> Sliced[Ints]:
+        """An assignment of `reduction`; best just after a sweep that was not even."""
+        net = self.reduction.net
+        states, variable = np.empty(len(net.sizes), np.int64), 0
+        scores, terms = np.empty((2, len(self._shifted.shift)))
+        while variable < len(states):
+            if variable:
+                yield
+            variable = cost_shifting.decode_forward(
+                net, states, scores, terms, variable, SLICE_WORK
+            )
+        return states
+
+    def shed(self) -> Sliced[bool]:
+        """If enough states are dead, simplify the network without them, and say so."""
+        unary = self._shifted.unary
+        if np.count_nonzero(unary == -np.inf) <= WORTHWHILE_DEAD_SHARE * len(unary):
+            return False
+        reduction = yield from restrict(self.reduction, unary, self._memory)
+        if reduction is not None:
+            reduction = yield from simplify(reduction, self._memory)
+        if reduction is None:
+            self.bound = -math.inf
+            return False
+        self._adopt(reduction)
+        return True
+
+    def _adopt(self, reduction: Reduction) -> None:
+        net = reduction.net
+        self._shifted = start_shifting(
+            net, self._memory, int((np.diff(net.link_start) * net.sizes).max(initial=0))
+        )
+        # Only the copy of the tables is kept, so that the original can be freed.
+        self._start = Reduction(
+            net._replace(values=read_only(self._shifted.values.view())), reduction.steps
+        )
+        self._entries_by_slot = np.diff(net.table_start) @ np.diff(net.slot_start)
+        self._normalised = False

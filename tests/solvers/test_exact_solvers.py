@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from anytime_mpe.kernels.network import score
+from anytime_mpe.solvers import and_or_search, branch_and_bound, elimination, exact_layout
+from anytime_mpe.solvers.and_or_search import AndOrSearch
+from anytime_mpe.solvers.base import Task, Workspace
+from anytime_mpe.solvers.elimination import Eliminator
+from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.solvers.ordering import OrderSearch
+from anytime_mpe.solvers.registry import solver_named
+from anytime_mpe.solvers.simplify import conditioned
+from tests.reference import (
+    brute_force,
+    dense_problem,
+    finish,
+    joint_table,
+    random_problem,
+    run_solver,
+)
+
+seeds = st.integers(0, 10**6)
+problems = seeds.map(random_problem) | seeds.map(dense_problem)
+
+
+@pytest.mark.parametrize("name", ["clique-tree", "branch-and-bound"])
+@given(problem=problems)
+def test_exact_solvers_find_and_prove_the_optimum(name, problem):
+    answer, bound = run_solver(solver_named(name), problem, 10**5)
+
+    assert answer == pytest.approx(brute_force(problem))
+    assert bound == pytest.approx(answer)
+
+
+@pytest.mark.parametrize("name", ["dual", "belief-propagation", "greedy", "lns"])
+@given(problem=problems)
+def test_answers_and_bounds_enclose_the_optimum(name, problem):
+    answer, bound = run_solver(solver_named(name), problem, 60)
+
+    assert answer - 1e-9 <= brute_force(problem) <= bound + 1e-9
+
+
+@given(problems)
+def test_neighbourhood_search_reaches_the_optimum(problem):
+    assert run_solver(solver_named("lns"), problem, 150)[0] == pytest.approx(brute_force(problem))
+
+
+@given(seeds)
+def test_clique_tree_is_exact_on_a_shrunk_network_in_tiny_slices(seed):
+    problem = dense_problem(seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(exact_layout, "shrinking_work", lambda packed: 0)
+        patch.setattr(elimination, "SLICE_WORK", 1)
+        answer, bound = run_solver(solver_named("clique-tree"), problem, 10**5)
+
+    assert answer == bound == pytest.approx(brute_force(problem))
+
+
+@given(seeds)
+def test_branch_and_bound_agrees_with_the_clique_tree_when_it_has_to_search(seed):
+    problem = dense_problem(seed, variables=28)
+    optimum, _ = run_solver(solver_named("clique-tree"), problem, 10**6)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(branch_and_bound, "FIRST_EFFORT", 1)
+        patch.setattr(and_or_search, "SLICE_WORK", 2000)
+        answer, bound = run_solver(solver_named("branch-and-bound"), problem, 10**6)
+
+    assert answer == pytest.approx(optimum)
+    assert bound == pytest.approx(optimum)
+
+
+@given(seeds, st.sampled_from([2, 8, 20]), st.booleans())
+def test_and_or_search_is_exact_from_any_start_with_weak_estimates(seed, limit, has_start):
+    problem, memory = dense_problem(seed, variables=12), MemoryBudget(2**30)
+    joint = joint_table(problem.packed.model, problem.findings)
+    reduction = finish(conditioned(problem, memory))
+    if reduction is None:
+        assert joint.max() == -np.inf
+        return
+    order = finish(OrderSearch(reduction.net, memory).improve(0))
+    eliminator = Eliminator(reduction.net, memory)
+    eliminator.lay_out(order.variables, limit=limit)
+    finish(eliminator.send_messages())
+    if eliminator.total() == -np.inf:
+        assert joint.max() == -np.inf
+        return
+    possible = np.argwhere(joint > -np.inf)
+    search = AndOrSearch(eliminator, order, memory, work=0)
+    has_start &= len(possible) > 0
+    search.start_from(reduction.project(possible[seed % len(possible)]) if has_start else None)
+
+    while not search.finished:
+        states = search.step()
+
+    found = -np.inf if search.impossible else score(reduction.net, states)
+    assert found == pytest.approx(joint.max())
+
+
+@given(problems, st.integers(2, 12))
+def test_the_ranking_lists_the_most_probable_explanations_in_order(problem, top_k):
+    joint = np.sort(joint_table(problem.packed.model, problem.findings), axis=None)[::-1][:top_k]
+    task = Task(Workspace(problem, MemoryBudget(2**30), top_k))
+
+    ranking = list(solver_named("clique-tree").search(task))[-1].ranking or ()
+
+    assert [problem.score(states) for states in ranking] == pytest.approx(joint[joint > -np.inf])
+    assert len({states.tobytes() for states in ranking}) == len(ranking)
+
+
+def test_the_clique_tree_refuses_before_it_allocates_past_the_limit():
+    problem = dense_problem(3, variables=400, zeros=0.0)
+
+    with pytest.raises(OverBudgetError, match="clique tree"):
+        run_solver(solver_named("clique-tree"), problem, 10**5, memory_limit=2**24)
