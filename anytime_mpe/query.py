@@ -9,6 +9,7 @@ from typing import Any
 from anytime_mpe import options
 from anytime_mpe.actors.host import Host
 from anytime_mpe.actors.messages import Estimate, Request
+from anytime_mpe.follow_up import FollowUp
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Alternative, Result
 
@@ -193,6 +194,12 @@ class Query:
             alternatives_proved=estimate.alternatives_proved,
             activity=estimate.activity,
             faults=estimate.faults,
+            follow_up=FollowUp(
+                model,
+                self._request.findings,
+                self._clock.seconds - self._elapsed,
+                self._request.memory_limit,
+            ),
         )
 
 

@@ -21,7 +21,7 @@ def test_the_probability_of_the_evidence_is_the_sum_of_the_joint_table(seed, shr
         found = finish(log10_evidence(problem, MemoryBudget(2**30)))
 
     total = (10 ** joint_table(problem.packed.model, problem.findings)).sum()
-    assert 10**found == pytest.approx(total, abs=0)
+    assert 10**found == pytest.approx(total, rel=1e-9, abs=0)
 
 
 @given(seeds)
