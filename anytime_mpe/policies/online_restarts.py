@@ -12,7 +12,8 @@ from anytime_mpe.policies.mixtures import fit_mixture
 from anytime_mpe.solvers.base import Tries
 
 _BEST_TRIES = 6
-_LEAST_TRIES = 15
+_LEAST_TRIES = 7
+_LEAST_SUCCESSES = 2
 _REFIT_GROWTH = 1.4
 _EM_STEPS = 15
 
@@ -65,7 +66,10 @@ class OnlineRestarts:
         return policy
 
     def _has_enough_data(self) -> bool:
-        return self._tries >= _LEAST_TRIES and self._record.log10_best[-1] > -math.inf
+        return self._tries >= _LEAST_TRIES and self._successes() >= _LEAST_SUCCESSES
+
+    def _successes(self) -> int:
+        return int(np.count_nonzero(self._record.log10_best > -np.inf))
 
     def _work_left(self, workers: int) -> float:
         """What each worker can still give to the fitted cutoff, at the pace so far."""
@@ -75,10 +79,10 @@ class OnlineRestarts:
         return pace * self._seconds_left / 2
 
     def _best_cutoff(self, initialisation_cost: float, work_left: float) -> int:
-        record = self._record
+        record, count = self._record, self._successes()
         lengths = Histogram(
-            np.bincount(record.length_to_best, minlength=len(EDGES)).astype(np.float64),
-            record.lengths - np.bincount(record.length, minlength=len(EDGES)),
+            np.bincount(record.length_to_best[:count], minlength=len(EDGES)).astype(np.float64),
+            record.lengths - np.bincount(record.length[:count], minlength=len(EDGES)),
         )
         mixture = fit_mixture(lengths, ("log-normal", "exponential"), _EM_STEPS)
         longest = min(lengths.edges[-1], work_left)
