@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from anytime_mpe.cli import inspect, solve, terminal
+from anytime_mpe.cli import inspect, solve, terminal, tune
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
 
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 app.command()(solve.solve)
 app.command()(inspect.inspect)
+app.command()(tune.tune)
 
 
 def _print_version(wanted: bool) -> None:

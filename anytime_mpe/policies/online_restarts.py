@@ -75,7 +75,7 @@ class OnlineRestarts:
         """What each worker can still give to the fitted cutoff, at the pace so far."""
         if self._seconds_spent <= 0:
             return math.inf
-        pace = (self._work - self._first_work) / self._seconds_spent / workers
+        pace = (self._work - self._first_work) / self._seconds_spent / max(workers, 1)
         return pace * self._seconds_left / 2
 
     def _best_cutoff(self, initialisation_cost: float, work_left: float) -> int:

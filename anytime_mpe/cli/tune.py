@@ -1,0 +1,135 @@
+"""``anytime-mpe tune``: an initialiser and a cutoff for one model."""
+
+import os
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from anytime_mpe.cli import options, terminal
+from anytime_mpe.cli.options import ExitCode
+from anytime_mpe.model.errors import InputError
+
+
+def tune(
+    model_file: options.ModelFile,
+    cases_file: Annotated[
+        Path | None,
+        typer.Option("--cases", metavar="FILE", help="Evidence like that of the queries to come."),
+    ] = None,
+    evidence_file: options.EvidenceFile = None,
+    no_evidence: options.NoEvidence = False,
+    budget: Annotated[
+        float,
+        typer.Option(parser=options.seconds, metavar="TIME", help="Tune for at most this long."),
+    ] = 20.0,
+    deadline: Annotated[
+        float | None,
+        typer.Option(
+            parser=options.seconds,
+            metavar="TIME",
+            help="Seek the best chance within this time on the workers, not the least mean work.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="By default a new MODEL.profile.json here."
+        ),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier profile.")] = False,
+    plot: Annotated[bool, typer.Option(help="Draw the fits in a PNG beside the profile.")] = True,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
+) -> None:
+    """Choose local search's initialiser and cutoff, and save them for `solve --profile`.
+
+    Exit codes: 0 tuned, 2 bad input, 3 impossible evidence, 4 too little time.
+    """
+    from anytime_mpe.actors.jobs import JobRunner
+    from anytime_mpe.cli import inputs
+    from anytime_mpe.engine import Engine
+    from anytime_mpe.formats.loading import load_cases
+    from anytime_mpe.options import whole_number
+    from anytime_mpe.policies import tuning
+    from anytime_mpe.report.tuning_summary import tuning_fields, tuning_lines
+
+    if cases_file and (evidence_file or no_evidence):
+        raise InputError("--cases can't go with --evidence or --no-evidence.")
+    seed = whole_number("--seed", seed or 0, least=0)
+    model = inputs.read_model(model_file)
+    if cases_file is None:
+        cases = [inputs.read_evidence(model, model_file, None, evidence_file, no_evidence)]
+    elif not (cases := load_cases(cases_file, model)):
+        raise InputError("There are no cases in it.", cases_file)
+    if plot and not find_spec("matplotlib"):
+        terminal.tell("Note: the plots need matplotlib: pip install 'anytime-mpe[report]'.")
+        plot = False
+    output = output or _default_output(model_file, force)
+    plot_file = _plot_file(output) if plot else None
+    for path in filter(None, (output, plot_file)):
+        _check_output(path, force, list(filter(None, (model_file, cases_file, evidence_file))))
+
+    try:
+        with Engine(workers, ray=ray) as engine, JobRunner(workers, ray=ray) as jobs:
+            tuned = tuning.tune(
+                model,
+                cases,
+                engine.solve,
+                jobs,
+                seconds=budget,
+                deadline=deadline,
+                seed=seed,
+                announce=lambda stage: None if quiet else terminal.tell(f"{stage}..."),
+            )
+    except tuning.TuningError as error:
+        terminal.tell(f"Error: {error}{'' if error.impossible else ' Try a larger --budget.'}")
+        raise typer.Exit(ExitCode.IMPOSSIBLE if error.impossible else ExitCode.NO_ANSWER) from None
+
+    _save(output, tuned.profile.to_json(), force)
+    if plot_file:
+        from anytime_mpe.report.restart_plots import tuning_png
+
+        _save(plot_file, tuning_png(tuned), force)
+    if as_json:
+        files = {"profile": str(output), "plot": str(plot_file) if plot_file else None}
+        terminal.write_json(tuning_fields(tuned) | files)
+    else:
+        saved = f"Saved {output}{f' and {plot_file}' if plot_file else ''}."
+        terminal.write(*tuning_lines(tuned, len(cases)), saved)
+
+
+def _default_output(model_file: Path, force: bool) -> Path:
+    stem = Path(model_file.name.removesuffix(".gz")).stem
+    paths = (Path(f"{stem}.profile{f'-{n}' if n > 1 else ''}.json") for n in count(1))
+    return next(
+        path
+        for path in paths
+        if force or not (os.path.lexists(path) or os.path.lexists(_plot_file(path)))
+    )
+
+
+def _plot_file(output: Path) -> Path:
+    return Path(f"{str(output).removesuffix('.json')}.png")
+
+
+def _check_output(path: Path, force: bool, sources: list[Path]) -> None:
+    """Fail now, not after the time has been spent."""
+    if path.is_dir():
+        raise InputError("This is a folder. Name a file in it.", path)
+    if path.exists() and any(path.samefile(source) for source in sources):
+        raise InputError("This is one of the input files. Choose another --output.", path)
+    if os.path.lexists(path) and not force:
+        raise InputError("The file exists. Choose another --output, or add --force.", path)
+    if not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
+        raise InputError("The file can't be written there. Choose another --output.", path)
+
+
+def _save(path: Path, content: bytes, force: bool) -> None:
+    with path.open("wb" if force else "xb") as file:
+        file.write(content)

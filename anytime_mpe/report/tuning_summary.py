@@ -1,0 +1,63 @@
+"""What `tune` found, as JSON fields and as lines of text."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from anytime_mpe.policies.tuning import FittedCase, Tuning
+
+
+def tuning_fields(tuning: Tuning) -> dict[str, Any]:
+    """Strict JSON: ``max_flips`` is None for no restart, as is a mean with no success behind it."""
+    return {
+        "init": tuning.profile.solver.removeprefix("sgs-"),
+        "solver": tuning.profile.solver,
+        "max_flips": tuning.profile.max_flips,
+        "predicted_operations": tuning.predicted_operations,
+        "measured_operations": _finite(tuning.measured_operations),
+        "measured_flips": _finite(tuning.measured_flips),
+        "initialisation_cost": tuning.initialisation_cost,
+        "success_chance": tuning.success_chance,
+        "cases": [_case_fields(case) for case in tuning.cases],
+    }
+
+
+def tuning_lines(tuning: Tuning, cases_given: int) -> list[str]:
+    profile, cases = tuning.profile, [fitted.sample.case for fitted in tuning.cases]
+    restarts = "never restart" if profile.max_flips is None else f"MAX-FLIPS {profile.max_flips:,}"
+    runs = sum(case.runs for case in tuning.cases)
+    measured = f"{tuning.measured_operations:,.1f} measured on {runs:,} fresh runs"
+    if math.isinf(tuning.measured_operations):
+        measured = "too little time to measure"
+    lines = [
+        f"Use {profile.solver}, {restarts}.",
+        f"Mean operations to the target: {tuning.predicted_operations:,.1f} predicted, {measured}.",
+        f"An initialisation costs about {tuning.initialisation_cost:,.0f} flips.",
+    ]
+    if tuning.success_chance is not None:
+        lines.append(f"Predicted chance within the deadline: {tuning.success_chance:.1%}.")
+    if len(cases) < cases_given:
+        lines.append(f"These figures cover {len(cases)} of the {cases_given:,} cases.")
+    if lowered := sum(case.target < case.best_known for case in cases):
+        scope = f"In {lowered} of the cases the" if len(cases) > 1 else "The"
+        lines.append(f"{scope} best answer was out of reach, so the target is a lower one.")
+    return lines
+
+
+def _case_fields(fitted: FittedCase) -> dict[str, Any]:
+    case = fitted.sample.case
+    return {
+        "case": case.number + 1,
+        "target": case.target,
+        "best_known": case.best_known,
+        "proved": case.proved,
+        "tries": int(fitted.sample.lengths.at_risk[0]),
+        "successes": fitted.sample.successes,
+        "mixture": asdict(fitted.mixture),
+        "fresh_runs": fitted.runs,
+        "fresh_successes": fitted.reached,
+    }
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
