@@ -19,7 +19,8 @@ from anytime_mpe.policies.cutoffs import (
     likeliest_restarts,
     log_failure,
 )
-from anytime_mpe.policies.mixtures import Mixture, select_mixture
+from anytime_mpe.policies.histogram import Histogram
+from anytime_mpe.policies.mixtures import Family, Mixture, fit_mixture, select_mixture
 from anytime_mpe.policies.probes import Batch, Case, Jobs, Probe, run_probe
 from anytime_mpe.policies.profile import Profile
 from anytime_mpe.policies.race import Race, Sample
@@ -27,6 +28,7 @@ from anytime_mpe.policies.race import Race, Sample
 SOLVERS = ("sgs-un", "sgs-fs", "sgs-fdp", "sgs-bdp")
 MOST_CASES = 32
 _LEAST_SUCCESSES = 8
+_FLEXIBLE_MIXTURE: tuple[Family, ...] = ("log-normal", "log-normal", "exponential")
 _CHECK_RUNS = 1000
 _CHECK_ROUNDS = 8
 
@@ -137,7 +139,7 @@ def tune(
     race.run_until(after(0.45))
 
     announce("Fitting mixtures")
-    fitted = _fit(list(race.samples[solver].values()), jobs)
+    fitted = _fit(list(race.samples[solver].values()), jobs, after(0.5))
     cost = float(np.mean([case.sample.initialisation_cost for case in fitted]))
     restarts, chance = _choose_restarts(fitted, cost, deadline, jobs.workers)
     announce("Measuring on fresh seeds")
@@ -187,12 +189,20 @@ def _lower_distant_targets(
             race.running = list(SOLVERS)
 
 
-def _fit(samples: Sequence[Sample], jobs: Jobs) -> list[FittedCase]:
+def _fit(samples: Sequence[Sample], jobs: Jobs, end: float) -> list[FittedCase]:
+    """The hardest cases go first, since they weigh most. After ``end`` one shape must do."""
     usable = [sample for sample in samples if sample.successes >= _LEAST_SUCCESSES]
     if not usable:
         raise TuningError("Too few tries reached a good answer in the time given.")
-    mixtures = dict(jobs.run(select_mixture, [sample.lengths for sample in usable]))
-    return [FittedCase(sample, mixtures[index]) for index, sample in enumerate(usable)]
+    usable.sort(key=lambda sample: sample.successes / sample.work)
+    fits = ((sample.lengths, time.monotonic() < end) for sample in usable)
+    fitted = [FittedCase(usable[index], mixture) for index, mixture in jobs.run(_fit_one, fits)]
+    return sorted(fitted, key=lambda case: case.sample.case.number)
+
+
+def _fit_one(job: tuple[Histogram, bool]) -> Mixture:
+    lengths, has_time = job
+    return select_mixture(lengths) if has_time else fit_mixture(lengths, _FLEXIBLE_MIXTURE)
 
 
 def _choose_restarts(
@@ -228,6 +238,7 @@ def _measure(
         sample = case.sample
         affordable = share * sample.work / sample.seconds
         affordable /= expected_work(case.mixture, sample.initialisation_cost)[index]
+        affordable = max(affordable, 3)
         runs = math.ceil(min(affordable, _CHECK_RUNS / _CHECK_ROUNDS))
         most = min(30, 2 * affordable) * expected_work(case.mixture, 1.0)[index]
         batches.append(Batch(restarts, runs, max(math.ceil(most), restarts.flips + 1)))
