@@ -115,7 +115,10 @@ def _update_bell(
     location = parts.location[part] + shift * parts.scale[part]
     least = _LEAST_SPREAD
     if parts.family[part] == NORMAL:
-        least = 0.2 + _LEAST_SPREAD * abs(location)
+        if location < 0:  # a mean is kept to possible lengths, and the spread taken around that
+            variance += (location / parts.scale[part]) ** 2
+            location = 0.0
+        least = 0.2 + _LEAST_SPREAD * location
     parts.location[part] = location
     parts.scale[part] = math.sqrt(max(variance * parts.scale[part] ** 2, least * least))
     return runs

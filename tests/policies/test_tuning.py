@@ -1,0 +1,126 @@
+import math
+
+import numpy as np
+import pytest
+
+from anytime_mpe.actors.jobs import JobRunner
+from anytime_mpe.model.evidence import resolve_evidence
+from anytime_mpe.model.plan import Restarts
+from anytime_mpe.model.result import Result, Status
+from anytime_mpe.policies import tuning
+from anytime_mpe.policies.tuning import SOLVERS, TuningError, tune
+from anytime_mpe.report.restart_plots import tuning_figure
+from anytime_mpe.solvers.experiments import run_lengths
+from anytime_mpe.solvers.problem import PackedModel, Problem
+from anytime_mpe.solvers.registry import solver_named
+from tests.reference import joint_table, random_model
+
+MODEL = random_model(3, variables=14, zeros=0.1, directed=False, ties=False)
+AMPLE = 600  # so the samples' size ends tuning, not the clock
+
+
+def enumerate_answer(model, evidence, deadline, **options):
+    findings = resolve_evidence(model, evidence)
+    joint = joint_table(model, findings)
+    if joint.max() == -math.inf:
+        return Result(model, findings, Status.IMPOSSIBLE)
+    states = np.array(np.unravel_index(joint.argmax(), joint.shape))
+    return Result(model, findings, Status.OPTIMAL, states, float(joint.max()))
+
+
+def tuned(model, cases, solve=enumerate_answer, **options):
+    with JobRunner(2) as jobs:
+        return tune(model, cases, solve, jobs, **{"seconds": AMPLE} | options)
+
+
+def mean_work(solver, restarts):
+    problem = Problem(PackedModel(MODEL), resolve_evidence(MODEL, {}))
+    runs = run_lengths(
+        solver_named(solver),
+        problem,
+        target=enumerate_answer(MODEL, {}, 1).log10_prob,
+        restarts=restarts,
+        runs=500,
+        max_operations=2000,
+    )
+    return (runs.flips + runs.initialisation_cost * runs.initialisations).mean()
+
+
+@pytest.fixture(scope="module")
+def without_evidence():
+    return tuned(MODEL, [{}])
+
+
+def test_the_choice_is_as_good_as_the_best_of_a_grid_search(without_evidence):
+    policies = [Restarts("never"), *(Restarts("fixed", flips) for flips in (2, 4, 8, 16, 64))]
+    best = min(mean_work(solver, policy) for solver in SOLVERS for policy in policies)
+
+    profile = without_evidence.profile
+
+    assert mean_work(profile.solver, profile.restarts) < 1.25 * best
+
+
+def test_the_prediction_holds_on_fresh_seeds(without_evidence):
+    assert without_evidence.measured_operations > 2
+    assert without_evidence.predicted_operations == pytest.approx(
+        without_evidence.measured_operations, rel=0.25
+    )
+
+
+def test_the_plot_marks_the_chosen_cutoff(without_evidence):
+    _, costs = tuning_figure(without_evidence).axes
+
+    (mark,) = [line for line in costs.lines if line.get_label() == "chosen"]
+
+    assert list(mark.get_xdata()) == [without_evidence.profile.max_flips]
+
+
+def test_impossible_cases_are_left_out_and_the_rest_predicted():
+    cases = [{name: state} for name in MODEL.variables[:5] for state in MODEL.states(name)]
+    possible = [enumerate_answer(MODEL, case, 1).states is not None for case in cases]
+
+    found = tuned(MODEL, cases)
+
+    assert not all(possible)
+    assert [case.sample.case.number for case in found.cases] == np.flatnonzero(possible).tolist()
+    assert found.predicted_operations == pytest.approx(found.measured_operations, rel=0.25)
+
+
+def test_only_impossible_evidence_is_an_error():
+    def refute(model, evidence, deadline):
+        return Result(model, resolve_evidence(model, evidence), Status.IMPOSSIBLE)
+
+    with pytest.raises(TuningError, match="probability zero") as error:
+        tuned(MODEL, [{}], refute)
+
+    assert error.value.impossible
+
+
+def test_a_target_out_of_reach_gives_way_to_what_brief_runs_find(monkeypatch):
+    truth = enumerate_answer(MODEL, {}, 1)
+
+    def boast(model, evidence, deadline, solvers=None, seed=0):
+        claimed = truth.log10_prob + (0 if solvers else 1)
+        return Result(model, truth.findings, Status.FEASIBLE, truth.states, claimed)
+
+    run_until, ends = tuning.Race.run_until, iter([0.0])
+    monkeypatch.setattr(
+        tuning.Race, "run_until", lambda race, end: run_until(race, next(ends, end))
+    )
+
+    (case,) = tuned(MODEL, [{}], boast).cases
+
+    assert case.sample.case.target == truth.log10_prob < case.sample.case.best_known
+
+
+def test_a_fully_observed_model_needs_one_operation():
+    states = enumerate_answer(MODEL, {}, 1).assignment
+
+    found = tuned(MODEL, [states])
+
+    assert (found.predicted_operations, found.measured_operations) == (1, 1)
+
+
+def test_a_deadline_is_reported_with_its_chance():
+    assert tuned(MODEL, [{}], deadline=100).success_chance == pytest.approx(1)
+    assert tuned(MODEL, [{}], deadline=1e-12).success_chance == 0
