@@ -210,16 +210,19 @@ def _choose_restarts(
 ) -> tuple[Restarts, float | None]:
     mixtures = [case.mixture for case in cases]
     longest = max(case.sample.lengths.edges[-1] for case in cases)
-    if all(mixture.at_start == 1 for mixture in mixtures):
-        # No try needed a flip, so all policies tie. This one loses least on other evidence.
-        cutoff = CUTOFFS[CUTOFFS.searchsorted(cost)]
-        return Restarts("fixed", int(cutoff)), None if deadline is None else 1.0
-    if deadline is None:
-        return fastest_restarts(mixtures, cost, longest), None
     pace = sum(case.sample.work for case in cases) / sum(case.sample.seconds for case in cases)
-    restarts = likeliest_restarts(mixtures, cost, pace * deadline, workers, longest)
+    if all(mixture.at_start == 1 for mixture in mixtures):
+        # No try needed a flip, so all policies tie. On other evidence, flipping for as long as an
+        # initialisation takes is safer than never restarting.
+        restarts = Restarts("fixed", int(CUTOFFS[CUTOFFS.searchsorted(cost)]))
+    elif deadline is None:
+        restarts = fastest_restarts(mixtures, cost, longest)
+    else:
+        restarts = likeliest_restarts(mixtures, cost, pace * deadline, workers, longest)
+    if deadline is None:
+        return restarts, None
     failures = np.array([log_failure(mixture, cost, pace * deadline) for mixture in mixtures])
-    return restarts, float(-np.expm1(workers * failures[:, cutoff_index(restarts)]).mean())
+    return restarts, 1 - float(np.exp(workers * failures[:, cutoff_index(restarts)]).mean())
 
 
 def _measure(

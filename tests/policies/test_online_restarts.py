@@ -32,18 +32,19 @@ def test_the_cutoff_follows_the_time_that_the_best_tries_took(after):
 
 
 def test_luby_stays_until_there_is_enough_data():
-    few = settling(np.random.default_rng(0), 10, LUBY_LIKE[:5])
+    few = settling(np.random.default_rng(0), 10, LUBY_LIKE[:3])
     infeasible = Tries(LUBY_LIKE, LUBY_LIKE // 2, np.full(len(LUBY_LIKE), -np.inf), 5.0)
 
-    assert last_policy([few]) is None
+    assert last_policy([few] * 2) is None
     assert last_policy([infeasible] * 5) is None
 
 
 @pytest.mark.parametrize("source", ["portfolio", "profile"])
 def test_a_policy_that_the_user_chose_is_kept(source):
     online = OnlineRestarts(Restarts("fixed", 7, source))
+    tries = settling(np.random.default_rng(0), 100)
 
-    assert online.observe(settling(np.random.default_rng(0), 100), 1.0, 1) is None
+    assert not any(online.observe(tries, 1.0, 1) for _ in range(5))
 
 
 def test_no_try_is_planned_beyond_the_deadline():
@@ -60,4 +61,4 @@ def test_read_only_batches_are_taken():
     for array in tries[:3]:
         array.flags.writeable = False
 
-    assert last_policy([tries]).kind == "hedged"
+    assert last_policy([tries] * 2).kind == "hedged"

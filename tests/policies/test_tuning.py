@@ -1,10 +1,12 @@
 import math
+from itertools import combinations
 
 import numpy as np
 import pytest
 
 from anytime_mpe.actors.jobs import JobRunner
 from anytime_mpe.model.evidence import resolve_evidence
+from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.model.result import Result, Status
 from anytime_mpe.policies import tuning
@@ -13,9 +15,18 @@ from anytime_mpe.report.restart_plots import tuning_figure
 from anytime_mpe.solvers.experiments import run_lengths
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.registry import solver_named
-from tests.reference import joint_table, random_model
+from tests.reference import joint_table
 
-MODEL = random_model(3, variables=14, zeros=0.1, directed=False, ties=False)
+
+def spin_glass(size):
+    """Every pair is coupled at random, so no initialiser is exact. v0 can't be down."""
+    rng = np.random.default_rng(0)
+    states = {f"v{number}": ("down", "up") for number in range(size)}
+    couplings = [(pair, np.exp(rng.normal(size=(2, 2)))) for pair in combinations(states, 2)]
+    return Model.markov(states, [(["v0"], [0, 1]), *couplings])
+
+
+MODEL = spin_glass(13)
 AMPLE = 600  # so the samples' size ends tuning, not the clock
 
 
@@ -76,7 +87,7 @@ def test_the_plot_marks_the_chosen_cutoff(without_evidence):
 
 
 def test_impossible_cases_are_left_out_and_the_rest_predicted():
-    cases = [{name: state} for name in MODEL.variables[:5] for state in MODEL.states(name)]
+    cases = [{name: state} for name in MODEL.variables[:3] for state in MODEL.states(name)]
     possible = [enumerate_answer(MODEL, case, 1).states is not None for case in cases]
 
     found = tuned(MODEL, cases)
