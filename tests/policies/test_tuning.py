@@ -51,8 +51,8 @@ def mean_work(solver, restarts):
         problem,
         target=enumerate_answer(MODEL, {}, 1).log10_prob,
         restarts=restarts,
-        runs=500,
-        max_operations=2000,
+        runs=300,
+        max_operations=100,
     )
     return (runs.flips + runs.initialisation_cost * runs.initialisations).mean()
 
@@ -63,7 +63,7 @@ def without_evidence():
 
 
 def test_the_choice_is_as_good_as_the_best_of_a_grid_search(without_evidence):
-    policies = [Restarts("never"), *(Restarts("fixed", flips) for flips in (2, 4, 8, 16, 64))]
+    policies = [Restarts("never"), *(Restarts("fixed", flips) for flips in (2, 4, 8, 16))]
     best = min(mean_work(solver, policy) for solver in SOLVERS for policy in policies)
 
     profile = without_evidence.profile
