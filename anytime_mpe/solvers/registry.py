@@ -2,6 +2,7 @@
 
 from anytime_mpe.model.errors import InputError, suggestion
 from anytime_mpe.solvers.aco import AntColony
+from anytime_mpe.solvers.annealing import Annealing
 from anytime_mpe.solvers.base import Solver
 from anytime_mpe.solvers.belief_propagation import BeliefPropagation
 from anytime_mpe.solvers.branch_and_bound import BranchAndBound
@@ -9,6 +10,7 @@ from anytime_mpe.solvers.clique_tree import CliqueTree
 from anytime_mpe.solvers.dual import DualAscent
 from anytime_mpe.solvers.forward_sampling import ForwardSampling
 from anytime_mpe.solvers.gibbs import GibbsSampling
+from anytime_mpe.solvers.gls import GuidedLocalSearch
 from anytime_mpe.solvers.greedy import Greedy
 from anytime_mpe.solvers.hill_climbing import HillClimbing
 from anytime_mpe.solvers.lns import NeighbourhoodSearch
@@ -31,6 +33,8 @@ _SOLVERS: dict[str, Solver] = {
     "gibbs": GibbsSampling(),
     "hill-climbing": HillClimbing(),
     "tabu": TabuSearch(),
+    "gls": GuidedLocalSearch(),
+    "annealing": Annealing(),
 }
 
 

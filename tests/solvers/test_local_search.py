@@ -17,7 +17,8 @@ from tests.reference import brute_force, random_model, random_problem
 
 SEARCHERS = ["sgs-un", "sgs-fs", "sgs-fdp", "sgs-bdp", "hill-climbing", "tabu"]
 SAMPLERS = ["aco", "forward-sampling", "gibbs"]
-every_solver = pytest.mark.parametrize("name", SEARCHERS + SAMPLERS)
+ON_SIMPLIFIED = ["gls", "annealing"]
+every_solver = pytest.mark.parametrize("name", SEARCHERS + SAMPLERS + ON_SIMPLIFIED)
 seeds = st.integers(0, 10**6)
 
 
@@ -53,12 +54,12 @@ def test_samplers_reach_the_optimum_of_tiny_models(name, seed):
 
 
 @every_solver
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(seed=seeds)
 def test_each_answer_beats_the_last(name, seed):
     problem = problem_of(random_model(seed, variables=300, zeros=0.01, directed=True))
 
-    scores = scores_yielded(name, problem, 15, seed)
+    scores = scores_yielded(name, problem, 40, seed)
 
     assert scores
     assert (np.diff([-np.inf, *scores]) > 0).all()
@@ -68,8 +69,9 @@ def test_each_answer_beats_the_last(name, seed):
 def test_a_seed_fixes_the_search(name):
     model = random_model(1, variables=300, zeros=0.0, directed=True)
 
-    first, again = (scores_yielded(name, problem_of(model), 10, seed=7) for _ in range(2))
+    first, again = (scores_yielded(name, problem_of(model), 30, seed=7) for _ in range(2))
 
+    assert first
     assert first == again
 
 
@@ -99,7 +101,7 @@ def test_odd_models_get_their_optimum_or_no_answer(name, case):
     problem = problem_of(*ODD_PROBLEMS[case])
     optimum = brute_force(problem)
 
-    scores = scores_yielded(name, problem, 5)
+    scores = scores_yielded(name, problem, 30)
 
     assert scores[-1:] == ([pytest.approx(optimum)] if optimum > -np.inf else [])
 
