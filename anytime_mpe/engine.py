@@ -83,7 +83,7 @@ class Engine:
             self._host = RayHost(ray, workers, planner, memory)
         self._numbers = itertools.count()
         self._running: dict[int, Query] = {}
-        self._listeners: set[threading.Thread] = set()
+        self._listeners: list[threading.Thread] = []
         self._admission = threading.Lock()
         self._closing = threading.Event()
         self._keeper = threading.Thread(
@@ -254,11 +254,15 @@ class Engine:
                     _call(on_estimate, estimate)
             if on_result is not None:
                 _call(on_result, query.result())
-            self._listeners.discard(listener)
 
         listener = threading.Thread(target=listen, name="anytime-mpe-callbacks", daemon=True)
         with self._admission:
-            self._listeners.add(listener)
+            self._listeners = [other for other in self._listeners if other.is_alive()]
+            if len(self._listeners) >= 2 * self._max_queries:
+                raise OverloadedError(
+                    "The callbacks of too many earlier queries have not returned."
+                )
+            self._listeners.append(listener)
             listener.start()
 
 

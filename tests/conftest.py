@@ -1,4 +1,10 @@
+import os
+import secrets
+
 from hypothesis import settings
+
+# Or Ray would save a token in the home folder of whoever runs the tests.
+os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.register_profile("thorough", max_examples=3000, deadline=None, database=None)

@@ -45,7 +45,7 @@ class Lineup:
     def __init__(self, order: Order, problem: Problem, pool: MemoryPool) -> None:
         self.order = order
         self.restarts = order.restarts
-        self.memory = PooledBudget(order.memory, pool, order.query_memory)
+        self.memory = PooledBudget(order.memory, pool, order.overdraft)
         self.solver = ""  # the one that has, or last had, the slice
         self._workspace = Workspace(problem, self.memory, order.top_k, order.best)
         self._shares = TimeShares(order.lineup)

@@ -56,14 +56,14 @@ def usable(capacity: int) -> int:
 class PooledBudget(MemoryBudget):
     """One lineup's allowance, drawn from a pool.
 
-    A query whose own limit, ``query_limit``, exceeds the pool's may overdraw it up to that limit.
+    A query whose limit is ``overdraft`` times the engine's may overdraw the pool by as much.
     """
 
-    def __init__(self, allowance: int, pool: MemoryPool, query_limit: int) -> None:
+    def __init__(self, allowance: int, pool: MemoryPool, overdraft: float) -> None:
         super().__init__(allowance)
         self.held = 0
         self._pool = pool
-        self._ceiling = query_limit if query_limit > pool.capacity else usable(pool.capacity)
+        self._ceiling = int(pool.capacity * overdraft) if overdraft > 1 else usable(pool.capacity)
 
     @property
     def available(self) -> int:

@@ -66,7 +66,7 @@ class Order:
     seed: int
     top_k: int
     memory: int  # bytes for this lineup
-    query_memory: int  # bytes for all of the query's lineups
+    overdraft: float  # the query's memory limit over the engine's
     best: Incumbent
 
 

@@ -199,7 +199,7 @@ class MetaReasoner:
                 request.seed,
                 request.top_k,
                 memory // len(lineups),
-                memory,
+                memory / self.memory,
                 case.standing.best,
             )
             for number, lineup in zip(numbers, lineups, strict=False)

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from time import perf_counter
 
 from anytime_mpe.actors.lineup import Lineup
@@ -20,6 +21,7 @@ LEAST_SHARE = 1 / 8
 SLOW_TO_FREE_BYTES = 2**22
 FREE_AFTER_SECONDS = 0.01
 
+_by_service_and_deadline = itemgetter(0, 1)
 _log = logging.getLogger("anytime_mpe")
 
 
@@ -111,12 +113,6 @@ class SolverActor:
             if not self._seats and not self._closed:
                 self._changed.wait(FREE_AFTER_SECONDS if self._to_free else None)
             seats = list(self._seats.values())
-        # A new query may need the memory of the last one, so it is freed early for that.
-        while self._to_free and (
-            self._to_free[0][0] <= perf_counter() or self._has_newcomer(seats)
-        ):
-            self._to_free.popleft()[1].close()
-
         running = []
         for seat in seats:
             left = seat.lineup.order.clock.left()
@@ -124,14 +120,17 @@ class SolverActor:
                 self._dismiss(seat)
             else:
                 running.append((seat.served, left, seat))
-        if running and not (self._to_free and self._has_newcomer(seats)):
-            _, left, seat = min(running, key=lambda entry: entry[:2])
+        if self._to_free:
+            self._free_memory(for_newcomer=any(not entry[2].lineup.solver for entry in running))
+        if running:
+            _, left, seat = min(running, key=_by_service_and_deadline)
             seconds = self._run_slice(seat)
             seat.served += seconds * min(left / min(entry[1] for entry in running), 1 / LEAST_SHARE)
 
-    @staticmethod
-    def _has_newcomer(seats: list[_Seat]) -> bool:
-        return len(seats) == 1 and not seats[0].lineup.solver
+    def _free_memory(self, for_newcomer: bool) -> None:
+        needed_now = for_newcomer and self._pool.used > self._pool.capacity // 4
+        while self._to_free and (needed_now or self._to_free[0][0] <= perf_counter()):
+            self._to_free.popleft()[1].close()
 
     def _run_slice(self, seat: _Seat) -> float:
         began = perf_counter()

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.exceptions import GetTimeoutError, RayError
+from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 
 from anytime_mpe.actors.host import CHECK_SECONDS, hang_notice
+from anytime_mpe.actors.messages import Slice
+from anytime_mpe.actors.on_ray.nodes import on
 from anytime_mpe.actors.on_ray.remote_solver import Ready, RemoteSolver
 from anytime_mpe.model.errors import InputError
 
@@ -78,7 +80,7 @@ class Crew:
             if post.call in answered:
                 joined |= self._hear(number, post)
             elif post.ready and post.checks * CHECK_SECONDS > SILENT_SECONDS:
-                self._replace(number, f"Worker {number} stopped answering, and was replaced.")
+                self._replace_elsewhere(number)
             elif not post.ready and post.checks == round(SLOW_REPLACEMENT_SECONDS / CHECK_SECONDS):
                 _log.warning("Ray has no free CPU for worker %d; the others carry on.", number)
         if joined:
@@ -88,9 +90,10 @@ class Crew:
         for post in self._posts:
             kill(post.actor)
 
-    def _hire(self, number: int) -> _Post:
+    def _hire(self, number: int, node: str | None = None) -> _Post:
+        place = "SPREAD" if node is None else on(node, soft=True)
         actor = RemoteSolver.options(  # type: ignore[attr-defined]
-            num_cpus=self._cpus, scheduling_strategy="SPREAD", enable_task_events=False
+            num_cpus=self._cpus, scheduling_strategy=place, enable_task_events=False
         ).remote(number)
         return _Post(actor, actor.ready.remote())
 
@@ -98,8 +101,11 @@ class Crew:
         """Act on a worker's answer. Returns whether it has just become ready."""
         try:
             answer = ray.get(post.call)
+        except ActorDiedError:
+            self._replace(number, f"Worker {number} died, and was replaced.")
+            return False
         except RayError:
-            self._replace(number, f"Worker {number} died or its node was lost; it was replaced.")
+            self._replace_elsewhere(number)
             return False
         if isinstance(answer, Ready):
             post.ready = answer
@@ -109,14 +115,22 @@ class Crew:
         post.call, post.checks = post.actor.watch.remote(), 0
         return isinstance(answer, Ready)
 
-    def _replace(self, number: int, what_happened: str, culprit: Any = None) -> None:
+    def _replace_elsewhere(self, number: int) -> None:
+        notice = f"Worker {number} died or lost its node, and was replaced."
+        self._replace(number, notice, same_node=False)
+
+    def _replace(
+        self, number: int, what_happened: str, culprit: Slice | None = None, same_node: bool = True
+    ) -> None:
         _log.info("%s", what_happened)
         lost = self._posts[number]
         was_ready, lost.ready = lost.ready, None
         if was_ready:
             self._post("lose_worker", number, what_happened, culprit)
         kill(lost.actor)
-        self._posts[number] = self._hire(number)
+        self._posts[number] = self._hire(
+            number, was_ready.node if was_ready and same_node else None
+        )
 
 
 def kill(actor: Any) -> None:

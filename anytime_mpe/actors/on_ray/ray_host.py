@@ -3,6 +3,7 @@
 The caller's process owns every actor, so no actor's death takes another with it.
 """
 
+import itertools
 import logging
 import threading
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.policies.planner import Planner
 
 META_DIED = "The meta-reasoner died, and another took over."
+CHECKS_PER_SPARE_CHECK = 10
 
 _log = logging.getLogger("anytime_mpe")
 
@@ -51,6 +53,9 @@ class RayHost:
         self._outbox: list[Message] = []
         self._changed = threading.Condition(threading.RLock())
         self._closed = False
+        self._checks = itertools.count()
+        self._spare_check: tuple[Any, Any] = None, None
+        self._spare_lock = threading.Lock()
         with ExitStack() as undo:
             connection = Connection(where, cpus=worker_count(workers) + 2)
             undo.callback(connection.close)
@@ -105,6 +110,8 @@ class RayHost:
     def check(self) -> None:
         if ray.is_initialized():
             self._crew.check()
+            if next(self._checks) % CHECKS_PER_SPARE_CHECK == 0:
+                self._check_spare()
 
     def close(self) -> None:
         with self._changed:
@@ -123,6 +130,20 @@ class RayHost:
             scheduling_strategy=nodes.on(self._node, soft=True),
             enable_task_events=False,
         ).remote(self._planner)
+
+    def _check_spare(self) -> None:
+        spare, call = self._spare_check
+        if spare is self._spare:
+            try:
+                ray.get(call, timeout=0)
+            except GetTimeoutError:
+                return
+            except RayError:
+                with self._spare_lock:
+                    if spare is self._spare:
+                        self._spare = self._new_meta()
+        spare = self._spare
+        self._spare_check = spare, spare.deliver.remote([])
 
     def _post(self, *message: Any) -> None:
         with self._changed:
@@ -192,8 +213,15 @@ class RayHost:
 
     def _take_over(self) -> None:
         _log.info(META_DIED)
+        with self._spare_lock:
+            lost = self._meta
+            self._promote_spare()
+            kill(lost)
+            self._spare = self._new_meta()
+
+    def _promote_spare(self) -> None:
         with self._changed:
-            lost, self._meta = self._meta, self._spare
+            self._meta = self._meta, self._spare
             self._outbox = []
             if roster := self._crew.roster():
                 self._post("set_workers", roster)
@@ -204,5 +232,3 @@ class RayHost:
                 entry.publish(entry.last)
                 entry.request = replace(entry.request, resumed=entry.last)
                 self._post("submit", entry.request, entry.stored)
-        kill(lost)
-        self._spare = self._new_meta()

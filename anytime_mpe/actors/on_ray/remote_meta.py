@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import ray
+from ray.exceptions import RayError
 
 from anytime_mpe.actors.lineup import Lineup
 from anytime_mpe.actors.memory import MemoryPool
@@ -82,16 +83,21 @@ class RemoteMeta:
         return self._ports[worker].take_mail() if worker in self._ports else []
 
     @ray.method(concurrency_group="poll")
-    def estimates(self, seconds: float = POLL_SECONDS) -> dict[int, Estimate]:
+    def estimates(self) -> dict[int, Estimate]:
         """Wait for news, and return the latest estimate of each query that has some."""
         with self._published:
-            self._published.wait_for(lambda: self._estimates, seconds)
+            self._published.wait_for(lambda: self._estimates, POLL_SECONDS)
             latest, self._estimates = self._estimates, {}
             return latest
 
     def submit(self, request: Request, stored: Stored) -> None:
         if (model := self._models.get(stored.reference)) is None:
-            model = ray.get(stored.reference)
+            try:
+                model = ray.get(stored.reference)
+            except (RayError, MemoryError) as error:
+                fault = f"The meta-reasoner could not load the model: {error!r}"
+                self._publish(request.query, Estimate(faults=(fault,), final=True))
+                return
             self._models.keep(stored.reference, model, model)
             self._stored[model] = stored
         if not request.members:

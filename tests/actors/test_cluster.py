@@ -1,0 +1,191 @@
+"""Faults on a real cluster of two nodes, both on loopback. The last test takes one node away."""
+
+import importlib
+import os
+import socket
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+from anytime_mpe import Engine, InputError, Progress, solver_names
+from anytime_mpe.actors.jobs import JobRunner
+from anytime_mpe.actors.on_ray.guest import prepare_for_ray
+from anytime_mpe.actors.on_ray.private import PrivateRay
+from tests.actors.fakes import (
+    PATIENCE,
+    Enumerate,
+    Hang,
+    Script,
+    Tell,
+    coins,
+    eventually,
+    heads,
+    idle,
+    registered,
+    team,
+    told,
+)
+
+COINS = coins()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with PrivateRay([2, 2]) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def engine(cluster):
+    with Engine(2, ray=cluster.address, memory_limit="64MB") as engine:
+        yield engine
+
+
+@pytest.fixture
+def nodes():
+    prepare_for_ray()
+    return importlib.import_module("anytime_mpe.actors.on_ray.nodes")
+
+
+class WaitsFor:
+    """Gives a fair answer at once, and the best once ``file`` exists."""
+
+    def __init__(self, file):
+        self.file = file
+
+    def search(self, task):
+        yield Progress(heads(2))
+        for _ in idle():
+            yield Progress(heads(4)) if os.path.exists(self.file) else None
+
+
+def ask(engine, fact):
+    """A fact from each worker, once both are there."""
+
+    def from_both():
+        facts = told(engine.solve(COINS, {}, 1, portfolio=team(a=Tell(fact))))
+        return len(facts) == 2 and [int(fact) for fact in facts]
+
+    return eventually(from_both)
+
+
+def survive(engine, tmp_path, fault):
+    """The result of a query that is in full swing when ``fault`` strikes."""
+    ask(engine, lambda _: 0)
+    solver = WaitsFor(tmp_path / "go")
+    query = engine.submit(COINS, {}, PATIENCE, portfolio=team(a=solver, b=solver), target=-4.5)
+    eventually(lambda: len(query.best().activity) == 2)
+    before = query.best()
+
+    fault()
+
+    eventually(lambda: query.best().faults)
+    assert query.best().log10_prob == before.log10_prob
+    (tmp_path / "go").touch()
+    result = query.result()
+    assert result.states.tolist() == heads(4).tolist()
+    assert result.trace[0] == before.trace[0]
+    assert engine.solve(COINS, {}, PATIENCE, portfolio=team(a=Enumerate())).status == "optimal"
+    return result
+
+
+def test_a_ray_that_the_host_joined_is_used_and_left_running(cluster):
+    connection = importlib.import_module("anytime_mpe.actors.on_ray.connection")
+    with ExitStack() as hosts_own:
+        connection._join(hosts_own, cluster.address)
+
+        with JobRunner(1, ray="local") as runner:
+            [(_, raylet)] = runner.run(lambda _: os.getppid(), [None])
+
+        assert raylet in cluster.raylets
+        assert connection.ray.is_initialized()
+
+
+def test_both_nodes_work_each_with_its_own_memory(cluster, engine):
+    assert sorted(ask(engine, lambda _: os.getppid())) == sorted(cluster.raylets)
+    assert ask(engine, lambda task: task.memory.available) == [60 * 2**20] * 2
+
+
+def test_too_few_free_cpus_is_an_error(cluster, engine, nodes, monkeypatch):
+    monkeypatch.setattr(nodes, "FREE_CPU_SECONDS", 0.0)
+
+    with pytest.raises(InputError, match="free CPUs, and 5 are needed"):
+        Engine(5, ray=cluster.address)
+
+
+@pytest.mark.parametrize(
+    ("on_node", "message"), [(None, "not installed on"), (("0.0.1", "abc"), "anytime-mpe 0.0.1")]
+)
+def test_a_node_with_another_package_is_an_error(engine, nodes, monkeypatch, on_node, message):
+    driver, ours = os.getpid(), nodes._fingerprinter("anytime_mpe")()
+    monkeypatch.setattr(
+        nodes, "_fingerprinter", lambda _: lambda: ours if os.getpid() == driver else on_node
+    )
+
+    with pytest.raises(InputError, match=message):
+        Engine(1, ray="auto")
+
+
+def test_jobs_run_on_both_nodes_with_the_users_solvers(cluster, engine):
+    def job(number):
+        if number < 0:
+            raise InputError("Too small.")
+        return number**2, os.getppid(), "mine" in solver_names()
+
+    with registered("mine", Script()), JobRunner(2, ray=cluster.address) as runner:
+        outcomes = dict(runner.run(job, range(12)))
+        with pytest.raises(InputError, match=r"^Too small\.$"):
+            list(runner.run(job, [-1]))
+
+    squares, raylets, known = zip(*(outcomes[index] for index in range(12)), strict=True)
+    assert list(squares) == [number**2 for number in range(12)]
+    assert set(raylets) == set(cluster.raylets) and all(known)
+
+
+def test_a_solver_that_cannot_be_pickled_is_refused(engine):
+    with socket.socket() as unpicklable, pytest.raises(InputError, match="can't be sent to Ray"):
+        engine.submit(COINS, portfolio=team(a=Script(unpicklable)))
+
+
+def test_a_solver_that_raises_or_hangs_on_a_node_costs_only_its_own_work(engine, tmp_path):
+    before = ask(engine, lambda _: os.getpid())
+    solvers = team(hang=Hang(tmp_path / "never"), raises=Script(heads(2), KeyError()))
+    query = engine.submit(COINS, {}, PATIENCE, portfolio=solvers)
+    eventually(lambda: len(query.best().activity) == 2 and query.best().faults)
+    query.cancel()
+
+    assert query.result().states.tolist() == heads(2).tolist()
+    assert len(set(ask(engine, lambda _: os.getpid())) & set(before)) == 1
+
+
+def test_a_killed_worker_is_replaced(engine, tmp_path):
+    victim = ask(engine, lambda _: os.getpid())[0]
+
+    result = survive(engine, tmp_path, psutil.Process(victim).kill)
+
+    assert "died" in result.faults[0]
+    assert victim not in ask(engine, lambda _: os.getpid())
+
+
+def test_a_spare_takes_over_from_a_killed_meta_reasoner(engine, tmp_path):
+    meta = engine._host._meta
+    victim = meta.__ray_call__.remote(lambda _: os.getpid()).future().result()
+
+    result = survive(engine, tmp_path, psutil.Process(victim).kill)
+
+    assert result.faults == ("The meta-reasoner died, and another took over.",)
+
+
+def test_a_lost_nodes_worker_moves_to_the_other(cluster, engine, tmp_path):
+    def lose_node():
+        raylet = psutil.Process(cluster.raylets[1])
+        for process in [raylet, *raylet.children(recursive=True)]:
+            process.kill()
+
+    assert cluster.raylets[1] in ask(engine, lambda _: os.getppid())
+
+    result = survive(engine, tmp_path, lose_node)
+
+    assert "was replaced" in result.faults[0]
+    assert ask(engine, lambda _: os.getppid()) == [cluster.raylets[0]] * 2

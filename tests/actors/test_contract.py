@@ -1,0 +1,292 @@
+"""What an engine promises, on threads and on Ray alike."""
+
+import asyncio
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from anytime_mpe import Engine, OverloadedError, Progress
+from anytime_mpe.model.plan import Restarts
+from anytime_mpe.policies.profile import Profile
+from tests.actors.fakes import (
+    PATIENCE,
+    Enumerate,
+    Follower,
+    Hang,
+    Hog,
+    Script,
+    Tell,
+    coins,
+    eventually,
+    heads,
+    registered,
+    team,
+    told,
+)
+from tests.reference import joint_table, random_model
+
+MAX_QUERIES = 12
+COINS = coins()
+
+
+@pytest.fixture(scope="module", params=[None, "local"], ids=["threads", "ray"])
+def engine(request):
+    with Engine(2, ray=request.param, memory_limit="256MB", max_queries=MAX_QUERIES) as engine:
+        yield engine
+
+
+def run(engine, solvers, model=COINS, evidence=None, **options):
+    return engine.solve(model, evidence, PATIENCE, portfolio=team(**solvers), **options)
+
+
+def running(engine, *steps, **options):
+    return engine.submit(COINS, {}, PATIENCE, portfolio=team(a=Script(*steps)), **options)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_proofs_and_rankings_agree_with_the_joint_table(engine, seed):
+    model = random_model(seed, variables=6, zeros=0.35)
+    result = run(engine, {"all": Enumerate()}, model, {"0": "0", "3": "0"}, top_k=4)
+
+    joint = np.sort(joint_table(model, result.findings), axis=None)[::-1]
+    expected = joint[joint > -math.inf][:4]
+    assert result.status == ("optimal" if len(expected) else "impossible")
+    assert result.log10_upper_bound == result.log10_prob == pytest.approx(joint[0])
+    assert [other.log10_prob for other in result.alternatives] == pytest.approx(expected[1:])
+    assert result.alternatives_proved or not len(expected)
+
+
+def test_the_default_plan_finds_the_optimum(engine):
+    model = random_model(5, variables=10, zeros=0.1, directed=True)
+    optimum = joint_table(model, engine.solve(model, deadline=0.01).findings).max()
+
+    result = engine.solve(model, deadline=PATIENCE, target=optimum)
+
+    assert result.log10_prob == pytest.approx(optimum)
+    assert result.plan.lineups and result.activity and not result.faults
+
+
+def test_a_large_new_model_is_packed_and_solved(engine):
+    result = run(engine, {"a": Script(heads(298, 300), ends=True)}, coins(300))
+
+    assert result.assignment["c299"] == "1"
+
+
+def test_without_a_ranking_the_alternatives_are_the_best_seen(engine):
+    steps = [heads(1), heads(3), heads(3), heads(0), heads(2)]
+    result = run(engine, {"a": Script(*steps, ends=True)}, top_k=3)
+
+    assert [other.states.sum() for other in (result, *result.alternatives)] == [4, 3, 2]
+    assert not result.alternatives_proved
+
+
+def test_the_deadline_ends_a_query_that_has_no_answer(engine):
+    result = engine.solve(COINS, deadline=0.05, portfolio=team(a=Script()))
+
+    assert (result.status, result.assignment, result.log10_prob) == ("unknown", None, -math.inf)
+    assert result.elapsed >= 0.05
+
+
+def test_estimates_improve_and_end_at_the_result(engine):
+    script = Script(heads(0), heads(2), heads(1), Progress(None, -4.2), heads(3), ends=True)
+    query = engine.submit(COINS, {}, PATIENCE, portfolio=team(a=script))
+
+    seen = [(estimate.log10_prob, -estimate.log10_upper_bound) for estimate in query]
+
+    result = query.result()
+    assert all(earlier < later for earlier, later in pairwise(seen))
+    assert seen[-1] == (result.log10_prob, 4.2)
+    assert (result.solver, result.trace[-1].log10_prob) == ("a", result.log10_prob)
+
+
+@pytest.mark.parametrize("rule", [{"target": -5.0}, {"gap": 0.5}])
+def test_a_target_or_a_gap_stops_the_search(engine, rule):
+    result = run(engine, {"a": Script(heads(0), heads(4))}, **rule)
+
+    assert result.states.tolist() == heads(4).tolist()
+    assert result.elapsed < PATIENCE
+
+
+def test_cancel_keeps_the_best_answer(engine):
+    query = running(engine, heads(2))
+    estimate = next(iter(query))
+
+    query.cancel()
+
+    assert query.done() and not query.extend(1)
+    assert query.result().log10_prob == estimate.log10_prob
+
+
+def test_an_extended_query_works_past_its_first_deadline(engine):
+    query = engine.submit(COINS, {}, 0.3, portfolio=team(a=Script()))
+    assert query.extend(PATIENCE)
+
+    assert eventually(lambda: any(work.end > 0.4 for work in query.best().activity))
+    query.cancel()
+
+
+def test_one_workers_answer_reaches_the_other(engine):
+    result = run(engine, {"first": Script(heads(3)), "second": Follower()}, target=-4.5)
+
+    assert (result.solver, result.states.tolist()) == ("second", heads(4).tolist())
+
+
+def test_each_solver_and_worker_has_its_own_repeatable_seed(engine):
+    solvers = dict.fromkeys("abc", Tell(lambda task: task.seed))
+    first, again, other = (set(told(run(engine, solvers, seed=seed))) for seed in (1, 1, 2))
+
+    assert len(first) == 4
+    assert first == again and not first & other
+
+
+@pytest.mark.parametrize(
+    "misstep",
+    [ZeroDivisionError(), SystemExit(), heads(4)[1:], heads(4) * 2, -heads(4), heads(4) * 1.0, 7],
+    ids=["raises", "exits", "short", "too-large", "negative", "floats", "not-progress"],
+)
+def test_a_faulty_solver_costs_only_its_own_work(engine, misstep):
+    result = run(engine, {"bad": Script(heads(0), misstep), "good": Script(heads(2), ends=True)})
+
+    assert result.states.tolist() == heads(2).tolist()
+    assert [fault.split(":")[0] for fault in result.faults] == ["bad failed on worker 0"]
+
+
+def test_a_bound_below_a_known_answer_is_not_believed(engine):
+    result = run(engine, {"liar": Script(Progress(heads(2), -9.0), ends=True)})
+
+    assert result.status == "feasible"
+    assert result.log10_upper_bound >= joint_table(COINS, result.findings).max()
+    assert "liar claimed a bound" in result.faults[0]
+
+
+def test_a_registered_solver_runs_by_name(engine):
+    with registered("by-hand", Enumerate()) as name:
+        result = engine.solve(COINS, {"c5": "0"}, PATIENCE, solvers=[name])
+
+    assert (result.status, result.solver) == ("optimal", "by-hand")
+    assert result.states.tolist() == heads(3).tolist()
+
+
+def test_the_memory_limit_is_split_over_the_workers(engine):
+    result = run(engine, {"a": Tell(lambda task: task.memory.available)}, memory_limit="2MB")
+
+    assert told(result) == [str(2**20)] * 2
+
+
+def test_a_solver_past_the_memory_limit_retires(engine):
+    result = run(engine, {"hog": Hog(2**30)})
+
+    assert result.status == "unknown"
+    assert "hog stopped" in result.faults[0]
+
+
+def test_concurrent_queries_share_the_engines_memory(engine):
+    hogs = {"a": Hog(100 * 2**20), "b": Hog(100 * 2**20)}
+    first = engine.submit(COINS, {}, PATIENCE, portfolio=team(**hogs))
+    eventually(lambda: len(first.best().activity) == 2)
+
+    refused = run(engine, hogs)
+    first.cancel()
+
+    assert len(refused.faults) == 2
+    assert eventually(lambda: run(engine, hogs, target=-9).states is not None)
+
+
+def test_a_query_starts_from_an_earlier_result(engine):
+    earlier = run(engine, {"all": Enumerate()})
+
+    result = run(engine, {"a": Script(ends=True)}, evidence={"c5": "0"}, start=earlier)
+
+    assert (result.solver, result.states.tolist()) == ("start", heads(3).tolist())
+
+
+def test_long_queries_hold_up_no_short_one_and_too_many_are_refused(engine):
+    long = [running(engine, heads(0)) for _ in range(MAX_QUERIES - 1)]
+
+    assert run(engine, {"all": Enumerate()}).status == "optimal"
+    long.append(running(engine, heads(0)))
+    with pytest.raises(OverloadedError, match="max_queries"):
+        running(engine)
+
+    assert eventually(lambda: all(query.best().states is not None for query in long))
+    for query in long:
+        query.cancel()
+
+
+def test_many_threads_each_get_their_own_answer(engine):
+    def ask(number):
+        evidence = {f"c{2 + number % 4}": "0"}
+        return evidence, run(engine, {"all": Enumerate()}, evidence=evidence).assignment
+
+    with ThreadPoolExecutor(8) as pool:
+        for evidence, assignment in pool.map(ask, range(40)):
+            assert {name for name, state in assignment.items() if state == "0"} == {"c0", *evidence}
+
+
+def test_asyncio_streams_awaits_and_cancels(engine):
+    async def main():
+        query = engine.submit(COINS, {}, PATIENCE, portfolio=team(all=Enumerate()))
+        estimates = [estimate async for estimate in query]
+        assert estimates[-1].log10_prob == (await query).log10_prob > -math.inf
+        assert (await engine.submit(COINS, {}, 0.02, portfolio=team(a=Script()))).states is None
+
+        endless = running(engine)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(endless, 0.02)
+        assert endless.done()
+
+    asyncio.run(main())
+
+
+def test_a_stuck_callback_stalls_nothing_and_then_gets_the_latest(engine):
+    release, estimates, results = threading.Event(), [], []
+
+    def slow(estimate):
+        release.wait()
+        estimates.append(estimate)
+
+    script = Script(*map(heads, range(5)), ends=True)
+    result = run(engine, {"a": script}, on_estimate=slow, on_result=results.append)
+    release.set()
+
+    assert eventually(lambda: results) == [result]
+    assert len(estimates) <= 2 and estimates[-1].log10_prob == result.log10_prob
+
+
+def test_restarts_are_fitted_online(engine):
+    model = random_model(1, variables=120, zeros=0.0, directed=True, ties=False)
+    query = engine.submit(model, {}, PATIENCE, solvers=["sgs-un"])
+
+    assert eventually(
+        lambda: (plan := query.best().plan) and plan.restarts["sgs-un"].source == "online"
+    )
+    query.cancel()
+
+
+def test_a_profile_sets_its_solvers_cutoff(engine):
+    profile = Profile(COINS.digest, "sgs-un", 77)
+
+    result = engine.solve(COINS, {}, PATIENCE, profile=profile, target=-9)
+
+    assert result.plan.restarts["sgs-un"] == Restarts("fixed", 77, "profile")
+    assert all("sgs-un" in lineup for lineup in result.plan.lineups)
+
+
+def test_a_solver_that_hangs_is_replaced_and_its_neighbours_carry_on(engine, tmp_path):
+    solvers = {
+        "hang": Hang(tmp_path / "release"),
+        "after": Script(*[None] * 5000, heads(3), ends=True),
+        "c": Script(ends=True),
+        "d": Script(ends=True),
+    }
+    try:
+        result = run(engine, solvers)
+    finally:
+        (tmp_path / "release").touch()
+
+    assert result.faults == ("hang hung on worker 0, which was replaced.",)
+    assert result.states.tolist() == heads(3).tolist()

@@ -1,0 +1,64 @@
+"""A private Ray stays on loopback, and leaves its host process as it found it."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from anytime_mpe import Engine, InputError
+
+ISOLATED = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def can_isolate():
+    return shutil.which("unshare") and not subprocess.call([*ISOLATED, "true"])
+
+
+@pytest.fixture(scope="module")
+def host():
+    """The run of `guest_script`, in a network with only loopback where the system allows one."""
+    command = [sys.executable, "-m", "tests.actors.guest_script"]
+    if can_isolate():
+        command = [*ISOLATED, *command, "--isolated"]
+    run = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout) | {"stderr": run.stderr}
+
+
+def test_every_socket_is_on_loopback_and_the_probing_server_never_starts(host):
+    assert host["answered"]
+    assert host["addresses"] and set(host["addresses"]) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    assert not [command for command in host["commands"] if "dashboard.py" in command]
+
+
+def test_no_process_even_tries_another_address(host):
+    if "tried_to_leave" not in host:
+        pytest.skip("this system allows no network namespace")
+    assert host["tried_to_leave"] == 0
+
+
+def test_the_environment_hooks_and_handlers_stay_the_hosts(host):
+    assert host["unchanged"] == [True, True]
+    assert host["terminations"] == 2
+
+
+def test_nothing_is_printed_compiled_again_or_left_behind(host):
+    assert [line for line in host["stderr"].splitlines() if "Compiling" not in line] == []
+    assert host["compiled_again"] == host["left"] == []
+
+
+@pytest.mark.parametrize("address", [True, "", "threads", "ray://127.0.0.1:1", "127.0.0.1:99999"])
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(InputError, match="'local', 'auto' or 'host:port'"):
+        Engine(1, ray=address)
+
+
+def test_an_address_without_a_cluster_is_refused():
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="No Ray cluster answers"):
+            Engine(1, ray=f"127.0.0.1:{not_listening.getsockname()[1]}")
