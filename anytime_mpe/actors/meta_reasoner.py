@@ -78,21 +78,8 @@ class MetaReasoner:
     def report(self, report: Report) -> None:
         """Take a worker's news, rescoring every assignment in it."""
         case = self._cases.get(report.query)
-        if case is None or (problem := case.problem) is None:
-            return
-        candidates, ranking = [], None
-        try:
-            candidates = [rescored(problem, states) for states, _ in report.candidates]
-            if report.ranking is not None:
-                ranking = [rescored(problem, states) for states in report.ranking]
-        except ValueError as error:
-            report.fault = f"{report.solver} failed on worker {report.worker}: {error!r}"
-            report.log10_upper_bound = math.inf
-        with case.lock:
-            if not case.closed:
-                self._take(case, report, candidates, ranking)
-        if report.tries and not case.closed:
-            self._adapt_restarts(case, report)
+        if case is not None and case.handed_over:
+            self._consider(case, report, scored=False)
 
     def set_deadline(self, query: int, seconds: float) -> None:
         if case := self._cases.get(query):
@@ -215,7 +202,7 @@ class MetaReasoner:
         until = perf_counter() + min(INLINE_SECONDS, order.clock.left())
         while True:
             if (report := lineup.step()) is not None:
-                self.report(report)
+                self._consider(case, report, scored=True)
             if case.closed or order.worker not in case.orders:
                 lineup.close()
                 return None
@@ -240,6 +227,25 @@ class MetaReasoner:
                 return
         if begun is not None:
             begun.close()
+
+    def _consider(self, case: Case, report: Report, scored: bool) -> None:
+        """Act on a report. Its candidates count as ``scored`` only if their lineup ran inline."""
+        assert case.problem is not None
+        candidates: Sequence[Incumbent] = report.candidates
+        ranking = None
+        try:
+            if not scored:
+                candidates = [rescored(case.problem, states) for states, _ in candidates]
+            if report.ranking is not None:
+                ranking = [rescored(case.problem, states) for states in report.ranking]
+        except ValueError as error:
+            report.fault = f"{report.solver} failed on worker {report.worker}: {error!r}"
+            candidates, report.log10_upper_bound = (), math.inf
+        with case.lock:
+            if not case.closed:
+                self._take(case, report, candidates, ranking)
+        if report.tries and not case.closed:
+            self._adapt_restarts(case, report)
 
     def _take(
         self,
