@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from anytime_mpe.batch.answers import solve_cases as solve_cases
+    from anytime_mpe.batch.files import write_answers as write_answers
     from anytime_mpe.engine import Engine as Engine
     from anytime_mpe.engine import OverloadedError as OverloadedError
     from anytime_mpe.engine import solve as solve
@@ -43,8 +45,10 @@ _HOMES = {
     "register_solver": "solvers.registry",
     "save": "formats.writing",
     "solve": "engine",
+    "solve_cases": "batch.answers",
     "solver_names": "solvers.registry",
     "uai_result": "formats.writing",
+    "write_answers": "batch.files",
 }
 __all__ = list(_HOMES)
 

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from anytime_mpe.cli import inspect, solve, terminal, tune
+from anytime_mpe.cli import batch, convert, inspect, solve, terminal, tune
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
 
@@ -24,7 +24,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(solve.solve)
+app.command()(batch.batch)
 app.command()(inspect.inspect)
+app.command()(convert.convert)
 app.command()(tune.tune)
 
 

@@ -3,20 +3,21 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from anytime_mpe.cli.terminal import tell
-from anytime_mpe.formats.loading import load, load_evidence
+from anytime_mpe.formats.findings import parse_findings
+from anytime_mpe.formats.loading import evidence_beside, load, load_evidence
 from anytime_mpe.formats.source import decode, read_bytes, reading
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.evidence import UNOBSERVED, resolve_evidence
+from anytime_mpe.model.evidence import UNOBSERVED, Evidence, resolve_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Result
 from anytime_mpe.report.wording import counted
 
 
-def read_model(path: Path) -> Model:
-    model = load(path)
+def read_model(path: Path, table_order: Literal["standard", "pyagrum"] = "standard") -> Model:
+    model = load(path, table_order)
     for note in model.notes:
         tell(f"Note: {note}")
     return model
@@ -24,17 +25,15 @@ def read_model(path: Path) -> Model:
 
 def read_evidence(
     model: Model, model_file: Path, findings: Sequence[str] | None, file: Path | None, none: bool
-) -> dict[str, Any]:
+) -> Evidence:
     """The findings of ``file`` and of ``-e``, which win; without either, those beside the model."""
     if none and (findings or file):
         raise InputError("--no-evidence can't go with -e or --evidence.")
-    beside = Path(f"{str(model_file).removesuffix('.gz')}.evid")
-    if not (none or findings or file) and beside.is_file():
+    if not (none or findings or file) and (beside := evidence_beside(model_file)):
         evidence = load_evidence(beside, model)
         tell(f"Using {counted(len(evidence), 'finding')} from {beside} (--no-evidence ignores it).")
         return evidence
-    typed = dict(finding.partition("=")[::2] for finding in findings or ())
-    resolve_evidence(model, typed)
+    typed = parse_findings(findings or (), model)
     return ({} if file is None else load_evidence(file, model)) | typed
 
 

@@ -1,14 +1,12 @@
 """``anytime-mpe inspect``: a model, its features, and the plan that a query would get."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from anytime_mpe.cli import options, terminal
-from anytime_mpe.report.wording import counted, duration
+from anytime_mpe.report.wording import counted, duration, figure, plan_rows
 
 if TYPE_CHECKING:
     from anytime_mpe.model.model import Model
-    from anytime_mpe.model.plan import Plan
 
 VARIABLES_LISTED = 12
 
@@ -24,6 +22,7 @@ def inspect(
     as_json: options.Json = False,
     workers: options.Workers = None,
     memory_limit: options.MemoryLimit = None,
+    table_order: options.TableOrder = "standard",
 ) -> None:
     """Describe a model, and what the selectors would run on it and why."""
     from anytime_mpe.actors.cores import worker_count
@@ -37,7 +36,7 @@ def inspect(
     from anytime_mpe.policies.planner import Budget, Planner
     from anytime_mpe.solvers.problem import PackedModel, Problem
 
-    model = inputs.read_model(model_file)
+    model = inputs.read_model(model_file, table_order)
     evidence = inputs.read_evidence(model, model_file, findings, evidence_file, no_evidence)
     shown = select_variables(model, show) if show else range(len(model.sizes))
     memory = default_memory_limit() if memory_limit is None else byte_count(memory_limit)
@@ -56,18 +55,20 @@ def inspect(
     unlisted = len(shown) - len(listed)
     terminal.write(
         str(model_file),
-        *terminal.columns((label, _figure(value)) for label, value in summary.items()),
+        *terminal.columns((label, figure(value)) for label, value in summary.items()),
         "",
         "Variables and their states",
         *terminal.columns((name, ", ".join(labels)) for name, labels in states.items()),
         *[f"  ... and {unlisted:,} more; --show '*' lists all"] * (unlisted > 0),
         "",
         "Features",
-        *terminal.columns((name, _figure(value)) for name, value in plan.features.items()),
+        *terminal.columns((name, figure(value)) for name, value in plan.features.items()),
         "",
         f"Plan for {duration(deadline)}, {counted(budget.workers, 'worker')} "
         f"and {memory / 2**20:,.0f} MB",
-        *_plan_lines(plan),
+        *terminal.columns(plan_rows(plan)),
+        *["", "Why"] * bool(plan.reasons),
+        *(f"  {reason}" for reason in plan.reasons),
     )
 
 
@@ -78,24 +79,3 @@ def _summary(model: "Model") -> dict[str, Any]:
         "tables": model.table_count,
         "entries": len(model.probabilities),
     }
-
-
-def _plan_lines(plan: "Plan") -> Iterator[str]:
-    yield f"  Exact inference is {'' if plan.exact else 'not '}expected to finish."
-    for worker, lineup in enumerate(plan.lineups):
-        total = sum(lineup.values())
-        shares = ", ".join(f"{name} {share / total:.0%}" for name, share in lineup.items())
-        yield f"  worker {worker}: {shares or 'idle'}"
-    for name, restarts in plan.restarts.items():
-        flips = f", {restarts.flips:,} flips" if restarts.flips else ""
-        yield f"  restarts of {name}: {restarts.kind}{flips}"
-    if plan.reasons:
-        yield ""
-        yield "Why"
-        yield from (f"  {reason}" for reason in plan.reasons)
-
-
-def _figure(value: str | float) -> str:
-    if isinstance(value, str):
-        return value
-    return f"{int(value):,}" if abs(value) < 1e12 and value == int(value) else f"{value:.4g}"

@@ -3,7 +3,7 @@
 import re
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -33,7 +33,12 @@ ModelFile = Annotated[
 ]
 Findings = Annotated[
     list[str] | None,
-    Option("-e", "--finding", metavar="VAR=STATE", help="A finding. Repeat it for more."),
+    Option(
+        "-e",
+        "--finding",
+        metavar="VAR=STATE",
+        help="A finding; repeats. Also VAR=a,b (one of these) and VAR=a:0.8,b:0.2 (likelihoods).",
+    ),
 ]
 EvidenceFile = Annotated[
     Path | None,
@@ -86,4 +91,9 @@ Show = Annotated[
     Option(metavar="VARS", help="Show only these variables: names or patterns, as in 'A,fault_*'."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an output file that exists.")]
+TableOrder = Annotated[
+    Literal["standard", "pyagrum"],
+    Option(help="`pyagrum` for a UAI or XDSL file that pyAgrum wrote."),
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]

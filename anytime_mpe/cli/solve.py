@@ -12,6 +12,7 @@ from anytime_mpe.cli.options import ExitCode
 
 if TYPE_CHECKING:
     from anytime_mpe import Engine, Query, Result
+    from anytime_mpe.report.explanation import Explanation
 
 USUAL_SECONDS = 0.5
 _EXIT_CODES = {"impossible": ExitCode.IMPOSSIBLE, "unknown": ExitCode.NO_ANSWER}
@@ -29,6 +30,13 @@ def solve(
     stream: Annotated[
         bool, typer.Option("--stream", help="Print a JSON line per estimate, then the result.")
     ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained page.")
+    ] = None,
+    uai_result: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a UAI competition result.")
+    ] = None,
+    overwrite: options.Overwrite = False,
     posterior: Annotated[
         bool, typer.Option(help="Compute P(x | e) if the time left allows.")
     ] = True,
@@ -45,19 +53,22 @@ def solve(
     workers: options.Workers = None,
     memory_limit: options.MemoryLimit = None,
     ray: options.Ray = None,
+    table_order: options.TableOrder = "standard",
 ) -> None:
     """Find the most probable explanation of the evidence.
 
     Exit codes: 0 an answer, 2 bad input, 3 impossible evidence, 4 no answer in time.
     Ctrl-C prints the best answer so far.
     """
-    from anytime_mpe.cli import inputs
-    from anytime_mpe.cli.answer import answer_lines
+    from anytime_mpe.cli import inputs, outputs
     from anytime_mpe.engine import Engine
     from anytime_mpe.model.selection import select_variables
     from anytime_mpe.report.explanation import Explanation
 
-    model = inputs.read_model(model_file)
+    for path in filter(None, (report, uai_result)):
+        outputs.check_not_input(path, model_file, evidence_file, portfolio, profile, start)
+        outputs.check_writable(path, overwrite)
+    model = inputs.read_model(model_file, table_order)
     evidence = inputs.read_evidence(model, model_file, findings, evidence_file, no_evidence)
     shown = select_variables(model, show) if show else None
     earlier = inputs.read_start(start, model) if start else None
@@ -80,19 +91,15 @@ def solve(
         with suppress(KeyboardInterrupt):
             if finished and posterior:
                 log10_posterior = result.log10_posterior
-            if finished and evidence and not (as_json or stream):
+            if finished and evidence and (report or not (as_json or stream)):
                 usual = _without_evidence(engine, result, min(deadline, USUAL_SECONDS))
         for fault in result.faults:
             terminal.tell(f"Warning: {fault}")
         explanation = Explanation(result, usual, shown, log10_posterior)
-        if as_json or stream:
-            fields = result.to_dict(posterior=log10_posterior is not None)
-            if shown and result.states is not None:
-                fields["shown"] = model.named_findings(shown, result.states[shown].tolist())
-            terminal.write_json(fields | {"final": True} if stream else fields)
-        else:
-            shorten = terminal.is_interactive(sys.stdout) and not show
-            terminal.write(*answer_lines(explanation, shorten))
+        try:
+            _write_files(explanation, model_file.name, report, uai_result)
+        finally:
+            _print(explanation, as_json, stream)
     raise typer.Exit(_EXIT_CODES.get(result.status, ExitCode.ANSWER))
 
 
@@ -122,3 +129,34 @@ def _without_evidence(engine: "Engine", result: "Result", seconds: float) -> "Re
     if result.states is None:
         return None
     return engine.solve(result.model, None, seconds, start=result)
+
+
+def _write_files(
+    explanation: "Explanation", title: str, report: Path | None, uai_result: Path | None
+) -> None:
+    from anytime_mpe.cli.outputs import write_text
+
+    if report is not None:
+        from anytime_mpe.report.page import report_page
+
+        write_text(report, report_page(explanation, title))
+        terminal.tell(f"Wrote {report}.")
+    if uai_result is not None:
+        from anytime_mpe.formats import writing
+
+        states = explanation.result.states
+        write_text(uai_result, writing.uai_result(*([] if states is None else [states])))
+
+
+def _print(explanation: "Explanation", as_json: bool, stream: bool) -> None:
+    from anytime_mpe.cli.answer import answer_lines
+
+    result, shown = explanation.result, list(explanation.shown or ())
+    if not (as_json or stream):
+        shorten = terminal.is_interactive(sys.stdout) and not shown
+        terminal.write(*answer_lines(explanation, shorten))
+        return
+    fields = result.to_dict(posterior=explanation.log10_posterior is not None)
+    if shown and result.states is not None:
+        fields["shown"] = result.model.named_findings(shown, result.states[shown].tolist())
+    terminal.write_json(fields | {"final": True} if stream else fields)

@@ -35,6 +35,17 @@ def tell(line: str) -> None:
             print(printable(line), file=sys.stderr, flush=True)
 
 
+class Screen:
+    """A terminal's stdout, for whoever writes whole lines as bytes."""
+
+    def write(self, lines: bytes) -> None:
+        if lines:
+            write(*lines.decode().removesuffix("\n").split("\n"))
+
+    def flush(self) -> None:
+        sys.stdout.flush()
+
+
 def is_interactive(stream: Any) -> bool:
     return stream is not None and stream.isatty()
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from anytime_mpe.model.evidence import UNOBSERVED
 from anytime_mpe.model.result import Result, Status
-from anytime_mpe.report.wording import counted, duration, log10, power_of_ten
+from anytime_mpe.report.wording import NOT_MARGINAL_MAP, counted, duration, log10, power_of_ten
 
 _HEADLINES = {
     Status.OPTIMAL: "optimal: this is proved to be a most probable explanation.",
@@ -122,10 +122,7 @@ class Explanation:
         if self.result.states is None:
             return
         if len(self._shown()) < len(self.result.states):
-            yield (
-                "These are the shown variables' states in the explanation of all variables, "
-                "not their marginal MAP."
-            )
+            yield NOT_MARGINAL_MAP
         if self.usual is not None and self.usual.status is Status.FEASIBLE:
             yield "The usual states are the best explanation found without evidence, not proved."
         if self.result.alternatives_proved and not self.result.alternatives:

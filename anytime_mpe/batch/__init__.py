@@ -1,0 +1,1 @@
+"""Tables of cases: one answer for each row, in input order."""

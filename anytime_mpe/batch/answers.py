@@ -1,0 +1,145 @@
+"""Running cases through an engine, a few at a time."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from anytime_mpe import options
+from anytime_mpe.engine import Engine
+from anytime_mpe.formats.cases import Case, read_cases
+from anytime_mpe.formats.source import FilePath
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import checked_evidence
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.result import Result, Status
+from anytime_mpe.query import Query
+
+BAD_ROW = "error"
+MOST_AT_ONCE = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A case and its result, which is None if the case was bad input."""
+
+    case: Case
+    result: Result | None
+
+    @property
+    def status(self) -> str:
+        """The result's status, or ``error``."""
+        return BAD_ROW if self.result is None else self.result.status.value
+
+    @property
+    def reason(self) -> str | None:
+        """Why there is no explanation, if there is none."""
+        if self.result is None:
+            return None if self.case.error is None else self.case.error.reason
+        if self.result.status is Status.UNKNOWN:
+            return " ".join(self.result.faults) or "No explanation was found by the deadline."
+        if self.result.status is not Status.IMPOSSIBLE:
+            return None
+        evidence = self.case.evidence or {}
+        findings = [
+            f"{name}={state}" if isinstance(state := evidence.get(name), str) else name
+            for name in self.result.conflict or ()
+        ]
+        if not findings:
+            return "The model gives these findings probability zero."
+        return f"These findings can't hold together: {', '.join(findings)}."
+
+
+def solve_cases(
+    model: Model,
+    cases: FilePath | Iterable[Any],
+    deadline: float = 1.0,
+    *,
+    id_column: str | None = None,
+    carry: Sequence[str] = (),
+    engine: Engine | None = None,
+    at_once: int = 1,
+    **query_options: Any,
+) -> Generator[Answer, None, None]:
+    """Yield an `Answer` for each case, in order. A bad case does not stop the others.
+
+    Parameters
+    ----------
+    cases
+        A CSV file, a pandas frame, or any iterable of evidence.
+    deadline
+        For each case.
+    id_column, carry
+        Columns that are not findings. By default a file's ``id`` column is its id, and a frame's
+        index.
+    engine
+        By default one that lasts as long as the iteration.
+    at_once
+        How many cases share the workers.
+    query_options
+        As for `Engine.submit`.
+    """
+    at_once = options.whole_number("at_once", at_once, 1, MOST_AT_ONCE)
+    carry = [carry] if isinstance(carry, str) else carry
+    for name, read in (("portfolio", options.portfolio), ("profile", options.profile)):
+        query_options[name] = read(query_options.get(name))
+    running: deque[tuple[Case, Query | None]] = deque()
+
+    def oldest() -> Answer:
+        case, query = running[0]
+        answer = Answer(case, None if query is None else query.result())
+        running.popleft()
+        return answer
+
+    with ExitStack() as stack:
+        rows: Iterable[Case]
+        if isinstance(cases, str | PathLike):
+            rows = stack.enter_context(closing(read_cases(cases, model, id_column, carry)))
+        else:
+            rows = _as_cases(model, cases, id_column, carry)
+        engine = engine or stack.enter_context(Engine())
+        try:
+            for case in rows:
+                query = None
+                if case.error is None:
+                    query = engine.submit(model, case.evidence, deadline, **query_options)
+                running.append((case, query))
+                if len(running) == at_once:
+                    yield oldest()
+            while running:
+                yield oldest()
+        finally:
+            for _, query in running:
+                if query is not None:
+                    query.cancel()
+
+
+def _as_cases(
+    model: Model, cases: Any, id_column: str | None, carry: Sequence[str]
+) -> Iterator[Case]:
+    labelled: Iterable[tuple[Any, Any]]
+    if hasattr(cases, "itertuples"):  # unlike iterrows, it keeps each column's type
+        names = list(cases.columns)
+        labelled = ((row[0], dict(zip(names, row[1:], strict=True))) for row in cases.itertuples())
+    elif isinstance(cases, Iterable) and not hasattr(cases, "items"):
+        labelled = ((None, row) for row in cases)
+    else:
+        raise InputError("cases must be a CSV file, a pandas frame, or a list of evidence.")
+    for number, (label, row) in enumerate(labelled, 1):
+        if isinstance(row, Case):
+            yield row
+            continue
+        carried = {}
+        if hasattr(row, "get") and (id_column or carry):
+            label = row.get(id_column, label)
+            carried = {name: str(row.get(name, "")) for name in carry}
+            aside = [name for name in (id_column, *carry) if name and model.find(name) is None]
+            row = {name: value for name, value in row.items() if name not in aside}
+        identity = None if label is None else str(label)
+        try:
+            case = Case(number, identity, carried, checked_evidence(model, row), None)
+        except InputError as error:
+            case = Case(number, identity, carried, None, error)
+        yield case

@@ -1,0 +1,158 @@
+"""From a file of cases to a file of answers."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from anytime_mpe import options
+from anytime_mpe.batch.answers import MOST_AT_ONCE, Answer, solve_cases
+from anytime_mpe.batch.layouts import Contents, CsvLayout, JsonLinesLayout, Layout
+from anytime_mpe.batch.resume import Checksums, skip_answered
+from anytime_mpe.engine import Engine
+from anytime_mpe.formats.cases import read_cases
+from anytime_mpe.formats.source import FilePath
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.selection import select_variables
+
+_FORMATS = {"": "csv", ".csv": "csv", ".txt": "csv"}
+_FORMATS |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
+
+
+def write_answers(
+    model: Model,
+    cases: FilePath,
+    output: FilePath | BinaryIO,
+    deadline: float = 1.0,
+    *,
+    format: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    id_column: str | None = None,
+    carry: Sequence[str] = (),
+    show: str | Iterable[str] | None = None,
+    posterior: bool = False,
+    top_k: int = 1,
+    engine: Engine | None = None,
+    at_once: int = 1,
+    on_answer: Callable[[Answer], object] | None = None,
+    **query_options: Any,
+) -> Counter[str]:
+    """Answer each row of ``cases``, writing as they finish. Returns the count of each status.
+
+    Parameters
+    ----------
+    output
+        A path, or a binary stream.
+    format
+        ``csv`` or ``jsonl``; by default from the output's suffix.
+    resume, overwrite
+        What to do with an output that exists. Without either, it is an error.
+    show
+        The variables to write, as names or patterns; by default all.
+    posterior
+        Whether to add log10 P(x | e), which costs about as much as the answer.
+    on_answer
+        Called after each row is written.
+
+    The rest are as for `solve_cases`.
+    """
+    path = Path(output) if isinstance(output, str | os.PathLike) else None
+    if resume and (overwrite or path is None):
+        raise InputError("Resuming needs an output file, and can't go with overwriting it.")
+    if path is not None and is_same_file(path, cases):
+        raise InputError("The answers can't go into the file of cases.", path)
+    format = _checked_format(format, path)
+    shown = range(len(model.sizes)) if show is None else select_variables(model, show)
+    top_k = options.whole_number("top_k", top_k, 1, options.MOST_EXPLANATIONS)
+    contents = Contents(model, shown, top_k, posterior)
+    checksums = Checksums(model, _settings(contents, deadline, query_options))
+    with ExitStack() as stack:
+        table = stack.enter_context(closing(read_cases(cases, model, id_column, carry)))
+        layout: Layout = (
+            CsvLayout(contents, table) if format == "csv" else JsonLinesLayout(contents)
+        )
+        engine = engine or stack.enter_context(Engine())
+        # A bad option must come to light before any file is replaced.
+        options.whole_number("at_once", at_once, 1, MOST_AT_ONCE)
+        engine.submit(model, None, deadline, top_k=top_k, **query_options).cancel()
+
+        statuses: Counter[str] = Counter()
+        if path is None:
+            file = cast(BinaryIO, output)
+        else:
+            file = stack.enter_context(_opened(path, resume, overwrite))
+        resuming = resume and path is not None and path.is_file()
+        if resuming:
+            try:
+                statuses = skip_answered(file, layout, table, checksums)
+            except InputError as error:
+                raise InputError(error.reason, error.path or path, error.line) from None
+        if not (resuming and file.tell()):
+            file.write(layout.header.encode())
+            file.flush()
+        answers = solve_cases(
+            model, table, deadline, engine=engine, at_once=at_once, top_k=top_k, **query_options
+        )
+        for answer in stack.enter_context(closing(answers)):
+            file.write(layout.row(answer, checksums.of(answer.case)).encode())
+            file.flush()
+            statuses[answer.status] += 1
+            if on_answer is not None:
+                on_answer(answer)
+    return statuses
+
+
+def is_same_file(one: FilePath, other: FilePath) -> bool:
+    return os.path.isfile(one) and os.path.isfile(other) and os.path.samefile(one, other)
+
+
+def _checked_format(format: str | None, path: Path | None) -> str:
+    format = format or _FORMATS.get("" if path is None else path.suffix.lower())
+    if format not in ("csv", "jsonl"):
+        raise InputError("Answers are written as .csv or .jsonl. Name one as the format.", path)
+    return format
+
+
+def _settings(contents: Contents, deadline: float, query_options: dict[str, Any]) -> dict[str, Any]:
+    """What decides a row. Where it is computed, and with how much memory, does not."""
+    settings = {name: query_options.get(name) for name in ("solvers", "seed", "gap", "target")}
+    return settings | {
+        "portfolio": options.portfolio(query_options.get("portfolio")),
+        "profile": options.profile(query_options.get("profile")),
+        "deadline": options.duration("deadline", deadline),
+        "contents": (list(contents.shown), contents.top_k, contents.posterior),
+    }
+
+
+@contextmanager
+def _opened(path: Path, resume: bool, overwrite: bool) -> Iterator[BinaryIO]:
+    regular = path.is_file()
+    if regular and not (resume or overwrite) and path.stat().st_size:
+        raise InputError("The file exists. Use --resume to continue it, or --overwrite.", path)
+    try:
+        with path.open("r+b" if regular else "wb" if path.exists() else "x+b") as file:
+            if path.is_file():
+                _lock(file, path)
+                if overwrite:
+                    file.truncate()
+            yield cast(BinaryIO, file)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"The file can't be written: {error.strerror or error}.", path) from None
+
+
+def _lock(file: Any, path: Path) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        with suppress(OSError):  # some network file systems have no locks
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError("Another run is writing to this file.", path) from None

@@ -1,0 +1,127 @@
+"""``anytime-mpe batch``: an answer for each row of a table."""
+
+import sys
+from pathlib import Path
+from time import monotonic
+from typing import Annotated, BinaryIO, Literal, cast
+
+import typer
+
+from anytime_mpe.cli import options, terminal
+from anytime_mpe.cli.options import ExitCode
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.report.wording import NOT_MARGINAL_MAP, counted, duration
+
+
+def batch(
+    model_file: options.ModelFile,
+    cases: Annotated[
+        Path, typer.Argument(metavar="CASES", help="CSV: a column per variable, a row per case.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl; by default stdout."),
+    ] = None,
+    format: Annotated[
+        Literal["csv", "jsonl"] | None, typer.Option(help="By default from the output's suffix.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue the output of an interrupted run.")
+    ] = False,
+    overwrite: options.Overwrite = False,
+    id_column: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="By default one called id, case or case_id."),
+    ] = None,
+    carry: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy this column to the output. Repeats."),
+    ] = None,
+    deadline: options.Deadline = 1.0,
+    top_k: options.TopK = 1,
+    show: options.Show = None,
+    posterior: Annotated[
+        bool, typer.Option("--posterior", help="Add log10 P(x | e); about doubles the time.")
+    ] = False,
+    quiet: options.Quiet = False,
+    gap: options.Gap = None,
+    target: options.Target = None,
+    solvers: options.Solvers = None,
+    portfolio: options.Portfolio = None,
+    profile: options.Profile = None,
+    seed: options.Seed = None,
+    at_once: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How many cases share the workers.")
+    ] = 1,
+    workers: options.Workers = None,
+    memory_limit: options.MemoryLimit = None,
+    ray: options.Ray = None,
+    table_order: options.TableOrder = "standard",
+) -> None:
+    """Answer each row of a table of cases. An empty cell is unobserved.
+
+    A bad or impossible row gets its own status and reason, and the others go on. Exit codes:
+    2 bad input or a bad row, 4 a row with no answer in time, otherwise 0.
+    """
+    from anytime_mpe.batch.answers import BAD_ROW
+    from anytime_mpe.batch.files import write_answers
+    from anytime_mpe.cli.inputs import read_model
+    from anytime_mpe.cli.outputs import check_not_input
+    from anytime_mpe.cli.tally import tally
+    from anytime_mpe.engine import Engine
+
+    if as_json and format == "csv":
+        raise InputError("--json can't go with --format csv.")
+    if output == Path("-"):
+        output = None
+    if output is not None:
+        check_not_input(output, model_file, cases, portfolio, profile)
+    on_screen = output is None and terminal.is_interactive(sys.stdout)
+    stdout = cast(BinaryIO, terminal.Screen()) if on_screen else sys.stdout.buffer
+    model = read_model(model_file, table_order)
+    with Engine(workers, ray=ray, memory_limit=memory_limit) as engine:
+        started = monotonic()
+        try:
+            with tally(cases, quiet or on_screen) as count:
+                statuses = write_answers(
+                    model,
+                    cases,
+                    output or stdout,
+                    deadline,
+                    format="jsonl" if as_json else format,
+                    resume=resume,
+                    overwrite=overwrite,
+                    id_column=id_column,
+                    carry=carry or (),
+                    show=show or None,
+                    posterior=posterior,
+                    top_k=top_k,
+                    engine=engine,
+                    at_once=at_once,
+                    on_answer=count,
+                    solvers=solvers or None,
+                    seed=seed,
+                    gap=gap,
+                    target=target,
+                    portfolio=portfolio,
+                    profile=profile,
+                )
+        except KeyboardInterrupt:
+            advice = f" --resume continues {output}." if output else ""
+            terminal.tell(f"Interrupted after {counted(count.rows, 'case')}.{advice}")
+            raise typer.Exit(ExitCode.INTERRUPTED) from None
+        elapsed = monotonic() - started
+    if not quiet:
+        earlier = statuses.total() - count.rows
+        parts = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
+        terminal.tell(
+            f"{counted(statuses.total(), 'case')} in {duration(elapsed)}"
+            + f" ({earlier:,} from the earlier run)" * bool(earlier)
+            + (f": {parts}." if parts else ".")
+        )
+        if show:
+            terminal.tell(NOT_MARGINAL_MAP)
+    if statuses[BAD_ROW]:
+        raise typer.Exit(ExitCode.BAD_INPUT)
+    raise typer.Exit(ExitCode.NO_ANSWER if statuses["unknown"] else ExitCode.ANSWER)

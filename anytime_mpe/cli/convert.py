@@ -1,0 +1,31 @@
+"""``anytime-mpe convert``: a model in another format."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from anytime_mpe.cli import options, terminal
+
+
+def convert(
+    model_file: options.ModelFile,
+    output: Annotated[
+        Path, typer.Argument(metavar="OUTPUT", help="A .bif or .uai file; add .gz to compress.")
+    ],
+    overwrite: options.Overwrite = False,
+    table_order: options.TableOrder = "standard",
+) -> None:
+    """Write a model as BIF or UAI."""
+    from anytime_mpe.cli.inputs import read_model
+    from anytime_mpe.cli.outputs import check_not_input, check_writable
+    from anytime_mpe.formats.source import format_suffix
+    from anytime_mpe.formats.writing import save
+
+    check_not_input(output, model_file)
+    check_writable(output, overwrite)
+    model = read_model(model_file, table_order)
+    save(model, output, overwrite=True)
+    terminal.tell(f"Wrote {output}.")
+    if format_suffix(output) == ".uai":
+        terminal.tell("UAI has no names: variables and states are numbered from 0, in order.")

@@ -1,0 +1,30 @@
+"""Files that a command writes. Their faults are found before the work, where they can be."""
+
+import os
+from pathlib import Path
+
+from anytime_mpe.batch.files import is_same_file
+from anytime_mpe.model.errors import InputError
+
+
+def check_not_input(path: Path, *inputs: Path | None) -> None:
+    if any(given is not None and is_same_file(path, given) for given in inputs):
+        raise InputError("This is one of the command's inputs. Write to another file.", path)
+
+
+def check_writable(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError("This is a folder. Name a file.", path)
+    if path.is_file() and path.stat().st_size and not overwrite:
+        raise InputError("The file exists. Use --overwrite to replace it.", path)
+    if not path.parent.is_dir():
+        raise InputError("The file can't be written: its folder does not exist.", path)
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError("The file can't be written: permission denied.", path)
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, "utf-8", "backslashreplace")
+    except OSError as error:
+        raise InputError(f"The file can't be written: {error.strerror or error}.", path) from None
