@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from anytime_mpe.cli import batch, convert, inspect, solve, terminal, tune
+from anytime_mpe.cli import batch, convert, inspect, serve, solve, terminal, tune
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
 
@@ -26,6 +26,7 @@ app = typer.Typer(
 app.command()(solve.solve)
 app.command()(batch.batch)
 app.command()(inspect.inspect)
+app.command()(serve.serve)
 app.command()(convert.convert)
 app.command()(tune.tune)
 

@@ -1,0 +1,1 @@
+"""The HTTP service behind ``anytime-mpe serve``. It needs the ``serve`` extra."""

@@ -1,0 +1,174 @@
+"""The service's routes."""
+
+import asyncio
+from collections.abc import Mapping
+from functools import partial
+from typing import Annotated, TypeVar
+
+import msgspec
+from fastapi import FastAPI, Path, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from anytime_mpe.engine import Engine
+from anytime_mpe.model.model import Model
+from anytime_mpe.service import openapi
+from anytime_mpe.service.access import Access
+from anytime_mpe.service.bodies import parse_json, read_body
+from anytime_mpe.service.gate import Gate
+from anytime_mpe.service.jobs import Jobs
+from anytime_mpe.service.limits import Limits
+from anytime_mpe.service.metrics import Metrics
+from anytime_mpe.service.models import ModelStore, Stored
+from anytime_mpe.service.refusals import answer_errors
+from anytime_mpe.service.schemas import (
+    MODEL_NAME,
+    Answer,
+    Health,
+    ModelDetails,
+    ModelSummary,
+    Question,
+    State,
+    Submission,
+    TableOrder,
+)
+from anytime_mpe.service.streams import EventStream, result_unless_abandoned
+from anytime_mpe.solvers.registry import solver_names
+
+ModelName = Annotated[str, Path(pattern=MODEL_NAME)]
+_Question = TypeVar("_Question", bound=Question)
+_json = partial(Response, media_type="application/json")
+
+
+class Service:
+    """An ASGI ``app`` over an engine, and the state behind it."""
+
+    def __init__(
+        self, engine: Engine, models: Mapping[str, Model], access: Access, limits: Limits
+    ) -> None:
+        self.limits = limits
+        self.metrics = Metrics()
+        self.models = ModelStore(models, limits)
+        self.jobs = Jobs(engine, limits, self.metrics)
+        self.streams: set[EventStream] = set()
+        api = openapi.described_app(access.needs_token)
+        answer_errors(api)
+        _add_model_routes(api, self)
+        _add_query_routes(api, self)
+        _add_status_routes(api, self)
+        self.app = Gate(api, access, self.metrics)
+
+
+def _add_model_routes(api: FastAPI, service: Service) -> None:
+    models, limits = service.models, service.limits
+
+    @api.get("/models")
+    async def list_models() -> list[ModelSummary]:
+        return [_summary(name, stored) for name, stored in models.entries.items()]
+
+    @api.put(
+        "/models/{name}",
+        status_code=201,
+        responses={200: {"model": ModelSummary, "description": "It replaced an earlier upload."}},
+        openapi_extra=openapi.FILE_BODY,
+    )
+    async def upload_model(
+        name: ModelName, request: Request, response: Response, table_order: TableOrder = "standard"
+    ) -> ModelSummary:
+        """The body is a model file in any format that can be read, gzipped or not."""
+        body = partial(read_body, request, limits.upload_bytes, limits.body_seconds)
+        response.status_code = 201 if await models.upload(name, table_order, body) else 200
+        return _summary(name, models.get(name))
+
+    @api.get("/models/{name}", response_model=ModelDetails)
+    async def describe_model(name: ModelName) -> Response:
+        return _json(await asyncio.to_thread(_details, name, models.get(name)))
+
+    @api.delete("/models/{name}", status_code=204)
+    async def delete_model(name: ModelName) -> None:
+        """Queries that are running on it go on."""
+        models.delete(name)
+
+
+def _add_query_routes(api: FastAPI, service: Service) -> None:
+    models, jobs, limits = service.models, service.jobs, service.limits
+
+    async def read(request: Request, fields: type[_Question]) -> _Question:
+        body = await read_body(request, limits.request_bytes, limits.body_seconds)
+        return parse_json(body, fields)
+
+    @api.post("/solve", response_model=Answer, openapi_extra=openapi.json_body(Question))
+    async def solve(request: Request) -> Response:
+        """Run a query and wait for its result. Hanging up stops it."""
+        question = await read(request, Question)
+        job = await jobs.start(models.get(question.model).model, question)
+        return _json(await result_unless_abandoned(job, request))
+
+    @api.post(
+        "/queries",
+        status_code=202,
+        response_model=Answer,
+        openapi_extra=openapi.json_body(Submission),
+    )
+    async def submit(request: Request) -> Response:
+        """Start a query and return at once. Follow or poll it, or it is stopped as abandoned."""
+        submission = await read(request, Submission)
+        job = await jobs.start(models.get(submission.model).model, submission)
+        return _json(await job.best(), 202, {"Location": f"/queries/{job.id}"})
+
+    @api.get("/queries/{id}", response_model=Answer)
+    async def best(id: str) -> Response:
+        """The best answer so far, which is final unless its `state` is `running`."""
+        return _json(await jobs.get(id).best())
+
+    @api.get("/queries/{id}/events", response_class=Response, responses=openapi.EVENTS)
+    async def follow(id: str) -> Response:
+        """Server-sent events: any number of `estimate`, then one `result`."""
+        return EventStream(jobs.get(id), service.streams, limits)
+
+    @api.post("/queries/{id}/cancel", response_model=Answer)
+    async def cancel(id: str) -> Response:
+        """Stop now. The best answer so far becomes the result."""
+        job = jobs.get(id)
+        job.stop(State.CANCELLED)
+        return _json(await job.result())
+
+    @api.get("/solvers")
+    async def list_solvers() -> list[str]:
+        return solver_names()
+
+
+def _add_status_routes(api: FastAPI, service: Service) -> None:
+    @api.get("/health", openapi_extra={"security": []})
+    async def health() -> Health:
+        """It needs no token."""
+        return Health(status="ok")
+
+    @api.get("/metrics", response_class=Response, responses=openapi.METRICS)
+    async def metrics() -> Response:
+        figures, kept = service.metrics, service.jobs.kept
+        kept.expire()
+        figures.running.set(service.jobs.running)
+        figures.streams.set(len(service.streams))
+        figures.kept.set(len(kept))
+        figures.kept_bytes.set(kept.size)
+        figures.models.set(len(service.models.entries))
+        figures.model_bytes.set(service.models.uploaded_bytes)
+        return Response(generate_latest(figures.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def _summary(name: str, stored: Stored) -> ModelSummary:
+    model = stored.model
+    return ModelSummary(
+        name=name,
+        variables=len(model.sizes),
+        tables=model.table_count,
+        directed=model.directed,
+        uploaded=stored.uploaded,
+        notes=list(model.notes),
+    )
+
+
+def _details(name: str, stored: Stored) -> bytes:
+    model = stored.model
+    states = {variable: model.states_at(at) for at, variable in enumerate(model.variables)}
+    return msgspec.json.encode(_summary(name, stored).model_dump() | {"states": states})

@@ -1,0 +1,57 @@
+"""The bounds on what clients can make the service hold or do."""
+
+from dataclasses import dataclass
+
+MIB = 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Past any of these a request is refused, except that kept results make way for newer ones.
+
+    Parameters
+    ----------
+    deadline
+        The longest that a query may ask for, in seconds.
+    result_states
+        States in one result with runners-up: ``top_k`` times the variables.
+    queries, streams, uploads
+        How many may be in progress at once.
+    request_bytes
+        Of a JSON body.
+    upload_bytes
+        Of a model file, both as sent and after decompression.
+    models, stored_bytes
+        The number of uploaded models, and the memory of them all. Start-up models don't count.
+    results, result_bytes, keep_seconds
+        The number of finished queries that are kept, their size together, and for how long.
+    follow_ups, follow_up_bytes, follow_up_seconds
+        Posteriors and conflicts computed at once, their memory together, and the time of each.
+    abandon_seconds
+        A query that nobody follows or asks about for this long is stopped.
+    body_seconds
+        For a request's body to arrive.
+    """
+
+    deadline: float = 60.0
+    top_k: int = 100
+    result_states: int = 2_000_000
+    queries: int = 128
+    streams: int = 512
+    uploads: int = 4
+    request_bytes: int = 4 * MIB
+    upload_bytes: int = 64 * MIB
+    models: int = 64
+    stored_bytes: int = 512 * MIB
+    results: int = 4096
+    result_bytes: int = 128 * MIB
+    keep_seconds: float = 600.0
+    follow_ups: int = 4
+    follow_up_bytes: int = 1024 * MIB
+    follow_up_seconds: float = 5.0
+    abandon_seconds: float = 10.0
+    body_seconds: float = 120.0
+
+
+def size_text(size: int) -> str:
+    return f"{size / MIB:,.1f} MiB" if size >= MIB else f"{size:,} bytes"

@@ -1,0 +1,90 @@
+"""The JSON that the service takes and gives, as OpenAPI describes it."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from anytime_mpe.model.result import Status
+
+MODEL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$"
+TableOrder = Literal["standard", "pyagrum"]
+
+
+class Question(BaseModel):
+    """A query on one of the service's models."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    model: str = Field(pattern=MODEL_NAME, description="A name from `GET /models`.")
+    evidence: dict[str, Any] | None = Field(None, description="The finding on each variable.")
+    deadline: float | None = Field(
+        None, gt=0, description="Seconds, up to the service's limit; 1 by default."
+    )
+    solvers: list[str] | None = Field(
+        None, min_length=1, max_length=64, description="Names from `GET /solvers`."
+    )
+    seed: int | None = Field(None, ge=0, lt=2**63)
+    top_k: int = Field(1, ge=1, description="How many explanations, up to the service's limit.")
+    gap: float | None = Field(None, ge=0, description="Stop when the bound is this close (log10).")
+    target: float | None = Field(None, description="Stop at this log10 probability.")
+    posterior: bool = Field(False, description="Spend left-over time on `log10_posterior`.")
+
+
+class Submission(Question):
+    """A query that runs on after the request has been answered."""
+
+    detach: bool = Field(False, description="Keep running even if nobody follows or polls.")
+
+
+class State(StrEnum):
+    """Whether a query is running, or else what ended it."""
+
+    RUNNING = "running"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+    ABANDONED = "abandoned"
+    SHUTDOWN = "shutdown"
+
+
+class RunnerUp(BaseModel):
+    assignment: dict[str, str]
+    log10_prob: float
+
+
+class Answer(BaseModel):
+    """A query's best explanation. Once ended, it has every field of `anytime-mpe solve --json`."""
+
+    id: str
+    state: State
+    status: Status
+    assignment: dict[str, str] | None
+    log10_prob: float | None = Field(description="log10 P(x, e); null without an answer.")
+    log10_upper_bound: float | None = Field(description="Null where it is infinite.")
+    log10_posterior: float | None = Field(None, description="log10 P(x | e), if asked for.")
+    conflict: list[str] | None = Field(None, description="Findings that can't all hold.")
+    solver: str | None
+    elapsed: float
+    alternatives: list[RunnerUp] = []
+    faults: list[str] = []
+
+
+class ModelSummary(BaseModel):
+    name: str
+    variables: int
+    tables: int
+    directed: bool
+    uploaded: bool = Field(description="False for a model that was given at start-up.")
+    notes: list[str]
+
+
+class ModelDetails(ModelSummary):
+    states: dict[str, list[str]] = Field(description="Of each variable, in file order.")
+
+
+class Health(BaseModel):
+    status: str
+
+
+class Refusal(BaseModel):
+    detail: str

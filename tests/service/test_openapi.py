@@ -1,0 +1,78 @@
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi import checks
+
+from tests.service.serving import RAIN_BIF, TOKEN, WET, serving
+
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+OPERATIONS = [
+    "GET /models",
+    "PUT /models/{name}",
+    "GET /models/{name}",
+    "DELETE /models/{name}",
+    "POST /solve",
+    "POST /queries",
+    "GET /queries/{id}",
+    "GET /queries/{id}/events",
+    "POST /queries/{id}/cancel",
+    "GET /solvers",
+    "GET /health",
+    "GET /metrics",
+]
+AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
+
+
+@pytest.fixture(scope="module")
+def client(engine):
+    with serving(engine, TOKEN, deadline=0.02) as client:
+        client.headers.update(AUTHORIZATION)
+        yield client
+
+
+@pytest.fixture(scope="module")
+def description(client):
+    return client.get("/openapi.json").json()
+
+
+def test_every_operation_is_described(description):
+    paths = description["paths"]
+    assert [f"{method.upper()} {path}" for path in paths for method in paths[path]] == OPERATIONS
+    assert description["security"] == [{"token": []}]
+
+
+def test_no_page_is_served(client):
+    assert {client.get(path).status_code for path in ("/", "/docs", "/redoc")} == {404}
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_schemathesis_finds_no_fault(client, description, operation, monkeypatch):
+    """Half of the cases name a real model or query, so as to get past the look-up."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    method, path = operation.split()
+    described = schemathesis.openapi.from_dict(description)[path][method]
+    cases = described.as_strategy()
+    if method in ("POST", "PUT") and "{id}" not in path:
+        cases |= described.as_strategy(generation_mode=GenerationMode.NEGATIVE)
+    client.put("/models/mine", content=RAIN_BIF)
+    query = client.post("/queries", json=WET | {"deadline": None}).json()["id"]
+    real = {"name": "mine", "id": query}
+
+    @settings(max_examples=60 if method == "POST" else 20, suppress_health_check=list(HealthCheck))
+    @given(cases, st.booleans())
+    def check(case, realistic):
+        if realistic:
+            case.path_parameters = {key: real[key] for key in case.path_parameters or ()}
+            if isinstance(case.body, dict):
+                case.body = case.body | {"model": "rain"}
+        case.call_and_validate(base_url=client.url, headers=AUTHORIZATION, checks=CHECKS)
+
+    check()
