@@ -1,8 +1,9 @@
 """AND/OR branch and bound with caching (Marinescu and Dechter, 2009), guided by mini-buckets.
 
-The search starts from a known solution and makes it optimal from the leaves up: at each node it
-asks whether another state, with any completion of the subtree, beats the solution's own. So every
-improvement is a complete answer, and finishing the roots is the proof.
+There are two ways in. A *sweep* starts from a known solution and makes it optimal from the leaves
+up: at each node it asks whether another state, with any completion of the subtree, beats the
+solution's own. So every improvement is a complete answer. A *probe* searches the whole problem
+against one threshold: it finds the optimum if that is higher, and otherwise lowers the bound.
 
 A subproblem is searched against a threshold. It returns its exact value with a solution if that is
 above the threshold, and otherwise an upper bound. The cache keeps both kinds. Solutions are shared
@@ -47,9 +48,8 @@ PLACE = np.dtype(
         ("top", "i8"),  # the node being made optimal
         ("node", "i8"),  # the node in hand, or -1 before the top is opened
         ("cells", "i8"),
-        ("roots_only", "i8"),  # there is no known solution
+        ("probing", "i8"),  # the caller has set the root's estimate and threshold
         ("improved", "i8"),
-        ("impossible", "i8"),
     ],
     align=True,
 )
@@ -122,8 +122,7 @@ def _open_top(
 ) -> None:
     """Open an expanded node under the known solution, whose own state needs no second search."""
     frame, bucket = search.frames[rank], layout.buckets[rank]
-    if search.place[0]["roots_only"]:
-        frame["estimate"], frame["threshold"] = _sum_crossing(tree, search, rank), -np.inf
+    if search.place[0]["probing"]:
         _open(layout, search, rank)
         return
     for message in range(bucket["first_message"], bucket["first_message"] + bucket["messages"]):
@@ -268,20 +267,20 @@ def search_tree(
     tree: PseudoTree,
     search: Search,
     work: int,
-) -> int:
-    """Go on from ``search.place``. ``search.choices`` starts as a copy of the known solution."""
+) -> tuple[int, int]:
+    """Go on from ``search.place``, and return the status and the work left.
+
+    For a sweep, ``search.choices`` starts as a copy of the known solution.
+    """
     place = search.place[0]
     while work > 0:
         if place["cells"] + 2 > len(search.cells):
-            return OUT_OF_CELLS
+            return OUT_OF_CELLS, work
         rank = entering = place["node"]
         if rank < 0:
             entering = place["top"]
             if entering == len(tree.nodes):
-                return FINISHED
-            if place["roots_only"] and tree.nodes[entering]["parent"] >= 0:
-                place["top"] += 1
-                continue
+                return FINISHED, work
         elif search.frames[rank]["child"] >= 0:
             entering = search.frames[rank]["child"]
             work -= 10
@@ -299,7 +298,6 @@ def search_tree(
             if _next_state(layout, messages, tree, search, rank):
                 continue
             if at_top:
-                place["impossible"] |= frame["threshold"] == -np.inf
                 place["top"], place["node"] = rank + 1, -1
             else:
                 _close(tree, search, rank)
@@ -311,4 +309,4 @@ def search_tree(
         else:
             _open(layout, search, entering)
         search.frames[entering]["total"], place["node"] = -np.inf, entering
-    return UNFINISHED
+    return UNFINISHED, work

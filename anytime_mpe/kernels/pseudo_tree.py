@@ -14,7 +14,10 @@ NODE = np.dtype(
         ("first_child", "i8"),
         ("next_sibling", "i8"),  # the last sibling has the largest subtree
         ("descendants", "i8"),
-        ("light_above", "i8"),  # the nearest node from here up that is a root or has a next sibling
+        (
+            "light_above",
+            "i8",
+        ),  # the nearest node from here up that is the root or has a next sibling
         ("split", "?"),  # some bucket in its subtree is split, so its estimate is not exact
         ("cached", "?"),
     ],
@@ -23,7 +26,10 @@ NODE = np.dtype(
 
 
 class PseudoTree(NamedTuple):
-    """Nodes are ranks, so children come before parents."""
+    """Nodes are ranks, so children come before parents.
+
+    The last node is a root that stands for no variable, and joins the network's components.
+    """
 
     nodes: Annotated[NDArray[Any], records(NODE)]
     context_start: Ints
@@ -33,7 +39,12 @@ class PseudoTree(NamedTuple):
 
 
 def build_pseudo_tree(layout: Layout, context_start: Ints, contexts: Ints) -> PseudoTree:
-    count = len(context_start) - 1
+    """Also gives the root an empty bucket with one state, in the layout's spare place."""
+    count = len(context_start)
+    root = layout.buckets[count - 1]
+    root["size"], root["unary"], root["head"], root["messages"] = 1, len(layout.unary) - 1, -1, 0
+    layout.unary[-1] = 0.0
+    context_start = np.append(context_start, context_start[-1])
     nodes = np.zeros(count, NODE)
     tree = PseudoTree(nodes, context_start, contexts, np.zeros(count + 2, np.int64), contexts[:0])
     _link_nodes(layout, tree, np.full(count, -1))
@@ -51,20 +62,19 @@ def _context_size(tree: PseudoTree, rank: int) -> int:
 
 @kernel
 def _link_nodes(layout: Layout, tree: PseudoTree, heaviest: Ints) -> None:
-    nodes = tree.nodes
+    nodes, root = tree.nodes, len(tree.nodes) - 1
     for rank in range(len(nodes)):
-        node, parent, keys = nodes[rank], len(nodes), 1.0
+        node, parent, keys = nodes[rank], root, 1.0
         for place in range(tree.context_start[rank], tree.context_start[rank + 1]):
             parent = min(parent, tree.contexts[place])
             keys *= layout.buckets[tree.contexts[place]]["size"]
-        node["parent"] = parent if parent < len(nodes) else -1
+        node["parent"] = parent if rank < root else -1
         node["first_child"], node["next_sibling"] = heaviest[rank], -1
         node["split"] |= layout.buckets[rank]["messages"] > 1
-        if parent < len(nodes):
+        if rank < root:
             # A context that holds the parent's whole context recurs only when the parent's does.
-            node["cached"] = keys < 2.0**62 and _context_size(tree, rank) <= _context_size(
-                tree, parent
-            )
+            recurs = parent == root or _context_size(tree, rank) <= _context_size(tree, parent)
+            node["cached"] = recurs and keys < 2.0**62
             nodes[parent]["split"] |= node["split"]
             nodes[parent]["descendants"] += node["descendants"] + 1
             if heaviest[parent] < 0 or node["descendants"] > nodes[heaviest[parent]]["descendants"]:

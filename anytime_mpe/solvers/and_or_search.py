@@ -5,7 +5,9 @@ import numpy as np
 from anytime_mpe.jit import Ints
 from anytime_mpe.kernels import and_or
 from anytime_mpe.kernels.and_or import Search
+from anytime_mpe.kernels.network import score
 from anytime_mpe.kernels.pseudo_tree import build_pseudo_tree
+from anytime_mpe.solvers.base import Sliced
 from anytime_mpe.solvers.elimination import Eliminator
 from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.ordering import Order
@@ -13,11 +15,15 @@ from anytime_mpe.solvers.ordering import Order
 SLICE_WORK = 600_000
 _WORK_PER_CACHE_ENTRY = 1500
 _LARGEST_CACHE = 2**23
+_CLEARED_PER_SLICE = 2**16
 _MOST_CELLS = 2**30
 
 
 class AndOrSearch:
-    """``eliminator`` has sent its messages along ``order``; ``work`` sizes the cache."""
+    """``eliminator`` has sent its messages along ``order``; ``work`` sizes the cache.
+
+    Run `clear_cache` first. The cache then serves every sweep and probe.
+    """
 
     def __init__(
         self, eliminator: Eliminator, order: Order, memory: MemoryBudget, work: float
@@ -26,18 +32,18 @@ class AndOrSearch:
         self._memory = memory
         self._order = order.variables
         self._tree = build_pseudo_tree(eliminator.layout, order.context_start, order.contexts)
-        count, states = len(self._order), len(eliminator.net.unary)
+        count, states = len(self._tree.nodes), len(eliminator.layout.unary)
         views = eliminator.layout.views[: eliminator.totals["views"]]
         entries = min(work / _WORK_PER_CACHE_ENTRY, _LARGEST_CACHE, memory.available / 64)
         cache_size = 1 << max(8, int(entries).bit_length() - 1)
         self._search = Search(
             place=np.zeros(1, and_or.PLACE),
             frames=np.empty(count, and_or.FRAME),
-            cache=memory.zeros(cache_size, and_or.ENTRY),
+            cache=memory.empty(cache_size, and_or.ENTRY),
             cells=memory.empty(2 * cache_size + 4 * count, and_or.CELL),
             choices=np.zeros(count, np.int64),
             solution=np.zeros(count, np.int64),
-            rank_of_state=np.arange(count).repeat(eliminator.net.sizes[self._order]),
+            rank_of_state=np.arange(count).repeat(eliminator.layout.buckets["size"][:count]),
             own_scores=np.empty(states),
             estimates=np.empty(states),
             message_entries=np.empty(len(views), np.int64),
@@ -46,41 +52,57 @@ class AndOrSearch:
         )
         is_constant = views["start"] == views["end"]
         self._search.message_values[is_constant] = eliminator.messages[views["offset"][is_constant]]
+        self._estimate = eliminator.total()
+        self.bound = eliminator.net.constant + self._estimate
+        self.work = 0
         self.finished = False
 
-    @property
-    def impossible(self) -> bool:
-        return bool(self._search.place["impossible"][0])
+    def clear_cache(self) -> Sliced[None]:
+        """Touching fresh memory is slow, so it is done here in slices and not during a search."""
+        for start in range(0, len(self._search.cache), _CLEARED_PER_SLICE):
+            self._search.cache["owner"][start : start + _CLEARED_PER_SLICE] = 0
+            yield
 
-    def start_from(self, states: Ints | None) -> None:
-        """Begin again, keeping the cache, from an assignment above zero or from none."""
-        search, place = self._search, self._search.place[0]
-        place["top"], place["node"], place["roots_only"] = 0, -1, states is None
-        if states is not None:
-            search.solution[:] = search.choices[:] = states[self._order]
+    def start_sweep(self, states: Ints) -> None:
+        """Begin to make optimal an assignment above zero."""
+        self._search.solution[:-1] = self._search.choices[:-1] = states[self._order]
+        self._start(0, probing=False)
+
+    def start_probe(self, threshold: float) -> None:
+        """Begin to look for the optimum, on the guess that it is above ``threshold``."""
+        root = self._search.frames[-1]
+        root["estimate"] = self._estimate
+        root["threshold"] = threshold - self._eliminator.net.constant
+        self._start(len(self._order), probing=True)
 
     def step(self) -> Ints | None:
-        """Search for a slice. Returns the known solution if it has changed, or is now optimal."""
+        """Search for a slice. Returns a solution if one was improved, or proved optimal."""
         eliminator, search, place = self._eliminator, self._search, self._search.place[0]
-        status = and_or.search_tree(
-            eliminator.net.values,
-            eliminator.layout,
-            eliminator.messages,
-            self._tree,
-            search,
-            SLICE_WORK,
+        net = eliminator.net
+        status, left = and_or.search_tree(
+            net.values, eliminator.layout, eliminator.messages, self._tree, search, SLICE_WORK
         )
+        self.work += SLICE_WORK - left
         self.finished = status == and_or.FINISHED
         if status == and_or.OUT_OF_CELLS:
             self._make_room()
-        if not (self.finished or place["improved"]) or self.impossible:
+        if self.finished and place["probing"] and not place["improved"]:
+            self.bound = min(self.bound, net.constant + float(search.frames[-1]["failed"]))
+            return None
+        if not (self.finished or place["improved"]):
             return None
         place["improved"] = 0
+        choices = np.where(self._tree.nodes["split"], search.solution, -1)[:-1]
         states = np.empty_like(self._order)
-        states[self._order] = eliminator.decode(
-            np.where(self._tree.nodes["split"], search.solution, -1)
-        )
+        states[self._order] = eliminator.decode(choices)
+        if self.finished or place["probing"]:
+            self.bound, self.finished = score(net, states), True
         return states
+
+    def _start(self, top: int, probing: bool) -> None:
+        place = self._search.place[0]
+        place["top"], place["node"], place["probing"], place["improved"] = top, -1, probing, 0
+        self.finished = False
 
     def _make_room(self) -> None:
         search = self._search

@@ -4,10 +4,7 @@ import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from anytime_mpe.kernels.network import score
-from anytime_mpe.solvers import and_or_search
 from anytime_mpe.solvers.and_or_search import AndOrSearch
 from anytime_mpe.solvers.base import Progress, Sliced, Task, tolerance
 from anytime_mpe.solvers.dual import tighten
@@ -24,6 +21,8 @@ EFFORT_GROWTH = 3.5
 SHIFTING_SHARE = 0.3
 ORDERING_SHARE = 0.15
 SEARCH_SHARE = 0.35
+PROBING_SHARE = 0.7
+FIRST_PROBE_STEP = 0.02
 EXACT_ALLOWANCE = 3  # an exact elimination ends the job, so it may take this many times the effort
 MESSAGE_MEMORY_SHARE = 0.7
 EVEN_SWEEPS = 2
@@ -88,10 +87,17 @@ def _round(
     if is_settled(task, bound):
         return True
     is_last = 2 * eliminator.message_bytes > room
-    work = math.inf if is_last else SEARCH_SHARE * effort
-    return (
-        yield from _search(task, reduction, AndOrSearch(eliminator, order, task.memory, work), work)
-    )
+    work = SEARCH_SHARE * effort
+    search = AndOrSearch(eliminator, order, task.memory, math.inf if is_last else work)
+    yield from search.clear_cache()
+    while True:
+        if (yield from _probe(task, reduction, search, PROBING_SHARE * work)):
+            return True
+        if (yield from _sweep(task, reduction, search, (1 - PROBING_SHARE) * work)):
+            return True
+        if not is_last:
+            return False
+        work *= EFFORT_GROWTH
 
 
 def _fit_layout(eliminator: Eliminator, order: Order, effort: float, room: float) -> Sliced[None]:
@@ -121,25 +127,42 @@ def _fit_layout(eliminator: Eliminator, order: Order, effort: float, room: float
             )
 
 
-def _search(
+def _probe(
     task: Task, reduction: Reduction, search: AndOrSearch, work: float
 ) -> Generator[Progress | None, None, bool]:
-    heard = math.nan
-    while work > 0:
-        if not task.best.log10_prob <= heard:
-            heard = task.best.log10_prob + tolerance(task.best.log10_prob)
-            known = None if task.best.states is None else reduction.project(task.best.states)
-            if known is not None and score(reduction.net, known) == -np.inf:
-                known = None
-            search.start_from(known)
-        states = search.step()
-        if search.impossible:
-            yield IMPOSSIBLE
+    """Lower a threshold from the bound toward the best answer, in steps that triple the work.
+
+    Unlike depth-first search, this never enters a subtree much worse than the optimum.
+    """
+    end, last_work = search.work + work, 0
+    step = FIRST_PROBE_STEP
+    while search.work < end:
+        began = search.work
+        search.start_probe(max(search.bound - step, task.best.log10_prob))
+        while not search.finished and search.work < end:
+            yield report(task, reduction, search.step(), search.bound)
+        if is_settled(task, search.bound):
             return True
-        value = -math.inf if states is None else score(reduction.net, states)
-        yield report(task, reduction, states, value if search.finished else math.inf)
+        growth = (search.work - began) / (last_work + 1000)
+        step *= min(3.0, max(0.5, math.log(3) / math.log(max(growth, 1.1))))
+        last_work = search.work - began
+    return False
+
+
+def _sweep(
+    task: Task, reduction: Reduction, search: AndOrSearch, work: float
+) -> Generator[Progress | None, None, bool]:
+    """Improve the best answer from the leaves up, starting over if another solver betters it."""
+    end, heard = search.work + work, -math.inf
+    while task.best.states is not None and search.work < end:
+        if task.best.log10_prob > heard + tolerance(heard):
+            known = reduction.project(task.best.states)
+            if (heard := score(reduction.net, known)) == -math.inf:
+                break
+            search.start_sweep(known)
+        if (states := search.step()) is not None:
+            heard = score(reduction.net, states)
+        yield report(task, reduction, states, search.bound)
         if search.finished:
             return True
-        heard = max(heard, value + tolerance(value))
-        work -= and_or_search.SLICE_WORK
     return False

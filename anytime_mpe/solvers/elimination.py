@@ -111,7 +111,7 @@ class Eliminator:
 
     def _new_layout(self, growth: int) -> Layout:
         net, memory = self.net, self._memory
-        count = len(net.sizes)
+        count = len(net.sizes) + 1  # the spare bucket is for the root of a pseudo tree
         views = growth * (len(net.table_start) + 2 * count + 8)
         return Layout(
             buckets=memory.empty(count, buckets.BUCKET, extra=8 * (count + len(net.unary))),
@@ -120,7 +120,7 @@ class Eliminator:
             operations=np.empty(views, buckets.OPERATION),
             totals=np.zeros(1, buckets.TOTALS),
             members=np.empty(views, np.int64),
-            unary=np.empty(len(net.unary)),
+            unary=np.empty(len(net.unary) + 1),
             rank_of=np.zeros(count, np.int64),
         )
 

@@ -72,7 +72,7 @@ def test_branch_and_bound_agrees_with_the_clique_tree_when_it_has_to_search(seed
 
 
 @given(seeds, st.sampled_from([2, 8, 20]), st.booleans())
-def test_and_or_search_is_exact_from_any_start_with_weak_estimates(seed, limit, has_start):
+def test_sweeps_and_probes_are_exact_with_weak_estimates(seed, limit, sweeping):
     problem, memory = dense_problem(seed, variables=12), MemoryBudget(2**30)
     joint = joint_table(problem.packed.model, problem.findings)
     reduction = finish(conditioned(problem, memory))
@@ -88,14 +88,19 @@ def test_and_or_search_is_exact_from_any_start_with_weak_estimates(seed, limit, 
         return
     possible = np.argwhere(joint > -np.inf)
     search = AndOrSearch(eliminator, order, memory, work=0)
-    has_start &= len(possible) > 0
-    search.start_from(reduction.project(possible[seed % len(possible)]) if has_start else None)
+    finish(search.clear_cache())
+    states, step = None, 0.1
 
-    while not search.finished:
-        states = search.step()
+    while search.bound > (-np.inf if states is None else score(reduction.net, states)):
+        if sweeping and len(possible):
+            search.start_sweep(reduction.project(possible[seed % len(possible)]))
+        else:
+            search.start_probe(search.bound - (step := 2 * step))
+        while not search.finished:
+            states = search.step()
+        assert search.bound >= joint.max() - 1e-9
 
-    found = -np.inf if search.impossible else score(reduction.net, states)
-    assert found == pytest.approx(joint.max())
+    assert search.bound == pytest.approx(joint.max())
 
 
 @given(problems, st.integers(2, 12))
