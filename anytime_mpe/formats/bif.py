@@ -4,14 +4,13 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from anytime_mpe.formats.builder import NetworkBuilder, read_numbers, unsupported
 from anytime_mpe.formats.cursor import Cursor, pattern, without_comments
 from anytime_mpe.formats.rows import NumberError, scan_rows
-from anytime_mpe.jit import Floats
+from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.checks import is_unnormalised
 from anytime_mpe.model.errors import InputError, suggestion
 from anytime_mpe.model.model import Model
@@ -31,18 +30,15 @@ _STATES = pattern(rf'(?:\[\s*(\d{{1,18}})\s*\])?\s*\{{((?:{_QUOTED}|[^{{}}";]++)
 # Up to the last closing bracket before the numbers or the block, since a bare name may hold some.
 _BRACKETS = rf'\(((?:{_QUOTED}|[^{{}}";)]++|\)(?=[^{{}}";()]*+\)))*+)\)'
 _SCOPE = pattern(_BRACKETS)
-_ROW = pattern(rf"{_BRACKETS}([^;(){{}}]*+);")
-_WHOLE = pattern(r"(table|default)\b([^;{}]*+);")
+_ROW = pattern(rf"{_BRACKETS}(?P<numbers>[^;(){{}}]*+);\s*+")
+_WHOLE = pattern(r"(table|default)\b(?P<numbers>[^;{}]*+);")
 _WORDS = pattern(rf'{_QUOTED}|[^\s,|"]+')
 _PHRASES = pattern(rf'{_QUOTED}|[^\s,|"](?:[^,|"\n]*[^\s,|"])?')
 _ESCAPE = re.compile(r'\\(["\\])')
 _OBSERVED = pattern(r'\s*"?\s*observed\b')
 
 
-class _Row(NamedTuple):
-    labels: str
-    numbers: str
-    line: int
+_Row = re.Match[str]  # with the groups "numbers" and, unless it is a default, the labels first
 
 
 @dataclass(slots=True)
@@ -52,7 +48,7 @@ class _Block:
     scope: str
     line: int
     rows: list[_Row] = field(default_factory=list)
-    whole: dict[str, _Row] = field(default_factory=dict)  # "table" and "default"
+    whole: dict[str, tuple[_Row, int]] = field(default_factory=dict)  # table, default; with lines
 
 
 def read_bif(text: str) -> Model:
@@ -124,14 +120,13 @@ def _read_block(cursor: Cursor, line: int) -> _Block:
     block = _Block(cursor.expect(_SCOPE, "variables, as in (child | parent)")[1], line)
     cursor.expect_symbol("{")
     while True:
+        block.rows += cursor.take_all(_ROW)
         line = cursor.line
-        if found := cursor.take(_ROW):
-            block.rows.append(_Row(found[1], found[2], line))
-        elif found := cursor.take(_WHOLE):
+        if found := cursor.take(_WHOLE):
             keyword = found[1].lower()
             if keyword in block.whole:
                 raise InputError(f"The block has a second {keyword!r}.", line=line)
-            block.whole[keyword] = _Row("", found[2], line)
+            block.whole[keyword] = found, line
         elif cursor.take_symbol("}"):
             return block
         elif not cursor.take(_PROPERTY):
@@ -147,65 +142,83 @@ def _scope(block: _Block, builder: NetworkBuilder) -> list[str]:
 
 
 def _table(block: _Block, child: str, parents: list[str], builder: NetworkBuilder) -> Floats:
-    if whole := block.whole.get("table"):
+    if "table" in block.whole:
+        whole, line = block.whole["table"]
         if block.rows:
-            raise InputError(f"{child!r} has both a table and labelled rows.", line=whole.line)
-        values = read_numbers(whole.numbers, whole.line)
-        return builder.from_child_slowest(child, parents, values, whole.line)
+            raise InputError(f"{child!r} has both a table and labelled rows.", line=line)
+        values = read_numbers(whole["numbers"], line)
+        return builder.from_child_slowest(child, parents, values, line)
     size = len(builder.states[child])
     row_count = math.prod(len(builder.states[parent]) for parent in parents)
     places = _places(block.rows, child, parents, builder)
-    default = block.whole.get("default")
-    if len(places) < row_count and not default:
-        missing = next(row for row in range(row_count) if row not in places)
-        given = row_name(parents, missing, builder.states)
-        raise InputError(f"{child!r} has no row{given}, and no default.", line=block.line)
+    given = np.zeros(row_count, bool)
+    given[places] = True
+    if np.count_nonzero(given) < len(places):
+        firsts = np.unique(places, return_index=True)[1]
+        row = int(np.setdiff1d(np.arange(len(places)), firsts)[0])
+        name = row_name(parents, places[row], builder.states)
+        raise _error(f"The row of {child!r}{name} is listed twice.", block.rows[row])
+    if len(places) < row_count and "default" not in block.whole:
+        name = row_name(parents, int(given.argmin()), builder.states)
+        raise InputError(f"{child!r} has no row{name}, and no default.", line=block.line)
     listed = _numbers(block.rows, child, size)
-    wrong = is_unnormalised(listed.sum(axis=1))
-    if wrong.any():
+    with np.errstate(over="ignore"):
+        sums = listed.sum(axis=1)
+    if (wrong := is_unnormalised(sums)).any():
         # The builder would refuse this too, but on the block's line and not the row's.
         row = int(wrong.argmax())
-        given = row_name(parents, list(places)[row], builder.states)
-        reason = f"The row of {child!r}{given} sums to {listed[row].sum():.6g}, not 1."
-        raise InputError(reason, line=block.rows[row].line)
+        name = row_name(parents, places[row], builder.states)
+        raise _error(f"The row of {child!r}{name} sums to {sums[row]:.6g}, not 1.", block.rows[row])
     table = np.empty((row_count, size))
-    if default:
-        table[:] = _numbers([default], child, size)
-    table[list(places)] = listed
+    if "default" in block.whole:
+        table[:] = _numbers([block.whole["default"][0]], child, size)
+    table[places] = listed
     return table
 
 
-def _places(
-    rows: list[_Row], child: str, parents: list[str], builder: NetworkBuilder
-) -> dict[int, int]:
-    """The place of each row in the table, in file order, with its line."""
-    lookups = [{state: at for at, state in enumerate(builder.states[name])} for name in parents]
-    places: dict[int, int] = {}
-    for text, _, line in rows:
-        labels = _split(text, lambda names: len(names) == len(parents))
-        if len(labels) != len(parents):
-            reason = f"The row has {len(labels)} labels, but {child!r} has {len(parents)} parents."
-            raise InputError(reason, line=line)
-        place = 0
-        for parent, lookup, label in zip(parents, lookups, labels, strict=True):
-            if label not in lookup:
-                reason = f"{parent!r} has no state {label!r}.{suggestion(label, lookup)}"
-                raise InputError(reason, line=line)
-            place = place * len(lookup) + lookup[label]
-        if place in places:
-            reason = f"This row of {child!r} was already given on line {places[place]}."
-            raise InputError(reason, line=line)
-        places[place] = line
+def _places(rows: list[_Row], child: str, parents: list[str], builder: NetworkBuilder) -> Ints:
+    """The place of each row in the table."""
+    labels = _labels(rows, child, len(parents))
+    places = np.zeros(len(rows), np.int64)
+    for axis, parent in enumerate(parents):
+        positions = {state: position for position, state in enumerate(builder.states[parent])}
+        column = labels[axis :: len(parents)]
+        try:
+            places *= len(positions)
+            places += np.fromiter(map(positions.__getitem__, column), np.int64, len(rows))
+        except KeyError as error:
+            label = error.args[0]
+            reason = f"{parent!r} has no state {label!r}.{suggestion(label, positions)}"
+            raise _error(reason, rows[column.index(label)]) from None
     return places
+
+
+def _labels(rows: list[_Row], child: str, count: int) -> list[str]:
+    """The labels of all rows, end to end."""
+    texts = [row[1] for row in rows]
+    joined = ",".join(texts)
+    if '"' not in joined and {text.count(",") for text in texts} == {count - 1}:
+        return list(map(str.strip, joined.split(",")))
+    labels = []
+    for row in rows:
+        own = _split(row[1], lambda names: len(names) == count)
+        if len(own) != count:
+            raise _error(f"The row has {len(own)} labels, but {child!r} has {count} parents.", row)
+        labels += own
+    return labels
 
 
 def _numbers(rows: list[_Row], child: str, size: int) -> Floats:
     try:
-        values, lengths = scan_rows([row.numbers for row in rows])
+        values, lengths = scan_rows([row["numbers"] for row in rows])
     except NumberError as error:
-        raise InputError(error.reason, line=rows[error.row].line + error.lines_in) from None
+        raise _error(error.reason, rows[error.row], error.lines_in) from None
     if (lengths != size).any():
         row = int((lengths != size).argmax())
         reason = f"The row has {lengths[row]} numbers, but {child!r} has {size} states."
-        raise InputError(reason, line=rows[row].line)
+        raise _error(reason, rows[row])
     return values.reshape(-1, size)
+
+
+def _error(reason: str, row: _Row, lines_in: int = 0) -> InputError:
+    return InputError(reason, line=1 + row.string.count("\n", 0, row.start()) + lines_in)

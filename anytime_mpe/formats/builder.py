@@ -39,6 +39,12 @@ def read_numbers(text: str, line: int) -> Floats:
         raise InputError(error.reason, line=line + error.lines_in) from None
 
 
+def from_first_parent_fastest(values: Floats, shape: Sequence[int]) -> Floats:
+    """Reorder a table as pyAgrum writes it: the child fastest, and then the first parent."""
+    axes = [*reversed(range(len(shape) - 1)), len(shape) - 1]
+    return values.reshape([shape[axis] for axis in axes]).transpose(axes)
+
+
 class NetworkBuilder:
     """Add every variable, then for each one call `reserve` and `add_table`."""
 
@@ -125,5 +131,8 @@ class NetworkBuilder:
     def _notes(self) -> list[str]:
         if not self.saved_findings:
             return []
-        names = ", ".join(map(repr, dict.fromkeys(self.saved_findings)))
-        return [f"The file has saved findings on {names}. They are not applied."]
+        names = list(dict.fromkeys(self.saved_findings))
+        listed = ", ".join(map(repr, names[:10])) + f" and {len(names) - 10} more" * (
+            len(names) > 10
+        )
+        return [f"The file has saved findings on {listed}. They are not applied."]

@@ -1,6 +1,7 @@
 """Tables of cases: a column for each variable and a row for each case, read as a stream."""
 
 import re
+from array import array
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -65,15 +66,13 @@ class CaseTable:
         except InputError:
             self.close()
             raise
+        self._cases = filter(None, map(self._case, self._rows()))
 
     def __iter__(self) -> Iterator[Case]:
         return self
 
     def __next__(self) -> Case:
-        for record in self._records:
-            if case := self._case(record):
-                return case
-        raise StopIteration
+        return next(self._cases)
 
     def close(self) -> None:
         """Close the file early. It closes by itself after the last row."""
@@ -134,14 +133,16 @@ class CaseTable:
         self.variables = tuple(name for _, name, _ in self._findings)
 
     def _case(self, record: Record) -> Case | None:
-        if not record.fault and self._is_blank(record.cells):
-            return None
         cells = record.cells + [""] * (len(self._header) - len(record.cells))
         identity = None if self._id is None else cells[self._id].strip()
         carried = {name: cells[at] for name, at in self._carried.items()}
         try:
             if record.fault:
                 raise InputError(record.fault)
+            if identity and len(record.cells) == 1 < len(self._header):
+                raise InputError(
+                    "The line has no delimiter, so it looks like a note and not a case."
+                )
             for text in (identity or "", *carried.values()):
                 check_decoded(text)
             return Case(record.line, identity, carried, self._evidence(cells), None)
@@ -157,11 +158,24 @@ class CaseTable:
             record.line, identity, carried, None, InputError(reason, self._path, record.line)
         )
 
-    def _is_blank(self, cells: list[str]) -> bool:
-        """A full row of empty cells is a case with no findings, unless it lacks the id of one."""
-        if any(map(str.strip, cells)):
-            return False
-        return self._id is not None or len(cells) < len(self._header)
+    def _rows(self) -> Iterator[Record]:
+        """The records that are not blank.
+
+        A full row of empty cells is a case with no findings, unless it lacks the id of one or is
+        one of several at the very end, where spreadsheets leave them.
+        """
+        width, any_filled = len(self._header), False
+        empty_lines = array("q")
+        for record in self._records:
+            if record.fault or any(map(str.strip, record.cells)):
+                yield from (Record(line, line, []) for line in empty_lines)
+                del empty_lines[:]
+                any_filled = True
+                yield record
+            elif self._id is None and len(record.cells) >= width:
+                empty_lines.append(record.line)
+        if len(empty_lines) == 1 or width == 1 or not any_filled:
+            yield from (Record(line, line, []) for line in empty_lines)
 
     def _evidence(self, cells: list[str]) -> Evidence:
         for at in (*self._unnamed, *range(len(self._header), len(cells))):

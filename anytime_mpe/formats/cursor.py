@@ -43,6 +43,16 @@ class Cursor:
             self._move_to(found.end())
         return found
 
+    def take_all(self, wanted: re.Pattern[str]) -> list[re.Match[str]]:
+        """Step over a run of ``wanted``, which must take in the white space after it."""
+        run, end = [], self.position
+        while found := wanted.match(self.text, end):
+            run.append(found)
+            end = found.end()
+        if run:
+            self._move_to(end)
+        return run
+
     def take_symbol(self, symbol: str) -> bool:
         found = self.text.startswith(symbol, self.position)
         if found:

@@ -1,13 +1,17 @@
 """Decimal numbers from bytes, rounded exactly as Python's `float` rounds them.
 
-Short numbers take one exact multiplication or division (Clinger, 1990). Longer ones are scaled in
+Short numbers take one exact multiplication or division. Longer ones are scaled in
 double-double arithmetic. The few whose rounding is then still in doubt are left to `float`.
 """
 
 import re
+from typing import Any
 
 import numpy as np
-from numba import uint64
+from llvmlite import ir
+from numba import types, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from anytime_mpe.jit import Floats, ReadBytes, subroutine
 
@@ -16,6 +20,7 @@ IN_DOUBT = -2.0  # a scanner stores IN_DOUBT - position, for `settle_doubts`
 
 _LARGEST_EXPONENT = 280
 _FULL_MANTISSA = 10**17
+_EIGHT_ZEROS = 0x3030303030303030
 _PLUS, _MINUS, _POINT, _ZERO, _LOWER_E = b"+-.0e"
 _NUMBER = re.compile(rb"[-+]?[\d.]+(?:[eE][-+]?\d+)?")
 
@@ -32,6 +37,21 @@ _POWERS = np.array([_power_of_ten(e) for e in range(-_LARGEST_EXPONENT, _LARGEST
 _EXACT_POWERS = np.array([float(10**exponent) for exponent in range(23)])
 
 
+def _define_eight_bytes(typing_context: Any, text: Any, position: Any) -> Any:
+    """The bytes from ``position`` as one word; the first is lowest on all of Numba's platforms."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
+        return builder.load(address, typ=ir.IntType(64), align=1)
+
+    return types.int64(text, types.int64), generate
+
+
+eight_bytes: Any = intrinsic(_define_eight_bytes)
+_trailing_zeros: Any = trailing_zeros
+
+
 @subroutine
 def byte_at(text: ReadBytes, position: int) -> int:
     """The byte, or a space past the end. An unsigned index skips Numba's wrap-around test."""
@@ -41,6 +61,33 @@ def byte_at(text: ReadBytes, position: int) -> int:
 @subroutine
 def is_digit(byte: int) -> bool:
     return _ZERO <= byte < _ZERO + 10
+
+
+@subroutine
+def _count_digits(word: Any) -> Any:
+    """How many of the word's first bytes are below 10; at most 8."""
+    others = ((word + uint64(0x7676767676767676)) | word) & uint64(0x8080808080808080)
+    return np.int64(_trailing_zeros(others) >> uint64(3))
+
+
+@subroutine
+def _scan_eight_digits(text: ReadBytes, position: int) -> tuple[int, int, int]:
+    """Up to eight digits around a point, all at once: their value, the point or -1, and the end."""
+    digits = uint64(eight_bytes(text, position) ^ _EIGHT_ZEROS)
+    count, point = _count_digits(digits), -1
+    if count < 8 and text[uint64(position + count)] == _POINT:
+        point = position + count
+        position += 1
+        before = (uint64(1) << uint64(8 * count)) - uint64(1)
+        digits = (digits & before) | (uint64(eight_bytes(text, position) ^ _EIGHT_ZEROS) & ~before)
+        count = _count_digits(digits)
+    if count == 0:
+        return 0, point, position
+    # Join neighbouring digits, then pairs, then fours.
+    digits <<= uint64(64 - 8 * count)
+    digits = (digits * uint64(10 << 8 | 1) >> uint64(8)) & uint64(0x00FF00FF00FF00FF)
+    digits = (digits * uint64(100 << 16 | 1) >> uint64(16)) & uint64(0x0000FFFF0000FFFF)
+    return np.int64(digits * uint64(10000 << 32 | 1) >> uint64(32)), point, position + count  # type: ignore[return-value]
 
 
 @subroutine
@@ -80,6 +127,8 @@ def scan_decimal(text: ReadBytes, position: int) -> tuple[float, int]:
     start = position
     mantissa, dropped, point = 0, 0, -1
     fraction, weight = 0.0, 1.0
+    if position + 9 <= len(text):
+        mantissa, point, position = _scan_eight_digits(text, position)
     while True:
         byte = byte_at(text, position)
         if is_digit(byte):

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple, TextIO
 
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.limits import MAX_LINE_CHARACTERS, MAX_TITLE_LINES
+from anytime_mpe.model.limits import MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW, MAX_TITLE_LINES
 
 DELIMITERS = ",;\t|"
 
@@ -59,7 +59,9 @@ def records(lines: Iterator[str], delimiter: str, line: int = 1) -> Iterator[Rec
 
     def next_line() -> str | None:
         nonlocal ran_out
-        text = again.popleft() if again else next(lines, None)
+        text = None
+        if len(taken) < MAX_LINES_IN_A_ROW:
+            text = again.popleft() if again else next(lines, None)
         if text is None:
             ran_out = True
         else:
@@ -77,7 +79,7 @@ def records(lines: Iterator[str], delimiter: str, line: int = 1) -> Iterator[Rec
                 yield Record(line, line + len(taken) - 1, cells)
                 line += len(taken)
                 taken.clear()
-            fault = "A quote is never closed."
+            fault = f"A quote is not closed within {MAX_LINES_IN_A_ROW} lines, the limit."
         except csv.Error:
             cells = []
             limit = csv.field_size_limit()

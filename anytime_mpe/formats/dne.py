@@ -1,5 +1,6 @@
 """Netica's text format, DNE or DNET."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -126,8 +127,9 @@ def _add_table(node: _Block, builder: NetworkBuilder) -> None:
             raise InputError(f"The table of {node.name!r} has undefined entries.", line=probs.line)
         # Netica marks the rows of impossible conditions, whose probability is then zero.
         values, line = read_numbers(probs.text.replace("@imposs", "0"), probs.line), probs.line
-        if len(values) * shape[-1] == np.prod(shape) * (shape[-1] - 1):
-            values = _with_last_column(values.reshape(np.prod(shape) // shape[-1], -1))
+        rows, size = math.prod(shape[:-1]), shape[-1]
+        if len(values) == rows * (size - 1) and size not in probs.group_lengths():
+            values = _with_last_column(values.reshape(rows, size - 1))
     elif table := node.attributes.get("functable"):
         results = [_result(node, item, builder.states[node.name]) for item in table.items()]
         values, line = builder.deterministic(node.name, parents, results, table.line), table.line

@@ -55,6 +55,7 @@ def read_json_evidence(text: str, model: Model) -> Evidence:
 
 def read_yaml_evidence(text: str, model: Model) -> Evidence:
     try:
+        _check_yaml_depth(text)
         # Nodes, not values: YAML would turn the states `no`, `on` and `010` into something else.
         root = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
@@ -63,8 +64,10 @@ def read_yaml_evidence(text: str, model: Model) -> Evidence:
     except yaml.reader.ReaderError as error:
         line = 1 + text.count("\n", 0, error.position)
         raise InputError("This is not UTF-8 text. Save the file as UTF-8.", line=line) from None
-    except RecursionError:
-        raise InputError(_TOO_DEEP, line=1) from None
+    except InputError:
+        raise
+    except (OverflowError, ValueError):  # PyYAML, on an escape past the last character
+        raise InputError("This is not valid YAML: an escape names no character.") from None
     if root is None or root.value == "":
         return {}
     if not isinstance(root, yaml.MappingNode):
@@ -83,7 +86,9 @@ def read_csv_evidence(text: str, path: FilePath, model: Model) -> Evidence:
         evidence: Evidence = {}
         for row in pairs:
             with at_line(row.line):
-                name, cell = [*row.cells, ""][:2]
+                name, cell, *others = [*row.cells, "", ""]
+                if row.fault or any(map(str.strip, others)):
+                    raise InputError(row.fault or "Expected two cells: a variable and its state.")
                 variable = find_variable(model, name)
                 finding = variable and read_cell(model, variable, cell)
                 add_finding(evidence, model, name, finding or "")
@@ -116,6 +121,17 @@ def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return weights
 
 
+def _check_yaml_depth(text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > 2:
+            raise InputError(
+                _TOO_DEEP, line=event.start_mark.line + 1 if event.start_mark else None
+            )
+
+
 def _scalar(node: yaml.Node) -> str:
     if not isinstance(node, yaml.ScalarNode):
         raise InputError(_TOO_DEEP)
@@ -134,17 +150,25 @@ def _yaml_value(model: Model, name: str, node: yaml.Node) -> Any:
     return "" if text in _YAML_NULLS else {"true": True, "false": False}.get(text, text)
 
 
+def _swapped(row: Record) -> Record:
+    first, second, *others = [*row.cells, "", ""]
+    return row._replace(cells=[second, first, *others])
+
+
 def _pair_rows(text: str, model: Model) -> list[Record] | None:
     """The rows of a two-column list of findings; None if the table has a column per variable."""
     for delimiter in DELIMITERS:
         rows = [row for row in records(io.StringIO(text), delimiter) if any(row.cells) or row.fault]
-        if not rows or any(row.fault or any(map(str.strip, row.cells[2:])) for row in rows):
-            continue
         for at, row in enumerate(rows):
-            first, second = [*row.cells, ""][:2]
+            first, second, *others = [*row.cells, "", ""]
             variable, other = find_variable(model, first), find_variable(model, second)
-            if not other and folded(first) in _NAME_HEADERS and folded(second) in _STATE_HEADERS:
+            headers = folded(first), folded(second)
+            if not other and headers[0] in _NAME_HEADERS and headers[1] in _STATE_HEADERS:
                 return rows[at + 1 :]
-            if at == 0 and variable and not other and find_state(model, variable, second):
+            if not variable and headers[0] in _STATE_HEADERS and headers[1] in _NAME_HEADERS:
+                return [_swapped(pair) for pair in rows[at + 1 :]]
+            if variable and (other or any(others)):  # the header of a column per variable
+                break
+            if at == 0 and variable and find_state(model, variable, second):
                 return rows
     return None

@@ -33,10 +33,9 @@ def from_pgmpy(network: Any) -> Model:
     for factor in factors:
         for variable in factor.variables[:1] if directed else factor.variables:
             states.setdefault(variable, checked_states(str(variable), factor.state_names[variable]))
-    # A factor graph has its factors among its nodes, and a junction tree has only cliques.
-    nodes = [node for node in network.nodes() if not hasattr(node, "variables")]
-    if hasattr(network, "clique_beliefs"):
-        nodes = list(states)
+    # A factor graph has factors among its nodes, and a junction tree has only cliques.
+    mixed = hasattr(network, "get_variable_nodes") or hasattr(network, "clique_beliefs")
+    nodes = list(states if mixed else network.nodes())
     for node in nodes:
         if node not in states:
             raise InputError(f"{str(node)!r} has no table.")

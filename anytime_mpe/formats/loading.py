@@ -27,7 +27,7 @@ from anytime_mpe.formats.source import (
     read_bytes,
     reading,
 )
-from anytime_mpe.formats.uai import read_uai
+from anytime_mpe.formats.uai import scan_uai
 from anytime_mpe.formats.xdsl import read_xdsl
 from anytime_mpe.formats.xmlbif import read_xmlbif
 from anytime_mpe.formats.xmltree import parse_xml
@@ -73,7 +73,9 @@ def load(path: FilePath, table_order: Literal["standard", "pyagrum"] = "standard
         text = as_utf8(data)
         kind = _model_format(text, path)
         if kind == "uai":
-            return read_uai(text, table_order == "pyagrum")
+            build = scan_uai(text, table_order == "pyagrum")
+            del data, text  # the logarithms reuse these pages; fresh ones cost more than the scan
+            return build()
         if kind == "ergo":
             return read_ergo(text)
         if kind == "xml":

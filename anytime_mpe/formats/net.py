@@ -115,6 +115,9 @@ def _add_potential(
     with np.errstate(over="ignore"):
         weights = is_unnormalised(rows.sum(axis=1))
     if weights.any():
+        if any(length % shape[-1] for length in data.group_lengths()):
+            reason = f"Each row of {child!r} must have {shape[-1]} numbers in its brackets."
+            raise InputError(reason, line=data.line)
         scaled = rows[weights] / rows[weights].max(axis=1, keepdims=True)  # so no sum overflows
         rows[weights] = scaled / scaled.sum(axis=1, keepdims=True)
     builder.add_table(child, parents, rows, data.line)

@@ -33,7 +33,7 @@ def scan_rows(rows: list[str]) -> tuple[Floats, Ints]:
 
     White space, commas and round brackets all separate numbers.
     """
-    text = encode(";".join([*rows, ""]))
+    text = encode(";".join([*rows, ""]).replace("\xa0", " "))
     values = np.empty(len(text) // 2)
     lengths = np.zeros(len(rows), np.int64)
     count, doubts, fault = _scan_rows(text, values, lengths)

@@ -1,17 +1,15 @@
 """A scanner for the files that hold only numbers: UAI, Ergo and evidence by index."""
 
 import re
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types, uint64
-from numba.extending import intrinsic
+from numba import uint64
 
 from anytime_mpe.formats.decimals import (
     IN_DOUBT,
     NOT_A_NUMBER,
     byte_at,
+    eight_bytes,
     is_digit,
     scan_decimal,
     settle_doubts,
@@ -127,20 +125,6 @@ class Scanner:
         return (len(self.text) - self.position + 1) // 2
 
 
-def _define_eight_bytes(typing_context: Any, text: Any, position: Any) -> Any:
-    """The bytes from ``position`` as one word; the first is lowest on all of Numba's platforms."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
-        return builder.load(address, typ=ir.IntType(64), align=1)
-
-    return types.int64(text, types.int64), generate
-
-
-_eight_bytes: Any = intrinsic(_define_eight_bytes)
-
-
 @subroutine
 def _skip_blanks(text: ReadBytes, position: int) -> int:
     while position < len(text):
@@ -244,12 +228,12 @@ def _scan_tables(
             if step < 16 and end <= last_fast_position and text[uint64(end)] <= _SPACE:
                 low_mask = -1 if step >= 7 else (1 << 8 * (step + 1)) - 1
                 high_mask = 0 if step <= 7 else -1 if step == 15 else (1 << 8 * (step - 7)) - 1
-                low, high = _eight_bytes(text, start - 1), _eight_bytes(text, start + 7)
+                low, high = eight_bytes(text, start - 1), eight_bytes(text, start + 7)
                 while (
                     entry < end_entry
                     and end <= last_fast_position
-                    and (_eight_bytes(text, end) ^ low) & low_mask == 0
-                    and (_eight_bytes(text, end + 8) ^ high) & high_mask == 0
+                    and (eight_bytes(text, end) ^ low) & low_mask == 0
+                    and (eight_bytes(text, end + 8) ^ high) & high_mask == 0
                 ):
                     values[uint64(entry)] = value
                     entry += 1

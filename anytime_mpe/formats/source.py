@@ -21,6 +21,8 @@ FilePath = str | os.PathLike[str]
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_ERRORS = cast(tuple[type[Exception], ...], (igzip.BadGzipFile, IsalError, EOFError))
 _LARGEST_GZIP_RATIO = 1032
+_PIECE = 2**18  # a gzip stream copies what it reads, so it should stay in cache
+_DAMAGED_TEXT = "The text is damaged. Save the file as UTF-8."
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -36,7 +38,7 @@ def reading(path: FilePath) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"The file can't be read: {error.strerror or error}.", path) from None
     except UnicodeError:
-        raise InputError("The text is damaged. Save the file as UTF-8.", path) from None
+        raise InputError(_DAMAGED_TEXT, path) from None
     except MemoryError:
         raise InputError("There is not enough memory to read the file.", path) from None
 
@@ -53,25 +55,34 @@ def open_bytes(path: FilePath) -> Iterator[io.BufferedReader]:
 
 
 def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> ReadBytes:
-    """The file's content, decompressed straight into one buffer."""
+    """The file's content, decompressed into one buffer."""
     too_large = InputError(f"The content is larger than the limit of {limit // 2**20} MiB.")
     with open_bytes(path) as stream:
         expected = _expected_size(path)
-        if expected > limit and not isinstance(stream, igzip.IGzipFile):
+        zipped = isinstance(stream, igzip.IGzipFile)
+        if expected > limit and not zipped:
             raise too_large
-        data = np.empty(min(expected, limit) + 1, np.uint8)
+        data = np.empty(1 if expected > limit else expected + 1, np.uint8)
         filled = 0
-        while count := stream.readinto(data[filled:].data):
+        while count := stream.readinto(data[filled : filled + _PIECE].data):
             filled += count
-            if filled > limit:
+            if filled < len(data):
+                continue
+            if zipped and os.path.isfile(path):  # seeking measures it without the memory
+                expected = stream.seek(limit + 1)
+                stream.seek(filled)
+            else:
+                expected = max(filled, min(8 * filled + _PIECE, limit))
+            if expected > limit:
                 raise too_large
-            if filled == len(data):
-                data = np.concatenate((data, np.empty(min(filled, limit + 1 - filled), np.uint8)))
+            data, full = np.empty(expected + 1, np.uint8), data
+            data[:filled] = full
+            del full
     return data[:filled]
 
 
 def _expected_size(path: FilePath) -> int:
-    """A guess: a pipe has no size, and a gzip trailer counts only the last member."""
+    """A guess: a pipe has no size, and a gzip trailer may be damaged or count only one member."""
     if not os.path.isfile(path):
         return 0
     with open(path, "rb") as file:
@@ -91,7 +102,12 @@ def text_stream(stream: io.BufferedReader) -> io.TextIOWrapper:
 
 def decode(data: ReadBytes) -> str:
     """As `text_stream`, for a whole file, and with every line ending in a line feed."""
-    text = str(data.data, detect_encoding(data[:4].tobytes()), "surrogateescape")
+    encoding = detect_encoding(data[:4].tobytes())
+    try:
+        text = str(data.data, encoding, "surrogateescape")
+    except UnicodeDecodeError as error:
+        line = 1 + str(data[: error.start].data, encoding, "replace").count("\n")
+        raise InputError(_DAMAGED_TEXT, line=line) from None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -25,6 +25,10 @@ class Value(NamedTuple):
             for item in _ITEM.findall(self.text)
         ]
 
+    def group_lengths(self) -> set[int]:
+        """How many items the innermost brackets hold."""
+        return {len(_ITEM.findall(group)) for group in self.text.split(")")} - {0}
+
 
 Attributes = dict[str, Value]
 

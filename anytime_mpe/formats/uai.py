@@ -1,7 +1,11 @@
 """The UAI competition's model format."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
+from anytime_mpe.formats.builder import from_first_parent_fastest
 from anytime_mpe.formats.scanner import Scanner
 from anytime_mpe.jit import Floats, Ints, ReadBytes
 from anytime_mpe.model.checks import TableError, find_cycle, has_one_table_each, table_starts
@@ -9,12 +13,20 @@ from anytime_mpe.model.limits import MAX_TABLES
 from anytime_mpe.model.model import Model
 
 
-def read_uai(text: ReadBytes, pyagrum_order: bool = False) -> Model:
-    """Tables are used as written, so a BAYES file with no valid graph is a Markov network."""
+def scan_uai(text: ReadBytes, pyagrum_order: bool = False) -> Callable[[], Model]:
+    """Returns what builds the model, so that the caller can let go of a large text first.
+
+    Tables are used as written, so a BAYES file with no valid graph is a Markov network.
+    """
     scanner = Scanner(text)
     if scanner.peek().upper() not in ("BAYES", "MARKOV"):
         raise scanner.expected("BAYES or MARKOV")
     bayes = scanner.word().upper() == "BAYES"
+    if pyagrum_order and not bayes:
+        raise scanner.error(
+            "The scopes in pyAgrum's MARKOV files don't give the order of their tables. "
+            "Convert the network with from_pyagrum."
+        )
     sizes = scanner.sizes()
     count = scanner.count("tables", MAX_TABLES)
     scopes_position = scanner.position
@@ -29,26 +41,19 @@ def read_uai(text: ReadBytes, pyagrum_order: bool = False) -> Model:
     if scanner.peek():
         raise scanner.expected("the end of the file after the last table")
     if pyagrum_order:
-        _reorder_from_pyagrum(sizes, scope_start, scope_variables, table_start, values, bayes)
+        _reorder_from_pyagrum(sizes, scope_start, scope_variables, table_start, values)
     directed = (
         bayes
         and has_one_table_each(len(sizes), scope_start, scope_variables)
         and not find_cycle(scope_start, scope_variables)
     )
-    return Model(sizes, scope_start, scope_variables, values, directed=directed)
+    return partial(Model, sizes, scope_start, scope_variables, values, directed=directed)
 
 
 def _reorder_from_pyagrum(
-    sizes: Ints,
-    scope_start: Ints,
-    scope_variables: Ints,
-    table_start: Ints,
-    values: Floats,
-    bayes: bool,
+    sizes: Ints, scope_start: Ints, scope_variables: Ints, table_start: Ints, values: Floats
 ) -> None:
-    """pyAgrum has the first variable of a scope fastest, after the child if there is one."""
-    for table in np.flatnonzero(np.diff(scope_start) > 1 + bayes):
+    for table in np.flatnonzero(np.diff(scope_start) > 2):
         shape = sizes[scope_variables[scope_start[table] : scope_start[table + 1]]]
-        axes = [*reversed(range(len(shape) - bayes)), *[len(shape) - 1] * bayes]
         entries = values[table_start[table] : table_start[table + 1]]
-        entries[:] = entries.reshape(shape[axes]).transpose(axes).flatten()
+        entries[:] = from_first_parent_fastest(entries, shape.tolist()).flatten()

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from anytime_mpe.formats.builder import NetworkBuilder, read_numbers, unsupported
+from anytime_mpe.formats.builder import (
+    NetworkBuilder,
+    from_first_parent_fastest,
+    read_numbers,
+    unsupported,
+)
 from anytime_mpe.formats.xmltree import Element
 from anytime_mpe.jit import Floats
 from anytime_mpe.model.checks import is_unnormalised
@@ -21,8 +26,7 @@ _REFUSED = {
 def read_xdsl(root: Element, pyagrum_order: bool = False) -> Model:
     nodes, builder = root.one("nodes").children, NetworkBuilder()
     for dynamic in root.all("dynamic"):
-        if dynamic.children or any("dynamic" in node.attributes for node in nodes):
-            raise unsupported("a dynamic network", "it has a <dynamic> element", dynamic.line)
+        raise unsupported("a dynamic network", "it has a <dynamic> element", dynamic.line)
     for node in nodes:
         _read_variable(node, builder)
     families = []
@@ -45,8 +49,7 @@ def read_xdsl(root: Element, pyagrum_order: bool = False) -> Model:
             values, line = read_numbers(table.text, table.line), table.line
             if pyagrum_order:
                 builder.check_count(child, parents, values, line)
-                axes = [*reversed(range(len(parents))), len(parents)]
-                values = values.reshape([shape[axis] for axis in axes]).transpose(axes)
+                values = from_first_parent_fastest(values, shape)
         builder.add_table(child, parents, values, line)
     builder.saved_findings += [
         finding.attributes.get("node", "")

@@ -42,6 +42,6 @@ def _read_table(definition: Element, builder: NetworkBuilder, version: str | Non
     builder.reserve(child, parents, definition.line)
     table = definition.one("table")
     values = read_numbers(table.text, table.line)
-    if definition.tag == "probability" and version != "0.3":
+    if version == "0.2" or (version is None and definition.tag == "probability"):
         values = builder.from_child_slowest(child, parents, values, table.line)
     builder.add_table(child, parents, values, table.line)

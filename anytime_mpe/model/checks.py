@@ -1,15 +1,14 @@
 """What makes flat arrays a model. Kernels check no bounds, so nothing may get past these."""
 
-import math
-
 import numpy as np
 
 from anytime_mpe.jit import Floats, Ints, ReadFloats, ReadInts, kernel
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.limits import MAX_ENTRIES, MAX_SCOPE, MAX_STATES
+from anytime_mpe.model.limits import MAX_DOMAIN, MAX_ENTRIES, MAX_SCOPE, MAX_STATES
 
 ROW_SUM_TOLERANCE = 0.02
 
+_BLOCK = 2**15
 _SOUND, _BAD_START, _TOO_WIDE, _UNKNOWN_VARIABLE, _REPEATED_VARIABLE, _TOO_LARGE = range(6)
 _FAULTS = {
     _BAD_START: "has a scope that does not lie within scope_variables",
@@ -36,7 +35,11 @@ def check_sizes(sizes: Ints) -> None:
     """Refuse a variable without states, and more states than the limit."""
     if sizes.min(initial=1) < 1:
         raise InputError(f"Variable {sizes.argmin()} has no states.")
-    if sizes.max(initial=0) > MAX_STATES or sizes.sum() > MAX_STATES:
+    if sizes.max(initial=0) > MAX_DOMAIN:
+        raise InputError(
+            f"Variable {sizes.argmax()} has more states than the limit of {MAX_DOMAIN:,}."
+        )
+    if sizes.sum() > MAX_STATES:
         raise InputError(f"The variables have more states than the limit of {MAX_STATES:,}.")
 
 
@@ -59,11 +62,18 @@ def checked_log10(probabilities: Floats, table_start: Ints) -> Floats:
             f"The scopes call for {table_start[-1]:,} table entries, not {len(probabilities):,}."
         )
     logarithms = np.empty(len(probabilities))
-    bad = _take_logarithms(probabilities, logarithms)
-    if bad >= 0:
-        table = int(table_start.searchsorted(bad, "right")) - 1
-        reason = f"Table {table} holds {probabilities[bad]}: entries must be finite and 0 or more."
-        raise TableError.at(table, reason)
+    # np.log10 is vectorised, but many times slower on zeros. A block stays in cache between steps.
+    for start in range(0, len(probabilities), _BLOCK):
+        block, out = probabilities[start : start + _BLOCK], logarithms[start : start + _BLOCK]
+        zeros, unusable = _copy_zeros_as_ones(block, out)
+        if unusable:
+            bad = int(((block >= 0) & (block < np.inf)).argmin())
+            table = int(table_start.searchsorted(start + bad, "right")) - 1
+            reason = f"Table {table} holds {block[bad]}: entries must be finite and 0 or more."
+            raise TableError.at(table, reason)
+        np.log10(out, out=out)
+        if zeros:
+            _restore_zeros(block, out)
     return logarithms
 
 
@@ -131,25 +141,21 @@ def _measure_tables(
 
 
 @kernel
-def _take_logarithms(probabilities: ReadFloats, logarithms: Floats) -> int:
-    """Returns the first entry that is negative or not finite, or -1.
-
-    Large tables are mostly zeros, ones and repeats, on which ``np.log10`` spends most of its time.
-    """
-    previous, logarithm = 1.0, 0.0
+def _copy_zeros_as_ones(probabilities: ReadFloats, copy: Floats) -> tuple[int, int]:
+    """Returns the number of zeros, and of entries that are negative or not finite."""
+    zeros = unusable = 0
     for entry in range(len(probabilities)):
         value = probabilities[entry]
-        if value == 0.0:
-            logarithms[entry] = -np.inf
-        elif value == 1.0:
-            logarithms[entry] = 0.0
-        else:
-            if value != previous:
-                if not 0.0 < value < np.inf:
-                    return entry
-                previous, logarithm = value, math.log10(value)
-            logarithms[entry] = logarithm
-    return -1
+        zeros += value == 0.0
+        unusable += 1 - ((value >= 0.0) & (value < np.inf))
+        copy[entry] = 1.0 if value == 0.0 else value
+    return zeros, unusable
+
+
+@kernel
+def _restore_zeros(probabilities: ReadFloats, logarithms: Floats) -> None:
+    for entry in range(len(probabilities)):
+        logarithms[entry] = -np.inf if probabilities[entry] == 0.0 else logarithms[entry]
 
 
 @kernel

@@ -26,5 +26,6 @@ class InputError(ValueError):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest of ``known``, with a leading space; or nothing."""
     by_folded = {name.casefold(): name for name in known}
-    nearest = [repr(by_folded[near]) for near in get_close_matches(word.casefold(), by_folded)]
+    matches = get_close_matches(word[:200].casefold(), by_folded)
+    nearest = [repr(by_folded[near]) for near in matches]
     return f" Did you mean {' or '.join(nearest)}?" if nearest else ""

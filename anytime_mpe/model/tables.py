@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from anytime_mpe.model.checks import is_unnormalised
 from anytime_mpe.model.errors import InputError, suggestion
-from anytime_mpe.model.limits import MAX_ENTRIES, MAX_SCOPE
+from anytime_mpe.model.limits import MAX_DOMAIN, MAX_ENTRIES, MAX_SCOPE
 
 States = Mapping[str, Sequence[str]]
 
@@ -29,6 +29,8 @@ def checked_states(name: str, labels: Iterable[Any]) -> tuple[str, ...]:
     states = distinct_names(labels, f"The states of {name!r}")
     if not states:
         raise InputError(f"{name!r} has no states.")
+    if len(states) > MAX_DOMAIN:
+        raise InputError(f"{name!r} has more states than the limit of {MAX_DOMAIN:,}.")
     return states
 
 

@@ -33,7 +33,8 @@ def log10_mpe(model, observed):
         for v in scope:
             near[v].update(scope)
     while near:
-        gone = min(near, key=lambda v: sum(len(near[v] - near[u]) for u in near[v]))
+        narrowest = sorted(near, key=lambda v: len(near[v]))[:20]
+        gone = min(narrowest, key=lambda v: sum(len(near[v] - near[u]) for u in near[v]))
         axes, total = sorted(near.pop(gone)), 0.0
         for scope, table in factors:
             if gone in scope:

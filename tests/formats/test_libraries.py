@@ -1,0 +1,134 @@
+"""Conversion from the real pgmpy and pyAgrum, against their own probabilities."""
+
+import numpy as np
+import pytest
+
+from anytime_mpe import InputError, from_pgmpy, from_pyagrum, load, save
+from tests.formats.samples import FLOW, JOINT, PUMP, STATES, VALVE, joint, names
+
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+
+
+@pytest.fixture(scope="module")
+def gum():
+    return pytest.importorskip("pyagrum")
+
+
+@pytest.fixture(scope="module")
+def pgmpy_models():
+    return pytest.importorskip("pgmpy.models")
+
+
+@pytest.fixture(scope="module")
+def discrete():
+    return pytest.importorskip("pgmpy.factors.discrete")
+
+
+def agrum_joint(gum, network):
+    point = gum.Instantiation()
+    variables = [network.variable(node) for node in sorted(network.nodes())]
+    for variable in variables:
+        point.add(variable)
+    tensors = (
+        [network.cpt(node) for node in network.nodes()]
+        if hasattr(network, "cpt")
+        else [network.factor(scope) for scope in network.factors()]
+    )
+    table = np.empty([variable.domainSize() for variable in variables])
+    for states in np.ndindex(table.shape):
+        for variable, state in zip(variables, states, strict=True):
+            point.chgVal(variable.name(), state)
+        table[states] = np.prod([tensor.get(point) for tensor in tensors])
+    return table
+
+
+@pytest.fixture(params=["fastBN", "fastMRF"])
+def agrum_network(gum, request):
+    gum.initRandom(1)
+    if request.param == "fastBN":
+        return gum.fastBN("A{x|y}->D[3]<-B[4];C[3]->D;A->C")
+    return gum.fastMRF("A{x|y}--D[3]--B[4];C[3]--A")
+
+
+def test_from_pyagrum(gum, agrum_network):
+    model = from_pyagrum(agrum_network)
+
+    assert model.states("A") == ("x", "y")
+    assert joint(model) == pytest.approx(agrum_joint(gum, agrum_network))
+
+
+def test_uai_files_that_pyagrum_writes(gum, agrum_network, tmp_path):
+    agrum_network.saveUAI(path := str(tmp_path / "a.uai"))
+
+    if hasattr(agrum_network, "cpt"):
+        expected = agrum_joint(gum, agrum_network)
+        assert joint(load(path, table_order="pyagrum")) == pytest.approx(expected, rel=1e-4)
+    else:
+        with pytest.raises(InputError, match="from_pyagrum"):
+            load(path, table_order="pyagrum")
+
+
+@pytest.mark.parametrize("suffix", ["xdsl", "bif", "bifxml", "net"])
+def test_other_files_that_pyagrum_writes(gum, tmp_path, suffix):
+    network = gum.fastBN("A{x|y}->D[3]<-B[4];C[3]->D;A->C")
+    gum.saveBN(network, path := str(tmp_path / f"a.{suffix}"))
+
+    model = load(path, table_order="pyagrum")
+
+    found = joint(model).transpose([model.index(name) for name in "ADBC"])
+    assert found == pytest.approx(agrum_joint(gum, network), rel=1e-4)
+
+
+def test_pyagrum_reads_our_bif(gum, pump, tmp_path):
+    save(pump, path := str(tmp_path / "a.bif"))
+
+    assert agrum_joint(gum, gum.loadBN(path)) == pytest.approx(JOINT)
+
+
+def test_an_influence_diagram_is_refused(gum):
+    with pytest.raises(InputError, match="influence diagram"):
+        from_pyagrum(gum.fastID("A->*D->$U"))
+
+
+def test_from_pgmpy_aligns_states_by_name(pgmpy_models, discrete):
+    network = pgmpy_models.DiscreteBayesianNetwork()
+    network.add_nodes_from(STATES)
+    network.add_edges_from([("Pump", "Flow"), ("Valve", "Flow")])
+    flipped = {name: list(states) for name, states in STATES.items()} | {"Pump": ["worn", "ok"]}
+    columns = np.array(FLOW)[::-1].reshape(6, 2).T
+    network.add_cpds(
+        discrete.TabularCPD("Flow", 2, columns, ["Pump", "Valve"], [2, 3], flipped),
+        discrete.TabularCPD("Pump", 2, np.c_[PUMP], state_names={"Pump": ["ok", "worn"]}),
+        discrete.TabularCPD("Valve", 3, np.c_[VALVE], state_names={"Valve": flipped["Valve"]}),
+    )
+
+    model = from_pgmpy(network)
+
+    assert names(model) == STATES
+    assert joint(model) == pytest.approx(JOINT)
+
+
+def test_from_a_pgmpy_markov_network(pgmpy_models, discrete):
+    network = pgmpy_models.DiscreteMarkovNetwork([(1, 2)])
+    network.add_factors(discrete.DiscreteFactor([2, 1], [3, 2], range(6)))
+
+    model = from_pgmpy(network)
+
+    assert names(model) == {"1": ("0", "1"), "2": ("0", "1", "2")}
+    assert joint(model).tolist() == [[0, 2, 4], [1, 3, 5]]
+
+
+def test_from_a_pgmpy_factor_graph(pgmpy_models, discrete):
+    network = pgmpy_models.DiscreteMarkovNetwork([("a", "b")])
+    network.add_factors(discrete.DiscreteFactor(["a", "b"], [2, 2], range(4)))
+
+    assert joint(from_pgmpy(network.to_factor_graph())).tolist() == [[0, 1], [2, 3]]
+
+
+def test_unfinished_and_other_pgmpy_networks_are_refused(pgmpy_models):
+    with pytest.raises(InputError, match="'a' has no table"):
+        from_pgmpy(pgmpy_models.DiscreteBayesianNetwork([("a", "b")]))
+    with pytest.raises(InputError, match="dynamic"):
+        from_pgmpy(pgmpy_models.DynamicBayesianNetwork())
+    with pytest.raises(InputError, match="continuous"):
+        from_pgmpy(pgmpy_models.LinearGaussianBayesianNetwork())
