@@ -68,23 +68,23 @@ def build(rng):
         plant.cause(f"cooling_{number}_fault", ["none", "fouled"], 0.1)
     machines = [f"{stage}_{line}" for stage in STAGES for line in LINES]
     for machine in machines:
-        plant.cause(f"{machine}_fault", ["none", "worn", "jammed"], 0.12, 0.03)
+        plant.cause(f"{machine}_fault", ["none", "worn", "jammed"], 0.2, 0.02)
     for at, machine in enumerate(machines):
         stage, line = divmod(at, len(LINES))
         fault = f"{machine}_fault"
-        slows = {fault: [0.35, 0.95], f"feeder_{rng.integers(FEEDERS) + 1}_fault": [0.6]}
-        heats = {fault: [0.5, 0.7], f"cooling_{rng.integers(COOLING_LOOPS) + 1}_fault": [0.65]}
+        slows = {fault: [0.6, 0.95], f"feeder_{rng.integers(FEEDERS) + 1}_fault": [0.6]}
+        heats = {fault: [0.6, 0.7], f"cooling_{rng.integers(COOLING_LOOPS) + 1}_fault": [0.65]}
         if stage:
             upstream = machines[at - len(LINES)]
             tied = machines[at - len(LINES) - line + (line + rng.integers(1, 6)) % len(LINES)]
-            slows |= {f"{upstream}_flow": [0.45], f"{tied}_flow": [0.25]}
-            heats |= {f"{upstream}_heat": [0.35]}
+            slows |= {f"{upstream}_flow": [0.7], f"{tied}_flow": [0.5]}
+            heats |= {f"{upstream}_heat": [0.7]}
         plant.effect(f"{machine}_flow", ["normal", "low"], 0.01, slows)
         plant.effect(f"{machine}_heat", ["normal", "hot"], 0.01, heats)
         plant.sensor(f"{machine}_flow_alarm", ["off", "on"], 0.08, {f"{machine}_flow": [0.8]})
         plant.sensor(f"{machine}_heat_alarm", ["off", "on"], 0.08, {f"{machine}_heat": [0.8]})
         on_rack = rng.choice([other for other in machines if other != machine], 4, replace=False)
-        shakes = {f"{other}_fault": [0.7, 0.4] for other in on_rack} | {fault: [0.85, 0.5]}
+        shakes = {f"{other}_fault": [0.9, 0.4] for other in on_rack} | {fault: [0.95, 0.5]}
         plant.sensor(f"{machine}_vibration", ["normal", "high"], 0.01, shakes)
     return plant
 
@@ -92,7 +92,7 @@ def build(rng):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path(__file__).parent)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     arguments = parser.parse_args()
     rng = np.random.default_rng(arguments.seed)
     plant = build(rng)

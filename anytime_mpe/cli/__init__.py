@@ -4,6 +4,8 @@ Each command's file imports the rest of the package inside its function, so that
 for neither NumPy nor Numba. A command reports bad input by raising `InputError`.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +17,8 @@ import typer
 from anytime_mpe.cli import batch, convert, inspect, serve, solve, terminal, tune
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
+
+YOUNG_OBJECTS = 20_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -49,7 +53,12 @@ def _overview(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command, and exit with its code."""
+    """Run a command, by default this process's own, and exit with its code."""
+    if arguments is None:
+        # Numba leaves many long-lived objects. Walking them, while it loads and again at exit,
+        # would be a good part of a small command's time.
+        gc.set_threshold(YOUNG_OBJECTS)
+        atexit.register(gc.freeze)
     with terminal.attached():
         try:
             app(arguments, prog_name="anytime-mpe")

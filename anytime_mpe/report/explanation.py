@@ -113,7 +113,7 @@ class Explanation:
                 self._row(v, other.states[v], "instead of", first[v]) for v in shown[differs[shown]]
             ]
             ratio = power_of_ten(other.log10_prob - self.result.log10_prob)
-            title = f"#{rank}  log10 {log10(other.log10_prob)}, {ratio} times as probable"
+            title = f"#{rank}: log10 {log10(other.log10_prob)}, {ratio} times as probable"
             if unseen := int(differs.sum()) - len(rows):
                 title += f"; differs in {counted(unseen, 'variable')} not shown"
             yield Group(title, rows)
