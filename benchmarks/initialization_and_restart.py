@@ -147,12 +147,7 @@ def table_5(networks, engine, jobs, seconds):
 def exactly(engine, network):
     """The engine's ``solve``, which need not go on to prove an optimum that is known."""
 
-    def solve(model, evidence, deadline, **options):
-        if not options:
-            deadline, options = 30, {"target": network.optimum - 1e-6}
-        return engine.solve(model, evidence, deadline, **options)
-
-    return solve
+    return lambda model, evidence, _: engine.solve(model, None, 30, target=network.optimum - 1e-6)
 
 
 def main():

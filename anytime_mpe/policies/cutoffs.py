@@ -5,7 +5,7 @@ the caller says.
 """
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,6 +23,21 @@ _LEAST_GAIN = 1.02
 class Distribution(Protocol):
     def survival(self, flips: Floats) -> Floats:
         """The chance that a try needs more than each of ``flips``."""
+
+
+class Cautious(NamedTuple):
+    """A fitted distribution that is not trusted to promise successes beyond ``horizon``.
+
+    The exception is one in which nearly all tries have ended by then.
+    """
+
+    fitted: Distribution
+    horizon: float
+
+    def survival(self, flips: Floats) -> Floats:
+        if self.fitted.survival(np.array([self.horizon]))[0] > 0.1:
+            flips = np.minimum(flips, self.horizon)
+        return self.fitted.survival(flips)
 
 
 def expected_work(
@@ -56,31 +71,22 @@ def log_failure(
     return tries * whole + np.where(last >= 0, partial, 0.0)
 
 
-def fastest_restarts(
-    cases: Sequence[Distribution], initialisation_cost: float, longest: float = np.inf
-) -> Restarts:
-    """The policy with the least mean work over ``cases``.
-
-    ``longest`` is as far as the data goes: no cutoff is taken from beyond it.
-    """
+def fastest_restarts(cases: Sequence[Distribution], initialisation_cost: float) -> Restarts:
+    """The policy with the least mean work over ``cases``."""
     work = np.mean([expected_work(case, initialisation_cost) for case in cases], axis=0)
-    best = int(work[: _count_up_to(longest)].argmin())
+    best = int(work.argmin())
     if work[-1] <= _LEAST_GAIN * work[best]:
         return Restarts("never")
     return Restarts("fixed", int(CUTOFFS[best]))
 
 
 def likeliest_restarts(
-    cases: Sequence[Distribution],
-    initialisation_cost: float,
-    budget: float,
-    workers: int = 1,
-    longest: float = np.inf,
+    cases: Sequence[Distribution], initialisation_cost: float, budget: float, workers: int = 1
 ) -> Restarts:
     """The policy most likely to succeed on one of ``cases`` with ``budget`` work per worker."""
     by_case = [workers * log_failure(case, initialisation_cost, budget) for case in cases]
     failure = np.logaddexp.reduce(by_case, axis=0) - np.log(len(cases))
-    best = int(failure[: _count_up_to(longest)].argmin())
+    best = int(failure.argmin())
     if _LEAST_GAIN * failure[-1] <= failure[best]:
         return Restarts("never")
     return Restarts("fixed", int(CUTOFFS[best]))

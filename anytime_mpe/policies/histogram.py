@@ -48,6 +48,11 @@ class Histogram:
         """How many tries entered each bin."""
         return (self.successes + self.censored)[::-1].cumsum()[::-1]
 
+    @property
+    def horizon(self) -> float:
+        """The length that a few tries still reached: as far as the data goes."""
+        return float(EDGES[max(int((self.at_risk >= 4).sum()) - 1, 1)])
+
     def survival(self, flips: Floats) -> Floats:
         """The Kaplan-Meier estimate of the chance that a try needs more than each of ``flips``."""
         at_edges = np.cumprod(1 - self.successes / np.maximum(self.at_risk, 1))

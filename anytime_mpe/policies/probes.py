@@ -1,5 +1,6 @@
 """The jobs of `tune`: runs of one solver toward one target."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,9 +9,13 @@ from typing import NamedTuple, Protocol, TypeVar
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Restarts
+from anytime_mpe.solvers.base import Task, Workspace
 from anytime_mpe.solvers.experiments import RunLengths, run_lengths
+from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.registry import solver_named
+
+_REPEATS = 3
 
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
@@ -75,3 +80,24 @@ def run_probe(probe: Probe) -> tuple[list[RunLengths], float]:
         for number, batch in enumerate(probe.batches)
     ]
     return outcomes, time.perf_counter() - started
+
+
+class Survey(NamedTuple):
+    model: Model
+    case: Case
+    solver: str
+    work: float
+
+
+def reachable_quality(survey: Survey) -> float:
+    """The highest log10 probability that a few tries reach in ``survey.work``, under Luby."""
+    problem = Problem(PackedModel(survey.model), survey.case.findings)
+    task = Task(Workspace(problem, MemoryBudget(2**62)))
+    best, work = [-math.inf] * _REPEATS, 0.0
+    for progress in solver_named(survey.solver).search(task):
+        if progress and (tries := progress.tries):
+            best = sorted(best + tries.log10_best.tolist())[-_REPEATS:]
+            work += tries.flips.sum() + len(tries.flips) * tries.initialisation_cost
+            if work >= survey.work:
+                break
+    return best[0]

@@ -31,6 +31,7 @@ class Sample:
     lengths: Histogram = field(default_factory=Histogram.of)
     work: float = 0.0
     seconds: float = 0.0
+    shared_cutoff: float = 0.0
 
     @property
     def successes(self) -> int:
@@ -51,7 +52,9 @@ class Sample:
         return work / margin, work * margin
 
     def likely_cutoff(self) -> float:
-        return float(CUTOFFS[self.work_bounds()[1].argmin()])
+        """The best for this case alone, or a longer one that the other cases call for."""
+        own = CUTOFFS[self.work_bounds()[1].argmin()]
+        return float(max(own, self.shared_cutoff))
 
     def next_batches(self, allowance: float) -> list[Batch]:
         """Tries of every order of length, and as many again that end just past the likely cutoff.
@@ -78,7 +81,8 @@ class Race:
         self, model: Model, solvers: Sequence[str], jobs: Jobs, rng: np.random.Generator
     ) -> None:
         self.samples: dict[str, dict[int, Sample]] = {solver: {} for solver in solvers}
-        self.running = list(solvers)
+        self._running = list(solvers)
+        self._abandoned: set[Sample] = set()
         self._model = model
         self._jobs = jobs
         self._rng = rng
@@ -87,27 +91,37 @@ class Race:
         """Start a case, or start it afresh with a new target."""
         for solver, samples in self.samples.items():
             samples[case.number] = Sample(solver, case, float(len(self._model.sizes)))
+        self._running = list(self.samples)
 
-    def leader(self) -> str:
-        return min(self.running, key=lambda solver: self._bounds(solver)[1])
+    def keep_leader(self) -> str:
+        """Go on with the fastest solver alone, on the cases where it has had any success."""
+        leader = min(self._running, key=lambda solver: self._bounds(solver)[1].min())
+        samples = self.samples[leader].values()
+        if any(sample.successes for sample in samples):
+            self._abandoned = {sample for sample in samples if not sample.successes}
+        self._running = [leader]
+        return leader
 
     def run_until(self, end: float) -> None:
         """Sample until ``end`` on the monotonic clock, or until no more is needed."""
         while time.monotonic() < end:
             wanted = [
                 sample
-                for solver in self.running
+                for solver in self._running
                 for sample in self.samples[solver].values()
-                if not self._is_large_enough(sample)
+                if not (sample in self._abandoned or self._is_large_enough(sample))
             ]
             if not wanted:
                 return
             wanted.sort(key=lambda sample: (sample.work > 0, sample.case.number))
             for index, outcome in self._jobs.run(run_probe, self._probes(wanted, end)):
                 wanted[index].add(*outcome)
-            bounds = {solver: self._bounds(solver) for solver in self.running}
-            to_beat = min(upper for _, upper in bounds.values())
-            self.running = [solver for solver in self.running if bounds[solver][0] <= to_beat]
+            bounds = {solver: self._bounds(solver) for solver in self._running}
+            to_beat = min(upper.min() for _, upper in bounds.values())
+            self._running = [name for name, (lower, _) in bounds.items() if lower.min() <= to_beat]
+            for solver in self._running:
+                for sample in self.samples[solver].values():
+                    sample.shared_cutoff = CUTOFFS[bounds[solver][1].argmin()]
 
     def _probes(self, samples: Sequence[Sample], end: float) -> Iterator[Probe]:
         share = min(self._jobs.workers / len(samples), 1) * (end - time.monotonic())
@@ -126,13 +140,15 @@ class Race:
         needed = max(_ENOUGH_SUCCESSES / len(self.samples[sample.solver]), _LEAST_SUCCESSES)
         if sample.successes < needed:
             return False
-        return sample.lengths.effective_successes(np.array([sample.likely_cutoff()]))[0] >= needed
+        lengths, cutoff = sample.lengths, np.array([sample.likely_cutoff()])
+        covered = lengths.horizon >= sample.shared_cutoff or lengths.survival(cutoff)[0] < 0.01
+        return covered and lengths.effective_successes(cutoff)[0] >= needed
 
-    def _bounds(self, solver: str) -> tuple[float, float]:
-        """Limits on the work for all cases with the solver's best single cutoff.
+    def _bounds(self, solver: str) -> tuple[Floats, Floats]:
+        """Limits on the work for all cases together, with each cutoff.
 
-        A case that it has not solved counts by what was spent in vain, so that it can't hide the
-        differences on all the others.
+        A case that the solver has not solved counts by what was spent in vain, so that it
+        can't hide the differences on all the others.
         """
         lower, upper = np.zeros((2, len(CUTOFFS)))
         for number, sample in self.samples[solver].items():
@@ -142,4 +158,4 @@ class Race:
                 sample.lengths.at_risk[0] >= _LEAST_TRIES
             )
             upper += np.minimum(most, 10 * most_spent)
-        return float(lower.min()), float(upper.min())
+        return lower, upper

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from anytime_mpe.model.plan import Restarts
 from anytime_mpe.model.result import Result, Status
 from anytime_mpe.policies.cutoffs import (
     CUTOFFS,
+    Cautious,
     cutoff_index,
     expected_work,
     fastest_restarts,
@@ -21,9 +23,18 @@ from anytime_mpe.policies.cutoffs import (
 )
 from anytime_mpe.policies.histogram import Histogram
 from anytime_mpe.policies.mixtures import Family, Mixture, fit_mixture, select_mixture
-from anytime_mpe.policies.probes import Batch, Case, Jobs, Probe, run_probe
+from anytime_mpe.policies.probes import (
+    Batch,
+    Case,
+    Jobs,
+    Probe,
+    Survey,
+    reachable_quality,
+    run_probe,
+)
 from anytime_mpe.policies.profile import Profile
 from anytime_mpe.policies.race import Race, Sample
+from anytime_mpe.solvers.restarting import TARGET_TOLERANCE
 
 SOLVERS = ("sgs-un", "sgs-fs", "sgs-fdp", "sgs-bdp")
 MOST_CASES = 32
@@ -32,7 +43,7 @@ _FLEXIBLE_MIXTURE: tuple[Family, ...] = ("log-normal", "log-normal", "exponentia
 _CHECK_RUNS = 1000
 _CHECK_ROUNDS = 8
 
-Solve = Callable[..., Result]
+Solve = Callable[[Model, Mapping[Any, Any], float], Result]
 """An engine's ``solve``."""
 
 
@@ -131,12 +142,11 @@ def tune(
 
     announce("Comparing the initialisers")
     race.run_until(after(0.25))
-    _lower_distant_targets(race, model, cases, solve)
+    _lower_distant_targets(race, model, jobs)
     race.run_until(after(0.3))
-    solver = race.leader()
-    race.running = [solver]
+    solver = race.keep_leader()
     announce(f"Sampling the run lengths of {solver}")
-    race.run_until(after(0.45))
+    race.run_until(after(0.55))
 
     announce("Fitting mixtures")
     fitted = _fit(list(race.samples[solver].values()), jobs, after(0.5))
@@ -170,23 +180,20 @@ def _solved_cases(
     ]
 
 
-def _lower_distant_targets(
-    race: Race, model: Model, cases: Sequence[Mapping[Any, Any]], solve: Solve
-) -> None:
-    """Where every solver rarely reaches the best answer, aim for what brief runs of them find."""
-    for samples in zip(*(own.values() for own in race.samples.values()), strict=True):
-        if max(sample.successes for sample in samples) >= _LEAST_SUCCESSES:
-            continue
-        case = samples[0].case
-        brief = max(sum(sample.seconds for sample in samples) / 100, 0.002)
-        found = [
-            solve(model, cases[case.number], brief, solvers=SOLVERS, seed=seed).log10_prob
-            for seed in range(3)
-        ]
-        target = min(filter(math.isfinite, found), default=case.target)
-        if target < case.target:
-            race.enter(replace(case, target=target))
-            race.running = list(SOLVERS)
+def _lower_distant_targets(race: Race, model: Model, jobs: Jobs) -> None:
+    """Where every solver rarely reaches the best answer, aim for what shorter runs do reach."""
+    surveys = [
+        Survey(model, sample.case, sample.solver, sample.work / 4)
+        for samples in zip(*(own.values() for own in race.samples.values()), strict=True)
+        if max(sample.successes for sample in samples) < _LEAST_SUCCESSES
+        for sample in samples
+        if sample.work
+    ]
+    qualities = dict(jobs.run(reachable_quality, surveys))
+    for _, group in groupby(enumerate(surveys), lambda pair: pair[1].case.number):
+        index, survey = max(group, key=lambda pair: qualities[pair[0]])
+        if -math.inf < qualities[index] < survey.case.target - TARGET_TOLERANCE:
+            race.enter(replace(survey.case, target=qualities[index]))
 
 
 def _fit(samples: Sequence[Sample], jobs: Jobs, end: float) -> list[FittedCase]:
@@ -209,16 +216,16 @@ def _choose_restarts(
     cases: Sequence[FittedCase], cost: float, deadline: float | None, workers: int
 ) -> tuple[Restarts, float | None]:
     mixtures = [case.mixture for case in cases]
-    longest = max(case.sample.lengths.edges[-1] for case in cases)
+    trusted = [Cautious(case.mixture, case.sample.lengths.horizon) for case in cases]
     pace = sum(case.sample.work for case in cases) / sum(case.sample.seconds for case in cases)
     if all(mixture.at_start == 1 for mixture in mixtures):
         # No try needed a flip, so all policies tie. On other evidence, flipping for as long as an
         # initialisation takes is safer than never restarting.
         restarts = Restarts("fixed", int(CUTOFFS[CUTOFFS.searchsorted(cost)]))
     elif deadline is None:
-        restarts = fastest_restarts(mixtures, cost, longest)
+        restarts = fastest_restarts(trusted, cost)
     else:
-        restarts = likeliest_restarts(mixtures, cost, pace * deadline, workers, longest)
+        restarts = likeliest_restarts(trusted, cost, pace * deadline, workers)
     if deadline is None:
         return restarts, None
     failures = np.array([log_failure(mixture, cost, pace * deadline) for mixture in mixtures])
@@ -235,16 +242,16 @@ def _measure(
 ) -> None:
     """Add whole runs to each case, in rounds that are sized by the predicted time of a run."""
     index = cutoff_index(restarts)
-    share = max(end - time.monotonic(), 0.1) * min(jobs.workers / len(cases), 1) / _CHECK_ROUNDS
+    work = [expected_work(case.mixture, case.sample.initialisation_cost)[index] for case in cases]
+    run_seconds = np.dot(work, [case.sample.seconds / case.sample.work for case in cases])
+    affordable = (end - time.monotonic()) * jobs.workers / _CHECK_ROUNDS / run_seconds
+    runs = math.ceil(np.clip(affordable, 2, _CHECK_RUNS / _CHECK_ROUNDS))
     batches = []
-    for case in cases:
-        sample = case.sample
-        affordable = share * sample.work / sample.seconds
-        affordable /= expected_work(case.mixture, sample.initialisation_cost)[index]
-        affordable = max(affordable, 3)
-        runs = math.ceil(min(affordable, _CHECK_RUNS / _CHECK_ROUNDS))
-        most = min(30, 2 * affordable) * expected_work(case.mixture, 1.0)[index]
-        batches.append(Batch(restarts, runs, max(math.ceil(most), restarts.flips + 1)))
+    for case, run_work in zip(cases, work, strict=True):
+        # A cutoff for a deadline may give up on a hard case, whose runs would then never end.
+        means = min(30, 4 * runs, case.sample.work / run_work)
+        most = math.ceil(means * expected_work(case.mixture, 1.0)[index])
+        batches.append(Batch(restarts, runs, max(most, restarts.flips + 1)))
 
     def probes() -> Iterator[Probe]:
         for round_number in range(_CHECK_ROUNDS):

@@ -38,6 +38,8 @@ def tuning_lines(tuning: Tuning, cases_given: int) -> list[str]:
         lines.append(f"Predicted chance within the deadline: {tuning.success_chance:.1%}.")
     if len(cases) < cases_given:
         lines.append(f"These figures cover {len(cases)} of the {cases_given:,} cases.")
+    if not all(case.proved for case in cases):
+        lines.append("Not every best answer was proved optimal in the time given.")
     if lowered := sum(case.target < case.best_known for case in cases):
         scope = f"In {lowered} of the cases the" if len(cases) > 1 else "The"
         lines.append(f"{scope} best answer was out of reach, so the target is a lower one.")

@@ -4,6 +4,7 @@ import pytest
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.policies.cutoffs import (
     CUTOFFS,
+    Cautious,
     expected_work,
     fastest_restarts,
     likeliest_restarts,
@@ -90,3 +91,10 @@ def test_more_workers_free_the_cutoff_for_the_harder_case():
 
     assert likeliest_restarts([easy, hard], 1, budget=1000, workers=1).flips < 20
     assert likeliest_restarts([easy, hard], 1, budget=1000, workers=100).flips > 400
+
+
+def test_never_restarting_needs_data_on_most_of_the_distribution():
+    memoryless = Mixture((Component("exponential", 1, 500),))
+
+    assert fastest_restarts([Cautious(memoryless, 128)], 1) == Restarts("fixed", 128)
+    assert fastest_restarts([Cautious(memoryless, 2048)], 1) == Restarts("never")

@@ -1,5 +1,7 @@
 import math
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.model.result import Result, Status
-from anytime_mpe.policies import tuning
+from anytime_mpe.policies import race, tuning
 from anytime_mpe.policies.tuning import SOLVERS, TuningError, tune
 from anytime_mpe.report.restart_plots import tuning_figure
 from anytime_mpe.solvers.experiments import run_lengths
@@ -30,7 +32,7 @@ MODEL = spin_glass(13)
 AMPLE = 600  # so the samples' size ends tuning, not the clock
 
 
-def enumerate_answer(model, evidence, deadline, **options):
+def enumerate_answer(model, evidence, deadline):
     findings = resolve_evidence(model, evidence)
     joint = joint_table(model, findings)
     if joint.max() == -math.inf:
@@ -107,21 +109,20 @@ def test_only_impossible_evidence_is_an_error():
     assert error.value.impossible
 
 
-def test_a_target_out_of_reach_gives_way_to_what_brief_runs_find(monkeypatch):
+def test_a_target_out_of_reach_gives_way_to_what_tries_do_reach(monkeypatch):
+    """The clock advances with each reading, so that the vain search ends on any machine."""
     truth = enumerate_answer(MODEL, {}, 1)
+    monkeypatch.setattr(race, "_LONGEST_JOB_SECONDS", 0.002)
+    clock = SimpleNamespace(monotonic=count().__next__)
+    for module in (race, tuning):
+        monkeypatch.setattr(module, "time", clock)
 
-    def boast(model, evidence, deadline, solvers=None, seed=0):
-        claimed = truth.log10_prob + (0 if solvers else 1)
-        return Result(model, truth.findings, Status.FEASIBLE, truth.states, claimed)
+    def boast(model, evidence, deadline):
+        return replace(truth, log10_prob=truth.log10_prob + 1)
 
-    run_until, ends = tuning.Race.run_until, iter([0.0])
-    monkeypatch.setattr(
-        tuning.Race, "run_until", lambda race, end: run_until(race, next(ends, end))
-    )
+    (case,) = tuned(MODEL, [{}], boast, seconds=300).cases
 
-    (case,) = tuned(MODEL, [{}], boast).cases
-
-    assert case.sample.case.target == truth.log10_prob < case.sample.case.best_known
+    assert case.sample.case.target == pytest.approx(truth.log10_prob)
 
 
 def test_a_fully_observed_model_needs_one_operation():
