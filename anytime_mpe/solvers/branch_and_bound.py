@@ -13,6 +13,7 @@ from anytime_mpe.solvers.ordering import Order, OrderSearch
 from anytime_mpe.solvers.reduction import Reduction
 from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
 from anytime_mpe.solvers.simplify import simplified
+from anytime_mpe.solvers.thresholds import Thresholds
 from anytime_mpe.solvers.tightening import Tightening
 
 # Effort counts table entries added up, about 3 billion a second. Other work is scaled to match.
@@ -22,7 +23,6 @@ SHIFTING_SHARE = 0.3
 ORDERING_SHARE = 0.15
 SEARCH_SHARE = 0.35
 PROBING_SHARE = 0.7
-FIRST_PROBE_STEP = 0.02
 EXACT_ALLOWANCE = 3  # an exact elimination ends the job, so it may take this many times the effort
 MESSAGE_MEMORY_SHARE = 0.7
 EVEN_SWEEPS = 2
@@ -130,22 +130,16 @@ def _fit_layout(eliminator: Eliminator, order: Order, effort: float, room: float
 def _probe(
     task: Task, reduction: Reduction, search: AndOrSearch, work: float
 ) -> Generator[Progress | None, None, bool]:
-    """Lower a threshold from the bound toward the best answer, in steps that triple the work.
-
-    Unlike depth-first search, this never enters a subtree much worse than the optimum.
-    """
-    end, last_work = search.work + work, 0
-    step = FIRST_PROBE_STEP
+    """Search against thresholds that fall from the bound toward the best answer."""
+    end, thresholds = search.work + work, Thresholds()
     while search.work < end:
         began = search.work
-        search.start_probe(max(search.bound - step, task.best.log10_prob))
+        search.start_probe(max(thresholds.below(search.bound), task.best.log10_prob))
         while not search.finished and search.work < end:
             yield report(task, reduction, search.step(), search.bound)
         if is_settled(task, search.bound):
             return True
-        growth = (search.work - began) / (last_work + 1000)
-        step *= min(3.0, max(0.5, math.log(3) / math.log(max(growth, 1.1))))
-        last_work = search.work - began
+        thresholds.took(search.work - began)
     return False
 
 

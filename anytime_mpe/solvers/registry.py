@@ -15,11 +15,13 @@ from anytime_mpe.solvers.greedy import Greedy
 from anytime_mpe.solvers.hill_climbing import HillClimbing
 from anytime_mpe.solvers.lns import NeighbourhoodSearch
 from anytime_mpe.solvers.sgs import StochasticGreedySearch
+from anytime_mpe.solvers.soft_arc import SoftArcSearch
 from anytime_mpe.solvers.tabu import TabuSearch
 
 _SOLVERS: dict[str, Solver] = {
     "clique-tree": CliqueTree(),
     "branch-and-bound": BranchAndBound(),
+    "soft-arc": SoftArcSearch(),
     "dual": DualAscent(),
     "belief-propagation": BeliefPropagation(),
     "lns": NeighbourhoodSearch(),

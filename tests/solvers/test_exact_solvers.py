@@ -4,7 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anytime_mpe.kernels.network import score
-from anytime_mpe.solvers import and_or_search, branch_and_bound, elimination, exact_layout
+from anytime_mpe.solvers import (
+    and_or_search,
+    branch_and_bound,
+    elimination,
+    exact_layout,
+    soft_arc,
+    soft_arc_descent,
+)
 from anytime_mpe.solvers.and_or_search import AndOrSearch
 from anytime_mpe.solvers.base import Task, Workspace
 from anytime_mpe.solvers.elimination import Eliminator
@@ -25,7 +32,7 @@ seeds = st.integers(0, 10**6)
 problems = seeds.map(random_problem) | seeds.map(dense_problem)
 
 
-@pytest.mark.parametrize("name", ["clique-tree", "branch-and-bound"])
+@pytest.mark.parametrize("name", ["clique-tree", "branch-and-bound", "soft-arc"])
 @given(problem=problems)
 def test_exact_solvers_find_and_prove_the_optimum(name, problem):
     answer, bound = run_solver(solver_named(name), problem, 10**5)
@@ -58,14 +65,17 @@ def test_clique_tree_is_exact_on_a_shrunk_network_in_tiny_slices(seed):
     assert answer == bound == pytest.approx(brute_force(problem))
 
 
-@given(seeds)
-def test_branch_and_bound_agrees_with_the_clique_tree_when_it_has_to_search(seed):
+@pytest.mark.parametrize("name", ["branch-and-bound", "soft-arc"])
+@given(seed=seeds)
+def test_searches_agree_with_the_clique_tree_when_they_have_to_branch(name, seed):
     problem = dense_problem(seed, variables=28)
     optimum, _ = run_solver(solver_named("clique-tree"), problem, 10**6)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(branch_and_bound, "FIRST_EFFORT", 1)
         patch.setattr(and_or_search, "SLICE_WORK", 2000)
-        answer, bound = run_solver(solver_named("branch-and-bound"), problem, 10**6)
+        patch.setattr(soft_arc_descent, "SLICE_WORK", 2000)
+        patch.setattr(soft_arc, "LEAST_WORK_TO_COMPARE", 0)
+        answer, bound = run_solver(solver_named(name), problem, 10**6)
 
     assert answer == pytest.approx(optimum)
     assert bound == pytest.approx(optimum)

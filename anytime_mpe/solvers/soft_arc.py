@@ -1,0 +1,90 @@
+"""The solver ``soft-arc``: search with soft arc consistency, for where mini-buckets are weak."""
+
+import math
+from collections import deque
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from anytime_mpe.jit import Ints
+from anytime_mpe.kernels.network import Network
+from anytime_mpe.solvers.base import Progress, Task, tolerance
+from anytime_mpe.solvers.dual import tighten
+from anytime_mpe.solvers.reduction import Reduction
+from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
+from anytime_mpe.solvers.simplify import simplified
+from anytime_mpe.solvers.soft_arc_descent import SoftArcDescent
+from anytime_mpe.solvers.thresholds import Thresholds
+from anytime_mpe.solvers.tightening import Tightening
+
+OPENING_SWEEPS = 20
+CHALLENGES_EACH = 2
+LEAST_WORK_TO_COMPARE = 2_000_000
+DIVING_SHARE = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class SoftArcSearch:
+    """Alternates probes, which lower the bound, with dives that seek a better answer.
+
+    The direction in which losses flow can change the work tenfold, and no rule picks it well. So
+    other directions repeat the early probes, and one that is quicker takes over.
+    """
+
+    def search(self, task: Task) -> Iterator[Progress | None]:
+        reduction = yield from simplified(task)
+        if reduction is None:
+            yield IMPOSSIBLE
+            return
+        tightening = Tightening(reduction, task.memory)
+        yield from tighten(task, tightening, OPENING_SWEEPS * 2 * tightening.sweep_work)
+        yield from tightening.sweep(task.best.log10_prob)
+        yield Progress(log10_upper_bound=tightening.bound)
+        if is_settled(task, tightening.bound):
+            return
+        reduction = tightening.reduction
+        descent = SoftArcDescent(reduction.net, task.memory)
+        directions = []
+        for priority in _priorities(reduction.net):
+            directions.append(descent.rank_slots(priority))
+            yield None
+        direction, thresholds = directions[0], Thresholds()
+        rivals = deque((directions[1:] + directions[:1]) * CHALLENGES_EACH)
+        while not is_settled(task, descent.bound):
+            threshold = thresholds.below(descent.bound)
+            work = yield from _run(task, reduction, descent, direction, threshold, math.inf)
+            thresholds.took(work)
+            for _ in range(len(directions) // 2 if work >= LEAST_WORK_TO_COMPARE else 0):
+                if rivals and (rival := rivals.popleft()) is not direction:
+                    taken = yield from _run(task, reduction, descent, rival, threshold, 0.8 * work)
+                    if descent.finished:
+                        direction, work = rival, taken
+            yield from _run(task, reduction, descent, direction, -math.inf, DIVING_SHARE * work)
+
+
+def _priorities(net: Network) -> list[Ints]:
+    """Files tend to list causes before effects, so both ways through the file are worth a try."""
+    in_file = np.arange(len(net.sizes))
+    by_degree = np.argsort(np.argsort(-np.diff(net.link_start), kind="stable"))
+    return [in_file[::-1], in_file, by_degree, len(in_file) - 1 - by_degree]
+
+
+def _run(
+    task: Task,
+    reduction: Reduction,
+    descent: SoftArcDescent,
+    direction: Ints,
+    threshold: float,
+    work: float,
+) -> Generator[Progress | None, None, int]:
+    """Search afresh above ``threshold`` and the best answer. Returns the work done."""
+    best, began = task.best, descent.work
+    if is_settled(task, descent.bound):
+        return 0
+    preferred = None if best.states is None else reduction.project(best.states)
+    descent.restart(direction, preferred, reduction.net.constant - best.log10_prob)
+    while descent.work - began < work and not descent.finished:
+        to_beat = task.best.log10_prob + tolerance(task.best.log10_prob) / 2
+        yield report(task, reduction, descent.step(max(threshold, to_beat)), descent.bound)
+    return descent.work - began
