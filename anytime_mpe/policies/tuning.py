@@ -127,6 +127,8 @@ def tune(
     announce
         Called with a few words as each stage starts.
     """
+    # A cluster starts a process at its first job, which must not come out of the budget.
+    list(jobs.run(select_mixture, [Histogram.of()] * jobs.workers))
     end = time.monotonic() + seconds
 
     def after(share: float) -> float:
