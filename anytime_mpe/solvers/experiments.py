@@ -14,8 +14,9 @@ from anytime_mpe.solvers.base import Solver
 from anytime_mpe.solvers.gibbs import GibbsSampling
 from anytime_mpe.solvers.parameters import check_count, check_number
 from anytime_mpe.solvers.problem import Problem
-from anytime_mpe.solvers.restarting import UNLIMITED, Recipe, RestartingSolver, Runner, start_runner
+from anytime_mpe.solvers.restarting import UNLIMITED, RestartingSolver, start_runner
 from anytime_mpe.solvers.sampling import SamplingSolver, sample
+from anytime_mpe.solvers.stepping import finish
 
 
 class RunLengths(NamedTuple):
@@ -53,7 +54,8 @@ def run_lengths(
     check_number("target", target)
     check_count("runs", runs)
     check_count("max_operations", max_operations)
-    runner = _runner(problem, replace(solver.recipe(), target=target, max_tries=None), seed)
+    recipe = replace(solver.recipe(), target=target, max_tries=None)
+    runner = finish(start_runner(problem, recipe, seed))
     runner.limit(runs, max_operations)
     flips, initialisations = np.zeros((2, runs), np.int64)
     reached = np.zeros(runs, np.bool_)
@@ -95,7 +97,7 @@ def _best_ant(solver: SamplingSolver, problem: Problem, samples: int, seed: int)
 
 
 def _best_point(solver: RestartingSolver, problem: Problem, samples: int, seed: int) -> BestSample:
-    runner = _runner(problem, solver.recipe(), seed)
+    runner = finish(start_runner(problem, solver.recipe(), seed))
     sweep = max(len(runner.land.free), 1) if isinstance(solver, GibbsSampling) else 1
     runner.limit(1, min(1 + (samples - 1) * sweep, UNLIMITED))
     highest, found_at, operations = -np.inf, 0, 0
@@ -108,12 +110,3 @@ def _best_point(solver: RestartingSolver, problem: Problem, samples: int, seed: 
                 highest, found_at = top, int(earlier + tries.flips_to_best[first])
             operations += len(tries.flips) + tries.flips.sum()
     return BestSample(problem.score(runner.walk.best), 1 + -(-found_at // sweep))
-
-
-def _runner(problem: Problem, recipe: Recipe, seed: int) -> Runner:
-    set_up = start_runner(problem, recipe, seed)
-    while True:
-        try:
-            next(set_up)
-        except StopIteration as stop:
-            return stop.value

@@ -3,10 +3,22 @@
 import math
 from collections.abc import Iterator
 from contextlib import closing
+from typing import TypeVar
 
-from anytime_mpe.solvers.base import Incumbent, Solver, Task, Workspace
+from anytime_mpe.solvers.base import Incumbent, Sliced, Solver, Task, Workspace
 from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.problem import Problem
+
+_Value = TypeVar("_Value")
+
+
+def finish(work: Sliced[_Value]) -> _Value:
+    """Run all the slices of ``work``, and return its value."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as stop:
+            return stop.value
 
 
 def step_through(
