@@ -6,13 +6,12 @@ import numpy as np
 
 from anytime_mpe.jit import Floats, Ints, kernel, subroutine
 from anytime_mpe.kernels.landscape import SLICE_WORK, Landscape
-from anytime_mpe.kernels.moves import best_variable
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.random import random_below
 from anytime_mpe.kernels.walk import Gains, Walk, keep_if_best, move, rank, shift_gains
 
 PEAKS, RATED = range(2)
-MOVE_WINDOW = 32
+MOVE_WINDOW = 32  # the most improving variables that a step compares
 
 
 class Guide(NamedTuple):
@@ -27,7 +26,6 @@ class Guide(NamedTuple):
     tournament: Floats  # a binary tree of maxima from node 1; its second half are the utilities
     weight: float  # of one penalty
     counts: Ints  # PEAKS since the penalties last faded; features RATED since then
-    never_tabu: Ints
     rng: Ints
 
 
@@ -92,9 +90,10 @@ def guided_steps(net: Network, land: Landscape, walk: Walk, gains: Gains, guide:
             feature = counts[RATED]
             counts[RATED] += 1
         elif improving:
-            variable = best_variable(
-                gains, improving, MOVE_WINDOW, guide.never_tabu, 0, 0.0, guide.rng
-            )
+            variable = gains.ranked[random_below(guide.rng, improving)]
+            for place in range(max(improving - MOVE_WINDOW, 0), improving):
+                if gains.gain[gains.ranked[place]] > gains.gain[variable]:
+                    variable = gains.ranked[place]
             state, feature = gains.rival[variable], tables + variable
             work += 16 + shift_gains(net, land, walk, gains, variable, state)
             move(net, land, walk, variable, state)

@@ -10,7 +10,12 @@ import numpy as np
 
 from anytime_mpe.jit import Floats, Ints, kernel, subroutine
 from anytime_mpe.kernels.landscape import SLICE_WORK, UNSET, Ancestry, Landscape
-from anytime_mpe.kernels.moves import best_variable, weighted_variable
+from anytime_mpe.kernels.moves import (
+    best_variable,
+    place_in_region,
+    place_of_latest,
+    weighted_variable,
+)
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.random import random_below, random_unit
 from anytime_mpe.kernels.sampling import draw_states, sample_state
@@ -127,6 +132,26 @@ def _end_try(rules: Rules, loop: Loop) -> None:
 
 
 @subroutine
+def _choose(
+    step: int, gain: Floats, improving: Ints, free: Ints, record: float, rules: Rules, loop: Loop
+) -> tuple[int, int]:
+    """The variable to make its best move, or UNSET for a noisy step; and how many were compared."""
+    if step == NOISY:
+        return UNSET, 0
+    window, now, rng = rules.window, loop.counts[CLOCK], loop.rng
+    place, seen = place_of_latest(len(improving), window, rng), min(len(improving), window)
+    if step in (WEIGHTED, WEIGHTED_ADDITIVE):
+        variable = weighted_variable(gain, improving, place, window, loop.released, now, rng)
+    else:
+        variable = best_variable(gain, improving, place, window, loop.released, now, record)
+    if variable != UNSET:
+        return variable, seen
+    # At a peak, the least bad move.
+    place, seen = place_in_region(len(free), now, rng), seen + min(len(free), window)
+    return best_variable(gain, free, place, window, loop.released, now, record), seen
+
+
+@subroutine
 def _take_steps(
     net: Network,
     land: Landscape,
@@ -157,35 +182,26 @@ def _take_steps(
         if work >= budget:
             return work
 
-        step, now = _pick(rules.steps, rng), counts[CLOCK]
-        gains = sums if step in (GREEDY_ADDITIVE, WEIGHTED_ADDITIVE) else logs
-        variable, count = UNSET, gains.improving[0]
-        if step in (WEIGHTED, WEIGHTED_ADDITIVE):
-            variable = weighted_variable(gains, rules.window, rng)
-            work += min(count, rules.window)
-        if step < NOISY:
-            # At a peak, the least bad move.
-            record = walk.totals[BEST] - walk.totals[SCORE] + land.slack
-            while variable == UNSET:
-                variable = best_variable(
-                    gains, count, rules.window, loop.released, now, record, rng
-                )
-                work += min(count, rules.window)
-                if count == free:
-                    break
-                count = free
+        step = _pick(rules.steps, rng)
         if step == GIBBS:
             variable = land.free[counts[FLIPS] % free]
             for state in range(net.sizes[variable]):
                 loop.weights[state] = logs.scores[net.state_start[variable] + state]
             state = sample_state(loop.weights, net.sizes[variable], rng)
             work += 4 * net.sizes[variable]
-        elif variable == UNSET:
-            variable = land.free[random_below(rng, free)]
-            state = random_below(rng, net.sizes[variable] - 1)
-            state += state >= walk.states[variable]
         else:
-            state = gains.rival[variable]
+            additive = step in (GREEDY_ADDITIVE, WEIGHTED_ADDITIVE)
+            gains = sums if additive else logs
+            improving = gains.ranked[: gains.improving[0]]
+            record = np.inf if additive else walk.totals[BEST] - walk.totals[SCORE] + land.slack
+            variable, seen = _choose(step, gains.gain, improving, land.free, record, rules, loop)
+            work += seen
+            if variable == UNSET:
+                variable = land.free[place_in_region(free, counts[CLOCK], rng)]
+                state = random_below(rng, net.sizes[variable] - 1)
+                state += state >= walk.states[variable]
+            else:
+                state = gains.rival[variable]
 
         if state != walk.states[variable]:
             for layer in range(rules.layers):
@@ -193,7 +209,8 @@ def _take_steps(
             move(net, land, walk, variable, state)
         if rules.tenure:
             # A fixed tenure lets the search run in circles.
-            loop.released[variable] = now + 1 + rules.tenure + random_below(rng, rules.tenure + 1)
+            rest = rules.tenure + random_below(rng, rules.tenure + 1)
+            loop.released[variable] = counts[CLOCK] + 1 + rest
         counts[FLIPS] += 1
         counts[CLOCK] += 1
         work += 16

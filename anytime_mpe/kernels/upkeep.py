@@ -33,9 +33,9 @@ def new_grafting(walk: Walk) -> Grafting:
 
 
 @kernel
-def rebuild_slice(net: Network, land: Landscape, walk: Walk, gains: Gains) -> None:
-    """A slice of `rebuild`."""
-    rebuild(net, land, walk, gains, SLICE_WORK)
+def rebuild_slice(net: Network, land: Landscape, walk: Walk, gains: Gains, budget: int) -> None:
+    """`rebuild`, for Python to call."""
+    rebuild(net, land, walk, gains, budget)
 
 
 @kernel

@@ -13,6 +13,8 @@ from anytime_mpe.kernels.network import Network, entry_of
 
 SCORE, BEST = range(2)
 CHANGED, CURSOR = range(2)
+NO_SIGN = 2**62 - 1
+"""Masking an index with this spares each use of it Numba's check for a negative one."""
 
 
 class Walk(NamedTuple):
@@ -106,12 +108,12 @@ def keep_if_best(walk: Walk, slack: float) -> None:
 @subroutine
 def rank(gains: Gains, variable: int, first: int, size: int, current: int, slack: float) -> None:
     """Find the best move of a free variable whose scores start at ``first``, and file it."""
-    rival, highest = 0, -np.inf
+    rival, highest, variable = 0, -np.inf, variable & NO_SIGN
     for state in range(size):
         value = gains.scores[np.uint64(first + state)] if state != current else -np.inf
         rival = state if value > highest else rival
         highest = max(highest, value)
-    gain = highest - gains.scores[first + current]
+    gain = highest - gains.scores[np.uint64(first + current)]
     gains.rival[variable], gains.gain[variable] = rival, gain
     place, improving = gains.place[variable], gains.improving[0]
     if (gain > slack) != (place < improving):
@@ -136,16 +138,21 @@ def shift_table(
     """Update the other variables' gains when slot ``moved`` takes a table to another entry."""
     work, scale = 0, gains.scale[table]
     for slot in range(net.slot_start[table], net.slot_start[table + 1]):
-        other = net.slot_variable[slot]
+        other = net.slot_variable[np.uint64(slot)] & NO_SIGN
         if slot == moved or land.fixed[other] != UNSET:
             continue
-        first, size, stride = net.state_start[other], net.sizes[other], net.slot_stride[slot]
+        first, size, stride = (
+            net.state_start[other],
+            net.sizes[other],
+            net.slot_stride[np.uint64(slot)],
+        )
+        current = states[other]
         for state in range(size):
-            offset = (state - states[other]) * stride
+            offset = (state - current) * stride
             after = max(gains.values[np.uint64(new + offset)], gains.floor)
             before = max(gains.values[np.uint64(old + offset)], gains.floor)
             gains.scores[np.uint64(first + state)] += scale * (after - before)
-        rank(gains, other, first, size, states[other], land.slack)
+        rank(gains, other, first, size, current, land.slack)
         work += 6 + 2 * size
     return work
 
@@ -157,7 +164,7 @@ def shift_gains(
     """Bring ``gains`` up to date with a move that `move` is about to make."""
     work, distance = 0, state - walk.states[variable]
     for link in range(net.link_start[variable], net.link_start[variable + 1]):
-        table, slot = net.link_table[link], net.link_slot[link]
+        table, slot = net.link_table[link] & NO_SIGN, net.link_slot[link] & NO_SIGN
         old = walk.entries[table]
         new = old + distance * net.slot_stride[slot]
         work += 3 + shift_table(net, land, walk.states, gains, table, slot, old, new)
@@ -171,9 +178,9 @@ def move(net: Network, land: Landscape, walk: Walk, variable: int, state: int) -
     first, current = net.state_start[variable], walk.states[variable]
     gain = land.unary[first + state] - land.unary[first + current]
     for link in range(net.link_start[variable], net.link_start[variable + 1]):
-        table = net.link_table[link]
-        old = walk.entries[table]
-        new = old + (state - current) * net.slot_stride[net.link_slot[link]]
+        table = net.link_table[link] & NO_SIGN
+        old = walk.entries[table] & NO_SIGN
+        new = (old + (state - current) * net.slot_stride[net.link_slot[link] & NO_SIGN]) & NO_SIGN
         gain += max(net.values[new], land.floor) - max(net.values[old], land.floor)
         walk.entries[table] = new
     walk.states[variable] = state

@@ -113,7 +113,6 @@ def _new_guide(net: Network, land: Landscape, ranges: Ranges, seed: int) -> Guid
         tournament=np.zeros(2 * len(highest)),
         weight=unit,
         counts=np.zeros(2, np.int64),
-        never_tabu=np.zeros(len(net.sizes), np.int64),
         rng=random_state(seed),
     )
 

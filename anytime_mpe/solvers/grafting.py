@@ -32,10 +32,10 @@ class GraftingWalk:
 
     def rebuild(self, gains: Gains) -> Sliced[None]:
         """Compute the walk's entries and ``gains`` afresh."""
-        rebuild_slice(self._net, self._land, self.walk, gains)
+        rebuild_slice(self._net, self._land, self.walk, gains, SLICE_WORK)
         while self.walk.counts[CURSOR]:
             yield
-            rebuild_slice(self._net, self._land, self.walk, gains)
+            rebuild_slice(self._net, self._land, self.walk, gains, SLICE_WORK)
         if self.walk.totals[BEST] == -math.inf:
             self.walk.totals[BEST] = self.walk.totals[SCORE]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from anytime_mpe.kernels.ants import BEST, SAMPLES, Colony, Habits, send_ants
+from anytime_mpe.kernels.landscape import SLICE_WORK
 from anytime_mpe.kernels.random import random_state
 from anytime_mpe.solvers.base import Progress, Task
 from anytime_mpe.solvers.landscape import Record, model_ancestry, model_ranges, survey, walk_bytes
@@ -37,9 +38,15 @@ def sample(problem: Problem, habits: Habits, seed: int, samples: int) -> Iterato
     ranges = yield from model_ranges(problem.packed)
     ancestry = yield from model_ancestry(problem.packed)
     land = yield from survey(net, ranges)
+    trail = np.empty(len(net.values) if habits.pheromone_weight else 0)
+    for first in range(0, len(trail), SLICE_WORK):
+        # Fresh pages are slow to touch, and np.zeros would leave all of that to the first ant.
+        trail[first : first + SLICE_WORK] = 0.0
+        if first:
+            yield None
     states, leader, best = np.zeros((3, len(net.sizes)), np.int64)
     colony = Colony(
-        trail=np.zeros(len(net.values) if habits.pheromone_weight else 0),
+        trail=trail,
         states=states,
         leader=leader,
         best=best,

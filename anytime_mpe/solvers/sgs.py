@@ -7,11 +7,11 @@ from anytime_mpe.solvers.parameters import check_count, check_number, check_port
 from anytime_mpe.solvers.restarting import INITIALISERS, SGS_STEPS, Recipe, RestartingSolver
 
 DEFAULT_STEPS = {
-    "greedy": 0.3,
-    "weighted": 0.1,
-    "greedy-additive": 0.4,
-    "weighted-additive": 0.15,
-    "noisy": 0.05,
+    "greedy": 0.6,
+    "weighted": 0.15,
+    "greedy-additive": 0.03,
+    "weighted-additive": 0.02,
+    "noisy": 0.2,
 }
 
 
@@ -36,6 +36,9 @@ class StochasticGreedySearch(RestartingSolver):
         Stop at this log10 probability.
     window
         The most variables that a step compares.
+    tenure
+        As in tabu search; the paper has none. A few steps keep noise from being undone at once,
+        which helps long tries and spoils some short ones.
     """
 
     initialisers: Mapping[str, float] = field(default_factory=lambda: {"fs": 1.0})
@@ -44,11 +47,13 @@ class StochasticGreedySearch(RestartingSolver):
     max_tries: int | None = None
     target: float | None = None
     window: int = 32
+    tenure: int = 0
 
     def __post_init__(self) -> None:
         check_portfolio("initialisers", self.initialisers, INITIALISERS)
         check_portfolio("steps", self.steps, SGS_STEPS)
         check_count("window", self.window)
+        check_count("tenure", self.tenure, 0)
         if self.max_flips is not None:
             check_count("max_flips", self.max_flips, 0)
         if self.max_tries is not None:
@@ -61,6 +66,7 @@ class StochasticGreedySearch(RestartingSolver):
             self.initialisers,
             self.steps,
             self.window,
+            self.tenure,
             max_flips=self.max_flips,
             max_tries=self.max_tries,
             target=self.target,

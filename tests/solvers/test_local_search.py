@@ -13,6 +13,7 @@ from anytime_mpe.solvers.base import Task, Workspace
 from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.registry import solver_named
+from anytime_mpe.solvers.stepping import step_through
 from tests.reference import brute_force, random_model, random_problem
 
 SEARCHERS = ["sgs-un", "sgs-fs", "sgs-fdp", "sgs-bdp", "hill-climbing", "tabu"]
@@ -28,8 +29,10 @@ def scores_yielded(name, problem, slices, seed=0, memory=2**30):
     return [problem.score(step.states) for step in found if step.states is not None]
 
 
-def best_yielded(name, problem, slices):
-    return max(scores_yielded(name, problem, slices), default=-np.inf)
+def reaches_optimum(name, problem):
+    optimum = pytest.approx(brute_force(problem))
+    steps = islice(step_through(solver_named(name), problem), 30)
+    return any(best.log10_prob == optimum for best, _ in steps)
 
 
 def problem_of(model, observed=None, likelihoods=None):
@@ -42,7 +45,7 @@ def problem_of(model, observed=None, likelihoods=None):
 def test_searchers_reach_the_optimum_of_small_models(name, seed):
     problem = random_problem(seed)
 
-    assert best_yielded(name, problem, 8) == pytest.approx(brute_force(problem))
+    assert reaches_optimum(name, problem)
 
 
 @pytest.mark.parametrize("name", SAMPLERS)
@@ -50,7 +53,7 @@ def test_searchers_reach_the_optimum_of_small_models(name, seed):
 def test_samplers_reach_the_optimum_of_tiny_models(name, seed):
     problem = random_problem(seed, variables=4)
 
-    assert best_yielded(name, problem, 6) == pytest.approx(brute_force(problem))
+    assert reaches_optimum(name, problem)
 
 
 @every_solver
