@@ -37,9 +37,12 @@ app.command()(tune.tune)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import PackageNotFoundError, version
 
-        terminal.write(f"anytime-mpe {version('anytime-mpe')}")
+        try:
+            terminal.write(f"anytime-mpe {version('anytime-mpe')}")
+        except PackageNotFoundError:
+            terminal.write("anytime-mpe (not installed, so without a version)")
         raise typer.Exit
 
 

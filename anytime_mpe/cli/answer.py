@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from anytime_mpe.cli.terminal import columns
 from anytime_mpe.report.explanation import Explanation, Row
 
-ROWS_ON_SCREEN = 30
-ROUTINE_ROWS_ON_SCREEN = 8
+ROWS_ON_SCREEN = 15
+ROUTINE_ROWS_ON_SCREEN = 4
 
 
 def answer_lines(explanation: Explanation, shorten: bool) -> Iterator[str]:

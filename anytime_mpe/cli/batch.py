@@ -77,8 +77,10 @@ def batch(
         output = None
     if output is not None:
         check_not_input(output, model_file, cases, portfolio, profile)
+    elif sys.stdout is None:
+        raise InputError("Standard output is closed. Name a file with -o.")
     on_screen = output is None and terminal.is_interactive(sys.stdout)
-    stdout = cast(BinaryIO, terminal.Screen()) if on_screen else sys.stdout.buffer
+    destination = cast(BinaryIO, terminal.Screen()) if on_screen else output or sys.stdout.buffer
     model = read_model(model_file, table_order)
     with Engine(workers, ray=ray, memory_limit=memory_limit) as engine:
         started = monotonic()
@@ -87,7 +89,7 @@ def batch(
                 statuses = write_answers(
                     model,
                     cases,
-                    output or stdout,
+                    destination,
                     deadline,
                     format="jsonl" if as_json else format,
                     resume=resume,
