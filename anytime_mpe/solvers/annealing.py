@@ -48,9 +48,9 @@ class Annealing:
     """
 
     first_sweeps: int = 16
-    growth: float = 2.0
-    probing: float = 0.6
-    reheat_share: float = 0.4
+    growth: float = 1.6
+    probing: float = 2.0
+    reheat_share: float = 0.1
 
     def __post_init__(self) -> None:
         check_count("first_sweeps", self.first_sweeps)
