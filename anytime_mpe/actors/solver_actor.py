@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
-from time import perf_counter
+from time import perf_counter, sleep
 
 from anytime_mpe.actors.lineup import Lineup
 from anytime_mpe.actors.memory import MemoryPool
@@ -20,6 +20,8 @@ LEAST_SHARE = 1 / 8
 # Freeing memory holds the GIL, so freeing this much waits until the caller has its result.
 SLOW_TO_FREE_BYTES = 2**22
 FREE_AFTER_SECONDS = 0.01
+# At a deadline the caller needs a core and the GIL, even if other queries keep every worker busy.
+STEP_ASIDE_SECONDS = 0.0003
 
 _by_service_and_deadline = itemgetter(0, 1)
 _log = logging.getLogger("anytime_mpe")
@@ -113,13 +115,16 @@ class SolverActor:
             if not self._seats and not self._closed:
                 self._changed.wait(FREE_AFTER_SECONDS if self._to_free else None)
             seats = list(self._seats.values())
-        running = []
+        running, expired = [], False
         for seat in seats:
             left = seat.lineup.order.clock.left()
             if seat.stopped or left <= 0:
                 self._dismiss(seat)
+                expired |= left <= 0
             else:
                 running.append((seat.served, left, seat))
+        if expired and running:
+            sleep(STEP_ASIDE_SECONDS)
         if self._to_free:
             self._free_memory(for_newcomer=any(not entry[2].lineup.solver for entry in running))
         if running:

@@ -1,5 +1,6 @@
 """Pays for every first call before any deadline runs."""
 
+import gc
 from functools import cache
 from itertools import islice
 
@@ -37,6 +38,7 @@ def warm_up_solvers() -> None:
         if is_built_in(solver):
             for _ in islice(step_through(solver, problem, memory_limit=2**26), SLICES):
                 pass
+    gc.collect()  # after so many imports a full collection is due, and it takes tens of milliseconds
 
 
 def is_built_in(thing: object) -> bool:
