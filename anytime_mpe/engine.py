@@ -67,7 +67,7 @@ class Engine:
         profile: str | PathLike[str] | Profile | None = None,
     ) -> None:
         self._max_queries = options.whole_number("max_queries", max_queries, least=1)
-        memory = None if memory_limit is None else options.byte_count(memory_limit)
+        memory = self._memory = None if memory_limit is None else options.byte_count(memory_limit)
         threads = worker_count(workers)
         defaults = options.portfolio(portfolio), options.profile(profile)
         import_module("anytime_mpe.formats.loading")  # so that `load` is quick as well
@@ -226,7 +226,7 @@ class Engine:
             self.solve(model, {}, REHEARSAL_SECONDS, solvers=["sgs-fs"], target=-1e9)
 
     def _admit(self, request: Request, model: Model) -> Query:
-        query = Query(request, model, self._host, self._release)
+        query = Query(request, model, self._host, self._release, self._memory)
         if len(self._running) >= self._max_queries:
             _end_overdue(self._running)
         with self._admission:

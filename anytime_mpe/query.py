@@ -25,13 +25,19 @@ class Query:
     """
 
     def __init__(
-        self, request: Request, model: Model, host: Host, on_end: Callable[[int], object]
+        self,
+        request: Request,
+        model: Model,
+        host: Host,
+        on_end: Callable[[int], object],
+        engine_memory: int | None,
     ) -> None:
         self._request = request
         self._clock = request.clock
         self._model = model
         self._host = host
         self._on_end = on_end
+        self._memory_limit = request.memory_limit or engine_memory
         self._lock = threading.Lock()
         self._estimate = _NOTHING_YET
         self._elapsed = 0.0
@@ -198,7 +204,7 @@ class Query:
                 model,
                 self._request.findings,
                 self._clock.seconds - self._elapsed,
-                self._request.memory_limit,
+                self._memory_limit,
             ),
         )
 

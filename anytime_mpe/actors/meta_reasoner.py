@@ -22,6 +22,7 @@ from anytime_mpe.policies.planner import Budget, Planner
 from anytime_mpe.policies.portfolio import with_members, with_tuned
 from anytime_mpe.solvers.base import Incumbent
 from anytime_mpe.solvers.problem import PackedModel, Problem
+from anytime_mpe.solvers.repair import Repair
 
 # A model this small is packed faster than another thread could be woken to do it.
 TINY_VARIABLES = 128
@@ -150,6 +151,9 @@ class MetaReasoner:
             memory = min(memory, usable(self.memory))
         budget = Budget(max(request.clock.left(), 1e-6), max(1, len(self.workers)), memory)
         plan = self._plan(request, problem, budget)
+        if request.start is not None and standing.best.states is None and not plan.inline:
+            request.solvers = {**request.solvers, "start": Repair(request.start)}
+            plan = replace(plan, lineups=(*plan.lineups[:-1], {"start": 1.0, **plan.lineups[-1]}))
         if not self._planned.get(key):
             self._planned.keep(key, True, model)
         with case.lock:

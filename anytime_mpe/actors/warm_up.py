@@ -38,7 +38,7 @@ def warm_up_solvers() -> None:
         if is_built_in(solver):
             for _ in islice(step_through(solver, problem, memory_limit=2**26), SLICES):
                 pass
-    gc.collect()  # after so many imports a full collection is due, and it takes tens of milliseconds
+    gc.collect()  # the imports have made a full collection due, which is too slow for a deadline
 
 
 def is_built_in(thing: object) -> bool:

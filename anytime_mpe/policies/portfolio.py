@@ -123,9 +123,9 @@ class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
         if self.check_event(yaml.AliasEvent):
-            raise _yaml_error("aliases are not supported", self.get_mark())
+            raise _yaml_error("aliases are not supported", self.peek_event().start_mark)
         if self.depth > _DEEPEST_NESTING:
-            raise _yaml_error("it is nested too deeply", self.get_mark())
+            raise _yaml_error("it is nested too deeply", self.peek_event().start_mark)
         node = super().compose_node(parent, index)
         self.depth -= 1
         if isinstance(node, yaml.MappingNode):

@@ -204,6 +204,15 @@ def test_a_query_starts_from_an_earlier_result(engine):
     assert (result.solver, result.states.tolist()) == ("start", heads(3).tolist())
 
 
+def test_an_earlier_result_that_the_evidence_rules_out_is_mended(engine):
+    earlier = run(engine, {"a": Script(heads(2), ends=True)})
+
+    result = run(engine, {"a": Script(ends=True)}, evidence={"c0": "1"}, start=earlier)
+
+    assert (result.solver, result.states.tolist()) == ("start", [1, 0, 1, 1, 0, 0])
+    assert result.status == "feasible" and not result.faults
+
+
 def test_long_queries_hold_up_no_short_one_and_too_many_are_refused(engine):
     long = [running(engine, heads(0)) for _ in range(MAX_QUERIES - 1)]
 

@@ -1,0 +1,22 @@
+import math
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from anytime_mpe.solvers.repair import Repair
+from anytime_mpe.solvers.stepping import step_through
+from tests.reference import brute_force, random_problem
+
+
+@given(st.integers(0, 10**6))
+def test_a_zero_is_mended_whenever_the_evidence_is_possible_and_no_bound_is_claimed(seed):
+    problem = random_problem(seed, zeros=0.35)
+    states = np.random.default_rng(seed).integers(problem.net.sizes)
+    states = np.where(problem.observed < 0, states, problem.observed)
+
+    steps = list(step_through(Repair(states), problem))
+
+    mended = any(best.states is not None for best, _ in steps)
+    assert mended == (problem.score(states) == -math.inf < brute_force(problem))
+    assert all(bound == math.inf for _, bound in steps)
