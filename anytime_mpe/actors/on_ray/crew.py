@@ -18,6 +18,7 @@ from anytime_mpe.model.errors import InputError
 
 START_SECONDS = 90.0
 SILENT_SECONDS = 5.0
+RETRY_SECONDS = 3.0  # between starts of a worker that never gets ready
 SLOW_REPLACEMENT_SECONDS = 20.0
 
 _log = logging.getLogger("anytime_mpe")
@@ -101,11 +102,11 @@ class Crew:
         """Act on a worker's answer. Returns whether it has just become ready."""
         try:
             answer = ray.get(post.call)
-        except ActorDiedError:
-            self._replace(number, f"Worker {number} died, and was replaced.")
-            return False
-        except RayError:
-            self._replace_elsewhere(number)
+        except RayError as error:
+            if post.ready and isinstance(error, ActorDiedError):
+                self._replace(number, f"Worker {number} died, and was replaced.")
+            elif post.ready or post.checks * CHECK_SECONDS >= RETRY_SECONDS:
+                self._replace_elsewhere(number)
             return False
         if isinstance(answer, Ready):
             post.ready = answer
@@ -135,5 +136,5 @@ class Crew:
 
 def kill(actor: Any) -> None:
     if ray.is_initialized():
-        with suppress(RayError, ValueError):
+        with suppress(RayError):
             ray.kill(actor)

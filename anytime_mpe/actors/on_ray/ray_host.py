@@ -28,7 +28,8 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.policies.planner import Planner
 
 META_DIED = "The meta-reasoner died, and another took over."
-CHECKS_PER_SPARE_CHECK = 10
+CHECKS_PER_SPARE_CHECK = 20
+LONGEST_PAUSE_SECONDS = 30
 
 _log = logging.getLogger("anytime_mpe")
 
@@ -52,7 +53,7 @@ class RayHost:
         self._stored: RecentModels[Stored] = RecentModels()
         self._outbox: list[Message] = []
         self._changed = threading.Condition(threading.RLock())
-        self._closed = False
+        self._closed = threading.Event()
         self._checks = itertools.count()
         self._spare_check: tuple[Any, Any] = None, None
         self._spare_lock = threading.Lock()
@@ -115,7 +116,7 @@ class RayHost:
 
     def close(self) -> None:
         with self._changed:
-            self._closed = True
+            self._closed.set()
             self._changed.notify()
         self._storer.shutdown(cancel_futures=True)
         kill(self._meta)  # which ends the calls that the threads wait on
@@ -166,13 +167,13 @@ class RayHost:
                 self._post("submit", entry.request, stored)
 
     def _is_serving(self) -> bool:
-        return not self._closed and ray.is_initialized()
+        return not self._closed.is_set() and ray.is_initialized()
 
     def _send(self) -> None:
         """Send one batch at a time, which keeps the messages in order."""
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._outbox or self._closed)
+                self._changed.wait_for(lambda: self._outbox or self._closed.is_set())
                 meta, batch, self._outbox = self._meta, self._outbox, []
             if not self._is_serving():
                 return
@@ -183,22 +184,24 @@ class RayHost:
                 kill(meta)  # they are lost, and a takeover sends them again
 
     def _listen(self) -> None:
-        patience = SILENT_SECONDS
+        failures = 0  # in a row
         while self._is_serving():
+            patience = START_SECONDS if failures else SILENT_SECONDS  # a spare may itself be new
             try:
                 estimates = self._reply_to(self._meta.estimates.remote(), patience)
             except Exception:
+                _log.debug("The meta-reasoner is lost.", exc_info=True)
+                # Each takeover starts a process, so one that keeps failing must slow down.
+                self._closed.wait(min(2**failures - 1, LONGEST_PAUSE_SECONDS))
+                failures += 1
                 if self._is_serving():
                     self._take_over()
-                    patience = START_SECONDS  # the spare may itself be new
                 continue
-            patience = SILENT_SECONDS
+            failures = 0
             for query, estimate in estimates.items():
-                if (
-                    entry := self._open.pop(query, None)
-                    if estimate.final
-                    else self._open.get(query)
-                ):
+                if entry := self._open.get(query):
+                    if estimate.final:
+                        self._open.pop(query, None)
                     entry.last = estimate
                     entry.publish(estimate)
 
@@ -221,7 +224,7 @@ class RayHost:
 
     def _promote_spare(self) -> None:
         with self._changed:
-            self._meta = self._meta, self._spare
+            self._meta = self._spare
             self._outbox = []
             if roster := self._crew.roster():
                 self._post("set_workers", roster)
