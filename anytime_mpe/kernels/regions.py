@@ -1,4 +1,4 @@
-"""Chooses connected sets of variables for neighbourhood search."""
+"""Chooses and scores connected sets of variables for neighbourhood search."""
 
 from anytime_mpe.jit import Flags, Ints, kernel, subroutine
 from anytime_mpe.kernels.network import Network, entry_of
@@ -52,3 +52,20 @@ def grow_region(
     for place in range(count):
         inside[region[place]] = False
     return count
+
+
+@kernel
+def score_region(net: Network, states: Ints, region: Ints, counted: Flags) -> float:
+    """The part of the score that depends on ``region``. ``counted``, by table, stays all false."""
+    total = 0.0
+    for place in range(len(region)):
+        variable = region[place]
+        total += net.unary[net.state_start[variable] + states[variable]]
+        for link in range(net.link_start[variable], net.link_start[variable + 1]):
+            if not counted[net.link_table[link]]:
+                counted[net.link_table[link]] = True
+                total += net.values[entry_of(net, net.link_table[link], states)]
+    for place in range(len(region)):
+        for link in range(net.link_start[region[place]], net.link_start[region[place] + 1]):
+            counted[net.link_table[link]] = False
+    return total

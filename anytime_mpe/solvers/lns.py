@@ -1,83 +1,116 @@
 """The solver ``lns``: exact search of large neighbourhoods of low width (after Selby, 2014)."""
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from anytime_mpe.jit import Ints
-from anytime_mpe.kernels.network import score
 from anytime_mpe.solvers.base import Progress, Sliced, Task, tolerance
 from anytime_mpe.solvers.neighbourhoods import Neighbourhoods
 from anytime_mpe.solvers.reporting import IMPOSSIBLE, report
+from anytime_mpe.solvers.runners_up import find_runners_up
 from anytime_mpe.solvers.simplify import simplified
 from anytime_mpe.solvers.tightening import Tightening, with_finite_zeros
 
 OPENING_SWEEPS = 4
-BITS = float(os.environ.get("BITS", 8))
-SIZE = int(os.environ.get("SIZE", 400))
-KICK = float(os.environ.get("KICK", 1))
-PATIENCE = int(os.environ.get("PATIENCE", 1))
-WANDER = int(os.environ.get("WANDER", 0))
+# Variables in a region, and log2 of the largest message.
+REGION_SHAPES = ((16, 6), (50, 8), (150, 9), (400, 11), (1200, 12))
+GAIN_MEMORY = 0.9
+REPORTING_WORK_PER_SLOT = 100
 
 
 @dataclass(frozen=True, slots=True)
 class NeighbourhoodSearch:
-    """Re-solves regions until that stalls, then kicks regions and keeps the parts that gain."""
+    """Kicks a region, repairs it exactly, and crosses the result with the answer before the kick.
+
+    It crosses its answer with each better one from another solver too, so their gains add up.
+    """
 
     def search(self, task: Task) -> Iterator[Progress | None]:
-        reduction = yield from simplified(task)
-        if reduction is None:
-            yield IMPOSSIBLE
+        if task.workspace.top_k == 1:
+            yield from _improve(task)
             return
-        tightening = Tightening(reduction, task.memory)
-        for _ in range(OPENING_SWEEPS):
-            yield from tightening.sweep(-math.inf)
-        states = yield from tightening.decode()
-        reduction = tightening.reduction
-        yield report(task, reduction, states, tightening.bound)
-        if not len(states) or tightening.bound == -math.inf:
-            return
-        moves = Neighbourhoods(
-            with_finite_zeros(reduction.net, task.memory), task.memory, task.seed
-        )
-        rng = np.random.default_rng(task.seed)
-        value, heard, fruitless = score(moves.net, states), -math.inf, 0
-        while True:
-            if task.best.states is not None and task.best.log10_prob > heard + tolerance(heard):
-                heard = task.best.log10_prob
-                shared = reduction.project(task.best.states)
-                yield from moves.cross(shared, states)
-                states = shared
-            size = int(SIZE * 2 ** rng.uniform(-1, 1))
-            region = moves.region(states, size, rivals=int(rng.integers(1, 4)))
-            if fruitless < len(states):
-                yield from moves.resolve(states, region, BITS)
-            else:
-                trial = yield from _kicked(moves, states, region, rng)
-                if WANDER and rng.random() < 0.5 and score(moves.net, trial) >= value - 1e-9:
-                    states, trial = trial, states
-                yield from moves.cross(states, trial)
-            before, value = value, score(moves.net, states)
-            fruitless += len(region) if value <= before + tolerance(before) else 0
-            progress = report(task, reduction, states) if value > before else None
-            heard = max(heard, value)
-            yield progress
+        turns = [_improve(task), find_runners_up(task)]
+        while turns:
+            for turn in list(turns):
+                try:
+                    yield next(turn)
+                except StopIteration:
+                    turns.remove(turn)
 
 
-def _kicked(
-    moves: Neighbourhoods, states: Ints, region: Ints, rng: np.random.Generator
-) -> Sliced[Ints]:
-    """A copy of ``states`` with the heart of ``region`` scrambled and the region then repaired."""
+class _ShapeChooser:
+    """Gives each region shape an equal share of the work, and more while it gains more."""
+
+    def __init__(self, variables: int) -> None:
+        self.shapes = [shape for shape in REGION_SHAPES if shape[0] < 3 * max(variables, 6)]
+        self._clocks, self._gains, self._works = np.zeros((3, len(self.shapes)))
+
+    def next_shape(self) -> int:
+        return int(self._clocks.argmin())
+
+    def record(self, shape: int, gain: float, work: float) -> None:
+        self._gains[shape] = GAIN_MEMORY * self._gains[shape] + gain
+        self._works[shape] = GAIN_MEMORY * self._works[shape] + work
+        rates = self._gains / (self._works + 1)
+        self._clocks[shape] += work / (1 + 4 * rates[shape] / (rates.max() + 1e-15))
+
+
+def _improve(task: Task) -> Iterator[Progress | None]:
+    reduction = yield from simplified(task)
+    if reduction is None:
+        yield IMPOSSIBLE
+        return
+    # Shifted scores decode to a good start, and show where it falls short of the bound.
+    tightening = Tightening(reduction, task.memory)
+    for _ in range(OPENING_SWEEPS):
+        yield from tightening.sweep(-math.inf)
+        yield None
+    states = yield from tightening.decode()
+    reduction = tightening.reduction
+    yield report(task, reduction, states, tightening.bound)
+    if not len(states) or tightening.bound == -math.inf:
+        return
+    moves = Neighbourhoods(with_finite_zeros(reduction.net, task.memory), task.memory, task.seed)
+    rng, chooser = np.random.default_rng(task.seed), _ShapeChooser(len(states))
+    heard, unreported, report_at = -math.inf, False, 0.0
+    while True:
+        if task.best.states is not None and task.best.log10_prob > heard + tolerance(heard):
+            heard, shared = task.best.log10_prob, reduction.project(task.best.states)
+            yield from moves.cross(shared, states)
+            states, unreported = shared, True
+        shape, began = chooser.next_shape(), moves.work
+        size, bits = chooser.shapes[shape]
+        region = moves.region(states, int(size * rng.uniform(0.7, 1.4)), int(rng.integers(1, 5)))
+        gain = yield from _kick_and_repair(moves, states, region, bits, rng)
+        chooser.record(shape, gain, moves.work - began)
+        unreported |= gain > 0
+        progress = None
+        if unreported and moves.work >= report_at:
+            progress, unreported = report(task, reduction, states), False
+            report_at = moves.work + REPORTING_WORK_PER_SLOT * len(task.problem.net.slot_variable)
+        yield progress
+
+
+def _kick_and_repair(
+    moves: Neighbourhoods, states: Ints, region: Ints, bits: int, rng: np.random.Generator
+) -> Sliced[float]:
+    """Improve ``states`` in place, or move it along a plateau. Returns the gain."""
+    first = moves.score(states, region)
     trial = states.copy()
-    heart = region[: max(2, int(len(region) * KICK * 2 ** rng.uniform(-2, 0)))]
+    heart = region[: int(len(region) * 2 ** rng.uniform(-3, 0))]
     trial[heart] = rng.integers(moves.net.sizes[heart])
-    value, stalls = -math.inf, 0
-    while stalls < PATIENCE:
-        yield from moves.resolve(trial, region, BITS)
+    value, before = moves.score(trial, region), -math.inf
+    while value > before + tolerance(before):
+        is_whole = yield from moves.resolve(trial, region, bits)
+        before, value = value, moves.score(trial, region)
+        if is_whole or abs(value - first) <= tolerance(first):
+            break
         yield
-        before, value = value, score(moves.net, trial)
-        stalls += value <= before + tolerance(before)
-    return trial
+    if value >= first:
+        states[region], trial[region] = trial[region], states[region]
+    yield from moves.cross(states, trial)
+    gain = moves.score(states, region) - first
+    return gain if gain > tolerance(first) else 0.0
