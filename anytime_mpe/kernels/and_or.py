@@ -151,7 +151,7 @@ def _open_top(
 def _next_state(
     layout: Layout, messages: Floats, tree: PseudoTree, search: Search, rank: int
 ) -> bool:
-    """Take the best untried state and share its estimate among the children. False if none is left."""
+    """Take the best untried state and share its estimate among the children; False if none."""
     frame, bucket = search.frames[rank], layout.buckets[rank]
     choice = best_of(search.estimates[bucket["unary"] : bucket["unary"] + bucket["size"]])
     total = search.estimates[bucket["unary"] + choice]

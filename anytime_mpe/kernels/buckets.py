@@ -149,8 +149,8 @@ def fill_buckets(
     """Start a layout with the tables of the first ``count`` variables of ``order``.
 
     Variables outside ``order`` are fixed at ``states``. Unless ``others`` is empty, those inside
-    have two choices only: their entries in ``states`` and in ``others``. ``layout.totals`` starts as
-    zeros, and there must be room for as many views and slots as the network has.
+    have two choices only: their entries in ``states`` and in ``others``. ``layout.totals`` starts
+    as zeros, and there must be room for as many views and slots as the network has.
     """
     used = 0
     for rank in range(len(order)):

@@ -114,7 +114,7 @@ def ascend(
 def decode_forward(
     net: Network, states: Ints, scores: Floats, terms: Floats, variable: int, work: int
 ) -> int:
-    """Give each variable from ``variable`` on its best state given those before. Returns the next."""
+    """From ``variable`` on, give each its best state given those before. Returns the next."""
     while variable < len(net.sizes) and work > 0:
         size = net.sizes[variable]
         for state in range(size):

@@ -278,7 +278,7 @@ def build_graph(net: Network, variables: ReadInts, graph: Graph, rule: Rule, wor
 
 @kernel
 def eliminate_nodes(graph: Graph, allowance: ReadFloats, rule: Rule, work: int) -> int:
-    """Extend ``graph.order`` while some node's neighbours have at most its ``allowance`` of bits."""
+    """Extend ``graph.order`` while some node's neighbours fit its ``allowance`` of bits."""
     run, count = graph.run[0], len(allowance)
     while work > 0:
         if not run["pivot"]:

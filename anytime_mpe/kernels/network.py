@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.jit import Floats, Ints, ReadFloats, ReadInts, kernel, read_only, subroutine
+from anytime_mpe.jit import Flags, Floats, Ints, ReadFloats, ReadInts, kernel, read_only, subroutine
 
 
 class Network(NamedTuple):
@@ -29,7 +29,7 @@ class Network(NamedTuple):
     constant: float
 
 
-def starts_of(counts: Ints) -> Ints:
+def starts_of(counts: Ints | Flags) -> Ints:
     """Where each run begins when runs of these lengths lie end to end, and then the total."""
     starts = np.zeros(len(counts) + 1, np.int64)
     counts.cumsum(out=starts[1:])

@@ -27,7 +27,7 @@ def grow_region(
     """Fill ``region`` outward from a centre, as far as it is connected, and return the count.
 
     Where the tables' maxima are 0 and their sum is the bound, a low score is a place where the
-    answer and the bound disagree; more ``rivals`` draw the centre there. ``inside`` stays all false.
+    answer and the bound disagree; more ``rivals`` draw the centre there. ``inside`` stays false.
     """
     region[0] = _least_content(net, states, rivals, rng)
     inside[region[0]] = True

@@ -1,7 +1,7 @@
 """Depth-first branch and bound that keeps soft arc consistency at every node.
 
-It branches on the variable of the last conflict (Lecoutre, Saïs, Tabary and Vidal, 2009), or else on
-the one with the most conflicts for its size (Boussemart, Hemery, Lecoutre and Saïs, 2004).
+It branches on the variable of the last conflict (Lecoutre, Saïs, Tabary and Vidal, 2009), or else
+on the one with the most conflicts for its size (Boussemart, Hemery, Lecoutre and Saïs, 2004).
 """
 
 from typing import Annotated, Any, NamedTuple

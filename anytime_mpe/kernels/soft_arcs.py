@@ -87,7 +87,7 @@ def next_table(arcs: SoftArcs) -> int:
 
 @subroutine
 def settle(net: Network, arcs: SoftArcs, variable: int, has_lost: bool, source: int) -> bool:
-    """Move a saved variable's best score to the constant, kill its hopeless states, and wake tables.
+    """Move a saved variable's best score to the constant, kill hopeless states, wake tables.
 
     Returns False if the constant no longer beats the threshold.
     """

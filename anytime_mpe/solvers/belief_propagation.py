@@ -9,9 +9,10 @@ from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.cost_shifting import pass_beliefs
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.solvers.base import Progress, Task
+from anytime_mpe.solvers.copying import copy_into, with_finite_zeros
 from anytime_mpe.solvers.reporting import IMPOSSIBLE, report
 from anytime_mpe.solvers.simplify import simplified
-from anytime_mpe.solvers.tightening import SLICE_WORK, start_shifting, with_finite_zeros
+from anytime_mpe.solvers.tightening import SLICE_WORK, start_shifting
 
 SWEEPS_PER_RUN = 60
 
@@ -28,9 +29,11 @@ class BeliefPropagation:
         if not len(reduction.net.sizes):
             yield report(task, reduction, np.empty(0, np.int64), reduction.net.constant)
             return
-        net = with_finite_zeros(reduction.net, task.memory)
+        net = yield from with_finite_zeros(reduction.net, task.memory)
         rng = np.random.default_rng(task.seed)
-        shifted = start_shifting(net, task.memory, np.diff(net.table_start).max(initial=0))
+        shifted = yield from start_shifting(
+            net, task.memory, np.diff(net.table_start).max(initial=0)
+        )
         step = 0.5
         while True:
             tables = rng.permutation(len(net.table_start) - 1)
@@ -42,7 +45,7 @@ class BeliefPropagation:
                     yield None
                 yield report(task, reduction, _most_believed(net, shifted.unary))
             step = rng.uniform(0.2, 0.8)
-            shifted.values[:] = net.values
+            yield from copy_into(shifted.values, net.values)
             shifted.unary[:] = net.unary + rng.normal(0, rng.uniform(0, 0.3), len(net.unary))
 
 

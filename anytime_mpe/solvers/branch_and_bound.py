@@ -14,7 +14,7 @@ from anytime_mpe.solvers.reduction import Reduction
 from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
 from anytime_mpe.solvers.simplify import simplified
 from anytime_mpe.solvers.thresholds import Thresholds
-from anytime_mpe.solvers.tightening import Tightening
+from anytime_mpe.solvers.tightening import start_tightening
 
 # Effort counts table entries added up, about 3 billion a second. Other work is scaled to match.
 FIRST_EFFORT = 1_000_000
@@ -48,7 +48,7 @@ class BranchAndBound:
             if eliminator.message_bytes < MESSAGE_MEMORY_SHARE * task.memory.available:
                 yield from _solve_exactly(task, reduction, eliminator)
                 return
-        tightening = Tightening(reduction, task.memory)
+        tightening = yield from start_tightening(reduction, task.memory)
         while True:
             if (yield from tighten(task, tightening, SHIFTING_SHARE * effort)):
                 orders = OrderSearch(tightening.reduction.net, task.memory, task.seed)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from anytime_mpe.solvers.base import Progress, Task
 from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
 from anytime_mpe.solvers.simplify import simplified
-from anytime_mpe.solvers.tightening import Tightening
+from anytime_mpe.solvers.tightening import Tightening, start_tightening
 
 # Sweeping has stalled when a sweep closes less than this share of the gap.
 STALLED_SHARE = 0.002
@@ -15,14 +15,14 @@ STALLED_SHARE = 0.002
 
 @dataclass(frozen=True, slots=True)
 class DualAscent:
-    """Sequential message passing on the linear relaxation. It proves answers where that is tight."""
+    """Sequential message passing on the linear relaxation. It proves where that is tight."""
 
     def search(self, task: Task) -> Iterator[Progress | None]:
         reduction = yield from simplified(task)
         if reduction is None:
             yield IMPOSSIBLE
             return
-        tightening = Tightening(reduction, task.memory)
+        tightening = yield from start_tightening(reduction, task.memory)
         yield from tighten(task, tightening, math.inf, STALLED_SHARE / 100)
 
 

@@ -1,4 +1,4 @@
-"""Finds a clique tree for a problem: the model's own if that is cheap, else one that fits the evidence."""
+"""Finds a clique tree: the model's own if that is cheap, else one that fits the evidence."""
 
 import math
 from typing import NamedTuple

@@ -8,14 +8,15 @@ import numpy as np
 
 from anytime_mpe.jit import Ints
 from anytime_mpe.solvers.base import Progress, Sliced, Task, tolerance
+from anytime_mpe.solvers.copying import with_finite_zeros
 from anytime_mpe.solvers.neighbourhoods import Neighbourhoods
 from anytime_mpe.solvers.reporting import IMPOSSIBLE, report
 from anytime_mpe.solvers.runners_up import find_runners_up
 from anytime_mpe.solvers.simplify import simplified
-from anytime_mpe.solvers.tightening import Tightening, with_finite_zeros
+from anytime_mpe.solvers.tightening import start_tightening
 
 OPENING_SWEEPS = 4
-# Variables in a region, and log2 of the largest message.
+# Variables in a region, and log2 of the largest message, for two-state variables.
 REGION_SHAPES = ((16, 6), (50, 8), (150, 9), (400, 11), (1200, 12))
 GAIN_MEMORY = 0.9
 REPORTING_WORK_PER_SLOT = 100
@@ -64,7 +65,7 @@ def _improve(task: Task) -> Iterator[Progress | None]:
         yield IMPOSSIBLE
         return
     # Shifted scores decode to a good start, and show where it falls short of the bound.
-    tightening = Tightening(reduction, task.memory)
+    tightening = yield from start_tightening(reduction, task.memory)
     for _ in range(OPENING_SWEEPS):
         yield from tightening.sweep(-math.inf)
         yield None
@@ -73,8 +74,10 @@ def _improve(task: Task) -> Iterator[Progress | None]:
     yield report(task, reduction, states, tightening.bound)
     if not len(states) or tightening.bound == -math.inf:
         return
-    moves = Neighbourhoods(with_finite_zeros(reduction.net, task.memory), task.memory, task.seed)
+    net = yield from with_finite_zeros(reduction.net, task.memory)
+    moves = Neighbourhoods(net, task.memory, task.seed)
     rng, chooser = np.random.default_rng(task.seed), _ShapeChooser(len(states))
+    extra_bits = float(np.log2(net.sizes).mean()) - 1
     heard, unreported, report_at = -math.inf, False, 0.0
     while True:
         if task.best.states is not None and task.best.log10_prob > heard + tolerance(heard):
@@ -84,7 +87,7 @@ def _improve(task: Task) -> Iterator[Progress | None]:
         shape, began = chooser.next_shape(), moves.work
         size, bits = chooser.shapes[shape]
         region = moves.region(states, int(size * rng.uniform(0.7, 1.4)), int(rng.integers(1, 5)))
-        gain = yield from _kick_and_repair(moves, states, region, bits, rng)
+        gain = yield from _kick_and_repair(moves, states, region, bits + extra_bits, rng)
         chooser.record(shape, gain, moves.work - began)
         unreported |= gain > 0
         progress = None
@@ -95,7 +98,7 @@ def _improve(task: Task) -> Iterator[Progress | None]:
 
 
 def _kick_and_repair(
-    moves: Neighbourhoods, states: Ints, region: Ints, bits: int, rng: np.random.Generator
+    moves: Neighbourhoods, states: Ints, region: Ints, bits: float, rng: np.random.Generator
 ) -> Sliced[float]:
     """Improve ``states`` in place, or move it along a plateau. Returns the gain."""
     first = moves.score(states, region)

@@ -39,7 +39,7 @@ class Neighbourhoods:
         return score_region(self.net, states, region, self._counted)
 
     def eliminate(self, states: Ints, region: Ints, bits: float) -> Sliced[Ints]:
-        """Fix part of ``region`` so that no message has over 2**bits entries; eliminate the rest."""
+        """Fix part of ``region`` so that no message exceeds 2**bits; eliminate the rest."""
         order = yield from self._order(region, bits, _RULE)
         self.eliminator.lay_out(order, states)
         self.work += self.eliminator.totals["work"]

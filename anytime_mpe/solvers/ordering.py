@@ -128,7 +128,7 @@ class OrderSearch:
         return self.best
 
     def improve(self, work: float, share_of_cost: float = 0.2) -> Sliced[Order]:
-        """Try orders until they have taken ``work`` in all, or that share of the best one's cost."""
+        """Try orders until they have taken ``work`` in all, or that share of the best's cost."""
         while self.best is None or self.work < min(work, share_of_cost * self.best.cost):
             yield from self.within(math.inf if self.best is None else self.best.cost * (1 - 1e-9))
             yield

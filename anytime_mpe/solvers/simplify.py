@@ -10,6 +10,7 @@ from anytime_mpe.kernels import consistency
 from anytime_mpe.kernels.dominance import find_dominated
 from anytime_mpe.kernels.network import Network, build_network, starts_of
 from anytime_mpe.solvers.base import Sliced, Task
+from anytime_mpe.solvers.copying import copy_into
 from anytime_mpe.solvers.elimination import Eliminator
 from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.solvers.ordering import PLAIN_RULE, Orderer
@@ -136,7 +137,7 @@ def _eliminate_cheap(reduction: Reduction, memory: MemoryBudget) -> Sliced[Reduc
     eliminator.lay_out(np.concatenate((cheap, variables[~is_cheap])), count=len(cheap))
     yield from eliminator.send_messages()
     yield
-    extended = _with_messages(eliminator, len(cheap), memory)
+    extended = yield from _with_messages(eliminator, len(cheap), memory)
     unary = np.where(is_cheap.repeat(net.sizes), -np.inf, net.unary)
     unary[net.state_start[cheap]] = 0.0
     dropped = np.logical_or.reduceat(is_cheap[extended.slot_variable], extended.slot_start[:-1])
@@ -153,7 +154,7 @@ def _allowance(net: Network) -> Floats:
     return np.log2(np.maximum(capped, CHEAP_ENTRIES)) + 1e-6
 
 
-def _with_messages(eliminator: Eliminator, count: int, memory: MemoryBudget) -> Network:
+def _with_messages(eliminator: Eliminator, count: int, memory: MemoryBudget) -> Sliced[Network]:
     """The network with a table added for each message of an exact elimination."""
     net, layout = eliminator.net, eliminator.layout
     first = int(eliminator.totals["views"]) - count
@@ -165,7 +166,8 @@ def _with_messages(eliminator: Eliminator, count: int, memory: MemoryBudget) -> 
     slots = (views["end"] - 1 + slot_start[:-1]).repeat(arity) - np.arange(slot_start[-1])
     places = (views["offset"] - table_start[:-1]).repeat(entries) + np.arange(table_start[-1])
     values = memory.empty(len(net.values) + len(places))
-    np.concatenate((net.values, eliminator.messages[places]), out=values)
+    yield from copy_into(values, net.values)
+    values[len(net.values) :] = eliminator.messages[places]
     return build_network(
         net.sizes,
         np.concatenate((net.slot_start, net.slot_start[-1] + slot_start[1:])),

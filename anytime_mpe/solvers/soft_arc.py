@@ -16,7 +16,7 @@ from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
 from anytime_mpe.solvers.simplify import simplified
 from anytime_mpe.solvers.soft_arc_descent import SoftArcDescent
 from anytime_mpe.solvers.thresholds import Thresholds
-from anytime_mpe.solvers.tightening import Tightening
+from anytime_mpe.solvers.tightening import start_tightening
 
 OPENING_SWEEPS = 20
 CHALLENGES_EACH = 2
@@ -37,7 +37,7 @@ class SoftArcSearch:
         if reduction is None:
             yield IMPOSSIBLE
             return
-        tightening = Tightening(reduction, task.memory)
+        tightening = yield from start_tightening(reduction, task.memory)
         yield from tighten(task, tightening, OPENING_SWEEPS * 2 * tightening.sweep_work)
         yield from tightening.sweep(task.best.log10_prob)
         yield Progress(log10_upper_bound=tightening.bound)

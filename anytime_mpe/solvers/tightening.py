@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from anytime_mpe.jit import Floats, Ints, read_only
+from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.kernels import cost_shifting
 from anytime_mpe.kernels.cost_shifting import BACKWARD, EVENLY, FORWARD, Shifted
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.solvers.base import Sliced, tolerance
+from anytime_mpe.solvers.copying import copy_into
 from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.reduction import Reduction, restrict
 from anytime_mpe.solvers.simplify import simplify
@@ -17,9 +18,9 @@ SLICE_WORK = 1_500_000
 WORTHWHILE_DEAD_SHARE = 0.1
 
 
-def start_shifting(net: Network, memory: MemoryBudget, room: int) -> Shifted:
+def start_shifting(net: Network, memory: MemoryBudget, room: int) -> Sliced[Shifted]:
     values = memory.empty(len(net.values))
-    values[:] = net.values
+    yield from copy_into(values, net.values)
     return Shifted(
         values,
         net.unary.copy(),
@@ -29,27 +30,18 @@ def start_shifting(net: Network, memory: MemoryBudget, room: int) -> Shifted:
     )
 
 
-def with_finite_zeros(net: Network, memory: MemoryBudget) -> Network:
-    """The network with each zero costing more than all other scores together can differ."""
-    if min(net.values.min(initial=0.0), net.unary.min(initial=0.0)) > -np.inf:
-        return net
-    floor = -1.0 - _spread(net.values, net.table_start) - _spread(net.unary, net.state_start)
-    values = np.maximum(net.values, floor, out=memory.empty(len(net.values)))
-    return net._replace(values=read_only(values), unary=read_only(np.maximum(net.unary, floor)))
-
-
-def _spread(scores: Floats, starts: Ints) -> float:
-    magnitudes = np.abs(scores, where=scores > -np.inf, out=np.zeros_like(scores))
-    return 2 * float(np.maximum.reduceat(magnitudes, starts[:-1]).sum())
+def start_tightening(reduction: Reduction, memory: MemoryBudget) -> Sliced["Tightening"]:
+    tightening = Tightening(memory)
+    yield from tightening.adopt(reduction)
+    return tightening
 
 
 class Tightening:
     """Owns a copy of a reduction's scores, and changes it with each sweep."""
 
-    def __init__(self, reduction: Reduction, memory: MemoryBudget) -> None:
+    def __init__(self, memory: MemoryBudget) -> None:
         self._memory = memory
         self.bound = math.inf
-        self._adopt(reduction)
 
     @property
     def reduction(self) -> Reduction:
@@ -104,12 +96,12 @@ class Tightening:
         if reduction is None:
             self.bound = -math.inf
             return False
-        self._adopt(reduction)
+        yield from self.adopt(reduction)
         return True
 
-    def _adopt(self, reduction: Reduction) -> None:
+    def adopt(self, reduction: Reduction) -> Sliced[None]:
         net = reduction.net
-        self._shifted = start_shifting(
+        self._shifted: Shifted = yield from start_shifting(
             net, self._memory, int((np.diff(net.link_start) * net.sizes).max(initial=0))
         )
         # Only the copy of the tables is kept, so that the original can be freed.
