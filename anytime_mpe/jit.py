@@ -141,7 +141,8 @@ class _KernelCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(OSError):
-            if compiled := super().load_overload(signature, context):
+            # The public method first imports all of Numba's library, which loading doesn't need.
+            if compiled := self._load_overload(signature, context):
                 return compiled
         _announce_compilation()
         return None

@@ -82,7 +82,8 @@ def summarise(races: dict[str, tuple[Run, Run]], deadlines: list[float]) -> None
             sum(race[side].is_proved_at(deadline) for race in races.values()) for side in (0, 1)
         ]
         print(
-            f"{deadline:g} s: {wins} wins, {len(losses)} losses {losses}, proofs {proofs[0]} to {proofs[1]}"
+            f"{deadline:g} s: {wins} wins, {len(losses)} losses {losses}, "
+            f"proofs {proofs[0]} to {proofs[1]}"
         )
 
 

@@ -102,15 +102,6 @@ def dense_problem(seed, variables=10, zeros=None):
     return Problem(PackedModel(model), random_findings(model, seed))
 
 
-def finish(sliced):
-    """Run a sliced computation to its end and return its value."""
-    while True:
-        try:
-            next(sliced)
-        except StopIteration as stop:
-            return stop.value
-
-
 def run_solver(solver, problem, slices, **options):
     """The best answer's log10 probability and the bound, after at most so many slices."""
     steps = list(islice(step_through(solver, problem, **options), slices))

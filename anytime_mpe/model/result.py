@@ -1,12 +1,12 @@
 """What a query returns, and streams on the way."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from functools import cached_property
 from html import escape
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
+
+_Answer = TypeVar("_Answer")
 
 RESULT_VERSION = 1
 NOTEBOOK_ROWS = 200
@@ -117,20 +119,28 @@ class Result:
         """The state of every variable by name, observed ones too."""
         return None if self.states is None else self.model.named(self.states)
 
-    @cached_property
+    @property
     def log10_posterior(self) -> float | None:
         """log10 P(x | e), computed on first use; None if P(e) takes longer than was left."""
         if self.states is None or self.follow_up is None:
             return None
-        log10_evidence = self.follow_up.log10_evidence()
+        log10_evidence = self._ask_once(self.follow_up.log10_evidence)
         return None if log10_evidence is None else min(0.0, self.log10_prob - log10_evidence)
 
-    @cached_property
+    @property
     def conflict(self) -> tuple[str, ...] | None:
         """For impossible evidence, a few variables whose findings can't all hold."""
         if self.status is not Status.IMPOSSIBLE or self.follow_up is None:
             return None
-        return tuple(self.model.variables[variable] for variable in self.follow_up.conflict())
+        variables = self._ask_once(self.follow_up.conflict)
+        return tuple(self.model.variables[variable] for variable in variables)
+
+    def _ask_once(self, question: Callable[[], _Answer]) -> _Answer:
+        # In Python 3.11 a slow cached_property would block that property of every other result.
+        answers = self.__dict__.setdefault("_answers", {})
+        if question.__name__ not in answers:
+            answers[question.__name__] = question()
+        return answers[question.__name__]
 
     def to_dict(self, *, brief: bool = False, posterior: bool = True) -> dict[str, Any]:
         """The fields as strict JSON, with None for an infinity.

@@ -19,11 +19,9 @@ def encode_answer(query_id: str, state: State, result: Result) -> bytes:
 def encode_followed_up(query_id: str, result: Result, posterior: bool) -> bytes:
     """With the conflict and, if wanted, the posterior. Both may use the query's left-over time."""
     fields = _fields(query_id, State.FINISHED, result)
-    # Python 3.11 locks a cached property for all instances at once, so by the usual route one
-    # slow computation would hold up every other query's answer.
-    fields["conflict"] = vars(Result)["conflict"].func(result)
+    fields["conflict"] = result.conflict
     if posterior:
-        fields["log10_posterior"] = vars(Result)["log10_posterior"].func(result)
+        fields["log10_posterior"] = result.log10_posterior
     return msgspec.json.encode(fields)
 
 

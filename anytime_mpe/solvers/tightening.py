@@ -31,17 +31,21 @@ def start_shifting(net: Network, memory: MemoryBudget, room: int) -> Sliced[Shif
 
 
 def start_tightening(reduction: Reduction, memory: MemoryBudget) -> Sliced["Tightening"]:
-    tightening = Tightening(memory)
-    yield from tightening.adopt(reduction)
-    return tightening
+    return Tightening(reduction, (yield from _start_ascent(reduction.net, memory)), memory)
+
+
+def _start_ascent(net: Network, memory: MemoryBudget) -> Sliced[Shifted]:
+    return start_shifting(net, memory, (np.diff(net.link_start) * net.sizes).max(initial=0))
 
 
 class Tightening:
     """Owns a copy of a reduction's scores, and changes it with each sweep."""
 
-    def __init__(self, memory: MemoryBudget) -> None:
+    def __init__(self, reduction: Reduction, shifted: Shifted, memory: MemoryBudget) -> None:
         self._memory = memory
+        self._normalised = False
         self.bound = math.inf
+        self._adopt(reduction, shifted)
 
     @property
     def reduction(self) -> Reduction:
@@ -62,8 +66,9 @@ class Tightening:
     def sweep(self, log10_best: float, evenly: bool = False) -> Sliced[None]:
         """Lower `bound`, and kill the states that can't reach ``log10_best``."""
         net = self._start.net
+        margin = 100 * tolerance(log10_best)  # rounding builds up over the sweeps
         for direction in (EVENLY,) if evenly else (FORWARD, BACKWARD):
-            floor = log10_best - tolerance(log10_best) if self._normalised else -math.inf
+            floor = log10_best - margin if self._normalised else -math.inf
             done = 0
             while done < len(net.sizes) and self._shifted.constant[0] > -math.inf:
                 if done:
@@ -96,14 +101,11 @@ class Tightening:
         if reduction is None:
             self.bound = -math.inf
             return False
-        yield from self.adopt(reduction)
+        self._adopt(reduction, (yield from _start_ascent(reduction.net, self._memory)))
         return True
 
-    def adopt(self, reduction: Reduction) -> Sliced[None]:
-        net = reduction.net
-        self._shifted: Shifted = yield from start_shifting(
-            net, self._memory, int((np.diff(net.link_start) * net.sizes).max(initial=0))
-        )
+    def _adopt(self, reduction: Reduction, shifted: Shifted) -> None:
+        net, self._shifted = reduction.net, shifted
         # Only the copy of the tables is kept, so that the original can be freed.
         self._start = Reduction(
             net._replace(values=read_only(self._shifted.values.view())), reduction.steps

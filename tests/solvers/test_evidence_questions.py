@@ -8,7 +8,8 @@ from anytime_mpe.solvers import exact_layout
 from anytime_mpe.solvers.evidence_questions import log10_evidence, shrink_conflict
 from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.problem import PackedModel, Problem
-from tests.reference import finish, joint_table, random_model, random_problem
+from anytime_mpe.solvers.stepping import finish
+from tests.reference import joint_table, random_model, random_problem
 
 seeds = st.integers(0, 10**6)
 

@@ -19,10 +19,10 @@ from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.solvers.ordering import OrderSearch
 from anytime_mpe.solvers.registry import solver_named
 from anytime_mpe.solvers.simplify import conditioned
+from anytime_mpe.solvers.stepping import finish
 from tests.reference import (
     brute_force,
     dense_problem,
-    finish,
     joint_table,
     random_problem,
     run_solver,

@@ -9,7 +9,8 @@ from anytime_mpe.solvers.elimination import Eliminator
 from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.ordering import OrderSearch
 from anytime_mpe.solvers.simplify import conditioned, simplified
-from tests.reference import brute_force, dense_problem, finish, joint_table, random_problem
+from anytime_mpe.solvers.stepping import finish
+from tests.reference import brute_force, dense_problem, joint_table, random_problem
 
 problems = st.integers(0, 10**6).map(random_problem) | st.integers(0, 10**6).map(dense_problem)
 
