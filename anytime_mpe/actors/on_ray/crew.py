@@ -12,7 +12,7 @@ from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 
 from anytime_mpe.actors.host import CHECK_SECONDS, hang_notice
 from anytime_mpe.actors.messages import Slice
-from anytime_mpe.actors.on_ray.nodes import on
+from anytime_mpe.actors.on_ray.nodes import away_from, on
 from anytime_mpe.actors.on_ray.remote_solver import Ready, RemoteSolver
 from anytime_mpe.model.errors import InputError
 
@@ -91,8 +91,7 @@ class Crew:
         for post in self._posts:
             kill(post.actor)
 
-    def _hire(self, number: int, node: str | None = None) -> _Post:
-        place = "SPREAD" if node is None else on(node, soft=True)
+    def _hire(self, number: int, place: Any = "SPREAD") -> _Post:
         actor = RemoteSolver.options(  # type: ignore[attr-defined]
             num_cpus=self._cpus, scheduling_strategy=place, enable_task_events=False
         ).remote(number)
@@ -129,9 +128,10 @@ class Crew:
         if was_ready:
             self._post("lose_worker", number, what_happened, culprit)
         kill(lost.actor)
-        self._posts[number] = self._hire(
-            number, was_ready.node if was_ready and same_node else None
-        )
+        place: Any = "SPREAD"
+        if was_ready:
+            place = on(was_ready.node, soft=True) if same_node else away_from(was_ready.node)
+        self._posts[number] = self._hire(number, place)
 
 
 def kill(actor: Any) -> None:

@@ -1,5 +1,6 @@
 """Checks that a cluster has room for us and runs the same code, and gets its nodes ready."""
 
+import random
 import time
 from collections.abc import Callable
 from typing import Any
@@ -86,3 +87,15 @@ def _on_every_node(function: Callable[[], Any]) -> list[tuple[str, Any]]:
 
 def on(node: str, soft: bool = False) -> NodeAffinitySchedulingStrategy:
     return NodeAffinitySchedulingStrategy(node, soft=soft)
+
+
+def away_from(suspect: str) -> NodeAffinitySchedulingStrategy | str:
+    """Another node, if one has room. Ray is slow to stop choosing a node that is lost."""
+    others = [
+        node["NodeID"]
+        for node in ray.nodes()
+        if node["Alive"] and node["Resources"].get("CPU") and node["NodeID"] != suspect
+    ]
+    if not others:
+        return "SPREAD"
+    return NodeAffinitySchedulingStrategy(random.choice(others), True, _spill_on_unavailable=True)
