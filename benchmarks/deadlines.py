@@ -10,7 +10,7 @@ from engine_setup import instances, parser, percentiles
 import anytime_mpe as mpe
 
 WINDOW_SECONDS = 0.005
-IDLE_CORES = 0.25
+IDLE_CORES = 0.5
 
 
 def worker_clocks(on_ray):
