@@ -24,7 +24,7 @@ from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.registry import solver_named
 
 NEVER = Restarts("never")
-DETAILED = ("munin1", "water")
+DETAILED = {"munin1": 200, "water": 2000}  # runs without restart; most on munin1 go to the limit
 COMPARED = ("mildew", "munin1", "munin2", "munin3", "munin4", "pigs", "water")
 
 
@@ -36,7 +36,7 @@ class Network:
         optima = json.loads((options.folder / "expected.json").read_text())
         self.optimum = optima[name]["no_evidence"]
         self.limit = options.limit
-        self.unrestarted = cache(lambda solver: self.runs(solver, NEVER, options.runs, seed=1))
+        self.unrestarted = cache(lambda solver: self.runs(solver, NEVER, DETAILED[name], seed=1))
 
     def runs(self, solver, restarts, count, seed):
         return run_lengths(
@@ -154,7 +154,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tables", type=int, nargs="+", choices=[1, 4, 5], default=[1, 4, 5])
-    parser.add_argument("--runs", type=int, default=200, help="without restart")
     parser.add_argument("--limit", type=int, default=200_000, help="operations of one run")
     parser.add_argument("--seconds", type=float, default=4, help="to tune a network for Table 5")
     options = parser.parse_args()
