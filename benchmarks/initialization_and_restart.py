@@ -91,8 +91,8 @@ def table_1(networks):
 def table_4(networks, engine, jobs):
     heading(
         "Table 4: against sgs-un without restart; '>' where stopped runs count only what they ran",
-        *("Network", "Baseline flips", "Solver", "MAX-FLIPS", "Flips", "Operations", "Predicted"),
-        *("Ratio in flips", "Ratio in operations"),
+        *("Network", "Baseline flips", "Least", "Solver", "MAX-FLIPS", "Flips", "Operations"),
+        *("Predicted", "Ratio in flips", "Ratio in operations"),
     )
     for network in networks:
         baseline = network.unrestarted("sgs-un")
@@ -100,16 +100,15 @@ def table_4(networks, engine, jobs):
         # With this much time tuning stops when its samples are large enough, on any machine.
         tuning = tune(network.model, [{}], exactly(engine, network), jobs, seconds=600)
         choices = [(tuning.profile.solver, tuning.profile.restarts, tuning.predicted_operations)]
-        if tuning.profile.solver != "sgs-fs":  # the paper's choice on both networks
-            runs = network.unrestarted("sgs-fs")
-            mixture = select_mixture(histogram(runs))
-            restarts = fastest_restarts([mixture], runs.initialisation_cost)
-            choices.append(("sgs-fs", restarts, expected_work(mixture, 1)[cutoff_index(restarts)]))
-        for solver, restarts, predicted in choices:
+        # As the paper does: forward simulation, and the cutoff with the fewest flips.
+        mixture = select_mixture(histogram(network.unrestarted("sgs-fs")))
+        restarts = fastest_restarts([mixture], initialisation_cost=0)
+        choices.append(("sgs-fs", restarts, expected_work(mixture, 1)[cutoff_index(restarts)]))
+        for aim, (solver, restarts, predicted) in zip(("work", "flips"), choices, strict=True):
             runs = network.runs(solver, restarts, 10_000, seed=2)
             flips, operations = runs.flips.mean(), (runs.flips + runs.initialisations).mean()
             row(
-                *(network.name, f"{sign}{mean:,.0f}", solver, restarts.flips or "none"),
+                *(network.name, f"{sign}{mean:,.0f}", aim, solver, restarts.flips or "none"),
                 *(f"{flips:.1f}", f"{operations:.1f}", f"{predicted:.1f}"),
                 f"{sign}{mean / flips:,.0f}" if flips else "no flips",
                 f"{sign}{(mean + 1) / operations:,.0f}",

@@ -39,6 +39,7 @@ from anytime_mpe.solvers.restarting import TARGET_TOLERANCE
 SOLVERS = ("sgs-un", "sgs-fs", "sgs-fdp", "sgs-bdp")
 MOST_CASES = 32
 _LEAST_SUCCESSES = 8
+_LEAST_EARLY_SUCCESSES = 3  # the leader goes on to get several times as long
 _FLEXIBLE_MIXTURE: tuple[Family, ...] = ("log-normal", "log-normal", "exponential")
 _CHECK_RUNS = 1000
 _CHECK_ROUNDS = 8
@@ -187,7 +188,7 @@ def _lower_distant_targets(race: Race, model: Model, jobs: Jobs) -> None:
     surveys = [
         Survey(model, sample.case, sample.solver, sample.work / 4)
         for samples in zip(*(own.values() for own in race.samples.values()), strict=True)
-        if max(sample.successes for sample in samples) < _LEAST_SUCCESSES
+        if max(sample.successes for sample in samples) < _LEAST_EARLY_SUCCESSES
         for sample in samples
         if sample.work
     ]
