@@ -84,7 +84,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument(
-        "--cases", nargs="+", default=["hailfinder:1", "munin1:2"], metavar="NETWORK:NUMBER"
+        "--cases", nargs="+", default=["hailfinder:2", "mildew:3"], metavar="NETWORK:NUMBER"
     )
     parser.add_argument("--seconds", type=float, default=6, help="for each measured figure")
     options = parser.parse_args()
