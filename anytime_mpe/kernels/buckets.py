@@ -15,6 +15,7 @@ from anytime_mpe.jit import Floats, Ints, ReadInts, kernel, records, subroutine
 from anytime_mpe.kernels.network import Network
 
 ELIMINATE, MARGINALISE, MATCH = range(3)
+UNFINISHED, FINISHED, OUT_OF_ROOM = range(3)
 
 BUCKET = np.dtype(
     [
@@ -52,8 +53,9 @@ OPERATION = np.dtype(
 TOTALS = np.dtype(
     [
         *((name, "i8") for name in ("views", "slots", "members", "operations", "mark")),
+        ("filled", "i8"),  # buckets that have their tables
+        ("planned", "i8"),  # buckets that have their messages
         ("most_members", "i8"),
-        ("widest", "i8"),
         ("splits", "i8"),  # 0 means that the elimination is exact
         ("entries", "f8"),  # of all messages
         ("peak_entries", "f8"),  # with the shifts, which lie past the messages written so far
@@ -142,16 +144,10 @@ def _view_table(
         layout.unary[bucket["unary"] + state] += net.values[entry]
 
 
-@kernel
-def fill_buckets(
-    net: Network, order: ReadInts, states: ReadInts, others: ReadInts, layout: Layout, count: int
+@subroutine
+def _open_buckets(
+    net: Network, order: ReadInts, states: ReadInts, others: ReadInts, layout: Layout
 ) -> None:
-    """Start a layout with the tables of the first ``count`` variables of ``order``.
-
-    Variables outside ``order`` are fixed at ``states``. Unless ``others`` is empty, those inside
-    have two choices only: their entries in ``states`` and in ``others``. ``layout.totals`` starts
-    as zeros, and there must be room for as many views and slots as the network has.
-    """
     used = 0
     for rank in range(len(order)):
         variable, bucket = order[rank], layout.buckets[rank]
@@ -164,9 +160,34 @@ def fill_buckets(
                 state = others[variable] if choice else states[variable]
             layout.unary[used + choice] = net.unary[net.state_start[variable] + state]
         used += bucket["size"]
-    for rank in range(count):
+
+
+@kernel
+def fill_buckets(
+    net: Network,
+    order: ReadInts,
+    states: ReadInts,
+    others: ReadInts,
+    layout: Layout,
+    count: int,
+    work: int,
+) -> bool:
+    """Give the first ``count`` variables of ``order`` their tables. True when that is done.
+
+    Variables outside ``order`` are fixed at ``states``. Unless ``others`` is empty, those inside
+    have two choices only: their entries in ``states`` and in ``others``. ``layout.totals`` starts
+    as zeros, and there must be room for as many views and slots as the network has.
+    """
+    totals = layout.totals[0]
+    if not totals["filled"]:
+        _open_buckets(net, order, states, others, layout)
+    while totals["filled"] < count and work > 0:
+        rank = totals["filled"]
         for link in range(net.link_start[order[rank]], net.link_start[order[rank] + 1]):
             _view_table(net, order, states, others, layout, net.link_table[link], rank)
+            work -= 100
+        totals["filled"] += 1
+    return totals["filled"] == count
 
 
 @subroutine
@@ -224,7 +245,6 @@ def _add_mini_bucket(layout: Layout, rank: int, end: int, limit: float) -> None:
     totals["entries"] += message["entries"]
     totals["work"] += (entries + 30) * (message["members"] + 1)
     totals["most_members"] = max(totals["most_members"], message["members"])
-    totals["widest"] = max(totals["widest"], totals["slots"] - start)
     buckets[rank]["messages"] += 1
 
 
@@ -261,13 +281,16 @@ def _add_operations(layout: Layout, kind: int, first: int, count: int, first_shi
 
 
 @kernel
-def lay_out_messages(layout: Layout, count: int, limit: float) -> bool:
-    """Plan the first ``count`` buckets, split where they exceed ``limit``. False if out of room."""
+def lay_out_messages(layout: Layout, count: int, limit: float, work: int) -> int:
+    """Plan the messages of the first ``count`` buckets, split where they exceed ``limit``."""
     totals = layout.totals[0]
-    for rank in range(count):
+    while totals["planned"] < count:
+        if work <= 0:
+            return UNFINISHED
+        rank = totals["planned"]
         bucket, listed = layout.buckets[rank], _list_members(layout, rank)
         if listed < 0:
-            return False
+            return OUT_OF_ROOM
         end = totals["members"] + listed
         first = bucket["first_message"] = totals["views"]
         bucket["messages"] = 0
@@ -279,7 +302,8 @@ def lay_out_messages(layout: Layout, count: int, limit: float) -> bool:
                 or totals["views"] + parts + 1 > len(layout.views)
                 or totals["operations"] + 2 * parts + 1 > len(layout.operations)
             ):
-                return False
+                return OUT_OF_ROOM
+            work -= 200 + 20 * (end - totals["members"])
             _add_mini_bucket(layout, rank, end, limit)
         parts, first_shift = bucket["messages"], -1
         if parts > 1:
@@ -289,8 +313,9 @@ def lay_out_messages(layout: Layout, count: int, limit: float) -> bool:
             _add_operations(layout, MARGINALISE, first, parts, first_shift)
             _add_operations(layout, MATCH, first, 1, first_shift)
         _add_operations(layout, ELIMINATE, first, parts, first_shift)
+        totals["planned"] += 1
     totals["peak_entries"] = max(totals["peak_entries"], totals["entries"])
-    return True
+    return FINISHED
 
 
 @subroutine

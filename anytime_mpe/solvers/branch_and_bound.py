@@ -44,7 +44,7 @@ class BranchAndBound:
         orders = OrderSearch(reduction.net, task.memory, task.seed)
         if order := (yield from orders.within(effort / 2)):
             eliminator = Eliminator(reduction.net, task.memory)
-            eliminator.lay_out(order.variables)
+            yield from eliminator.lay_out(order.variables)
             if eliminator.message_bytes < MESSAGE_MEMORY_SHARE * task.memory.available:
                 yield from _solve_exactly(task, reduction, eliminator)
                 return
@@ -103,13 +103,13 @@ def _round(
 def _fit_layout(eliminator: Eliminator, order: Order, effort: float, room: float) -> Sliced[None]:
     """Lay out about the largest mini-buckets that fit in ``effort`` and in ``room`` bytes."""
     if order.cost < EXACT_ALLOWANCE * effort / 3:
-        eliminator.lay_out(order.variables, limit=NO_SPLITTING)
+        yield from eliminator.lay_out(order.variables, limit=NO_SPLITTING)
         if eliminator.message_bytes <= room:
             return
     fitting, too_large = 1.0, math.inf
     limit = max(4.0, effort / (4 * len(order.variables)))
     while True:
-        eliminator.lay_out(order.variables, limit=limit)
+        yield from eliminator.lay_out(order.variables, limit=limit)
         yield
         load = max(eliminator.totals["work"] / effort, eliminator.message_bytes / room)
         if load <= 1.4 and eliminator.message_bytes <= room:
@@ -118,7 +118,7 @@ def _fit_layout(eliminator: Eliminator, order: Order, effort: float, room: float
                 return
             limit = min(limit / load, math.sqrt(limit * too_large), NO_SPLITTING)
         elif limit <= 2.1 * fitting:
-            eliminator.lay_out(order.variables, limit=fitting)
+            yield from eliminator.lay_out(order.variables, limit=fitting)
             return
         else:
             too_large, limit = (

@@ -13,7 +13,7 @@ from anytime_mpe.kernels.random import random_state
 from anytime_mpe.solvers.base import Sliced
 from anytime_mpe.solvers.memory import MemoryBudget
 
-SLICE_WORK = 3_000_000
+SLICE_WORK = 2_000_000
 NO_SPLITTING = 2.0**44  # past any memory, and small enough that offsets stay exact
 _NOTHING = np.empty(0, np.int64)
 
@@ -50,18 +50,24 @@ class Eliminator:
         others: Ints = _NOTHING,
         count: int | None = None,
         limit: float = NO_SPLITTING,
-    ) -> None:
+    ) -> Sliced[None]:
         """Plan to eliminate the first ``count`` of ``order``: see `buckets.fill_buckets`.
 
         A bucket of more than ``limit`` entries is split into mini-buckets. The variables of
         ``order`` must have two or more states.
         """
-        self.order, self._count = order, len(order) if count is None else count
-        growth = 1
+        count = len(order) if count is None else count
+        self.order, self._count, growth = order, count, 1
         while True:
-            self.layout.totals.view(np.int64).fill(0)
-            buckets.fill_buckets(self.net, order, states, others, self.layout, self._count)
-            if buckets.lay_out_messages(self.layout, self._count, float(limit)):
+            layout = self.layout
+            layout.totals.view(np.int64).fill(0)
+            while not buckets.fill_buckets(
+                self.net, order, states, others, layout, count, SLICE_WORK
+            ):
+                yield
+            while not (status := buckets.lay_out_messages(layout, count, float(limit), SLICE_WORK)):
+                yield
+            if status == buckets.FINISHED:
                 return
             growth *= 3
             self.layout = self._new_layout(growth)

@@ -68,7 +68,7 @@ def lay_out_exactly(
     if order := known_order(packed):
         eliminator = Eliminator(problem.net, memory)
         fixed = np.maximum(problem.observed, 0)
-        eliminator.lay_out(order.variables[problem.observed[order.variables] < 0], fixed)
+        yield from eliminator.lay_out(order.variables[problem.observed[order.variables] < 0], fixed)
         is_cheap = eliminator.totals["work"] <= shrinking_work(packed)
         if is_cheap and eliminator.message_bytes <= memory.available:
             return CliqueLayout(eliminator, Reduction(problem.net), fixed)
@@ -82,7 +82,7 @@ def lay_out_exactly(
         raise OverBudgetError("the clique tree needs far more than the memory limit")
     order = yield from orders.improve(MOST_ORDERING_WORK)
     eliminator = Eliminator(reduction.net, memory)
-    eliminator.lay_out(order.variables)
+    yield from eliminator.lay_out(order.variables)
     if eliminator.totals["splits"]:
         raise OverBudgetError(f"the clique tree has 10^{math.log10(order.cost):.0f} entries")
     return CliqueLayout(eliminator, reduction, np.zeros(len(reduction.net.sizes), np.int64))

@@ -41,7 +41,7 @@ class Neighbourhoods:
     def eliminate(self, states: Ints, region: Ints, bits: float) -> Sliced[Ints]:
         """Fix part of ``region`` so that no message exceeds 2**bits; eliminate the rest."""
         order = yield from self._order(region, bits, _RULE)
-        self.eliminator.lay_out(order, states)
+        yield from self.eliminator.lay_out(order, states)
         self.work += self.eliminator.totals["work"]
         yield from self.eliminator.send_messages()
         return order
@@ -62,7 +62,7 @@ class Neighbourhoods:
         if not len(differing):
             return
         order = yield from self._order(differing, CROSSOVER_BITS, _RULE._replace(binary=True))
-        self.eliminator.lay_out(order, states, others=others)
+        yield from self.eliminator.lay_out(order, states, others=others)
         yield from self.eliminator.send_messages()
         taken = order[self.eliminator.decode() == 1]
         states[taken] = others[taken]

@@ -134,7 +134,7 @@ def _eliminate_cheap(reduction: Reduction, memory: MemoryBudget) -> Sliced[Reduc
     is_cheap = np.zeros(len(variables), np.bool_)
     is_cheap[cheap] = True
     eliminator = Eliminator(net, memory)
-    eliminator.lay_out(np.concatenate((cheap, variables[~is_cheap])), count=len(cheap))
+    yield from eliminator.lay_out(np.concatenate((cheap, variables[~is_cheap])), count=len(cheap))
     yield from eliminator.send_messages()
     yield
     extended = yield from _with_messages(eliminator, len(cheap), memory)

@@ -86,5 +86,6 @@ def _run(
     descent.restart(direction, preferred, reduction.net.constant - best.log10_prob)
     while descent.work - began < work and not descent.finished:
         to_beat = task.best.log10_prob + tolerance(task.best.log10_prob) / 2
-        yield report(task, reduction, descent.step(max(threshold, to_beat)), descent.bound)
+        states = yield from descent.step(max(threshold, to_beat))
+        yield report(task, reduction, states, descent.bound)
     return descent.work - began

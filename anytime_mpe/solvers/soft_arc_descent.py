@@ -7,6 +7,8 @@ from anytime_mpe.kernels import soft_arc_search, soft_arcs
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.soft_arc_search import Descent
 from anytime_mpe.kernels.soft_arcs import SoftArcs
+from anytime_mpe.solvers.base import Sliced
+from anytime_mpe.solvers.copying import copy_into
 from anytime_mpe.solvers.memory import MemoryBudget
 
 SLICE_WORK = 1_500_000
@@ -68,7 +70,7 @@ class SoftArcDescent:
             self._descent.preferred[:] = preferred
         self.finished = False
 
-    def step(self, threshold: float) -> Ints | None:
+    def step(self, threshold: float) -> Sliced[Ints | None]:
         """Search for a slice, or up to the next solution above ``threshold``, which is returned."""
         run = self._arcs.run[0]
         run["threshold"] = max(run["threshold"], threshold)
@@ -80,6 +82,6 @@ class SoftArcDescent:
             self.bound, self.finished = min(self.bound, float(run["cut"])), True
         elif status == soft_arc_search.OUT_OF_TRAIL:
             trail = self._memory.empty(2 * len(self._arcs.trail))
-            trail[: run["trail"]] = self._arcs.trail[: run["trail"]]
+            yield from copy_into(trail, self._arcs.trail[: run["trail"]])
             self._arcs = self._arcs._replace(trail=trail)
         return None

@@ -91,7 +91,7 @@ def test_sweeps_and_probes_are_exact_with_weak_estimates(seed, limit, sweeping):
         return
     order = finish(OrderSearch(reduction.net, memory).improve(0))
     eliminator = Eliminator(reduction.net, memory)
-    eliminator.lay_out(order.variables, limit=limit)
+    finish(eliminator.lay_out(order.variables, limit=limit))
     finish(eliminator.send_messages())
     if eliminator.total() == -np.inf:
         assert joint.max() == -np.inf

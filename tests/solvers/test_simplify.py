@@ -45,7 +45,7 @@ def test_mini_buckets_bound_the_optimum_and_meet_it_when_nothing_is_split(proble
     order = finish(OrderSearch(reduction.net, memory).improve(0))
     eliminator = Eliminator(reduction.net, memory)
 
-    eliminator.lay_out(order.variables, limit=limit)
+    finish(eliminator.lay_out(order.variables, limit=limit))
     finish(eliminator.send_messages())
 
     bound = reduction.net.constant + eliminator.total()
