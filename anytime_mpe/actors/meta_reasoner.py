@@ -28,7 +28,6 @@ from anytime_mpe.solvers.repair import Repair
 TINY_VARIABLES = 128
 TINY_ENTRIES = 20_000
 PACKING_THREADS = 4
-INLINE_SECONDS = 0.002
 # A better answer goes to the caller at once; other news at most this often.
 NEWS_SECONDS = 0.02
 
@@ -54,13 +53,18 @@ class MetaReasoner:
         The memory for lineups that run inline.
     memory
         The bytes that all workers have together.
+    inline_seconds
+        How long a lineup may run inline before it goes to a worker.
     """
 
-    def __init__(self, planner: Planner, pool: MemoryPool, memory: int) -> None:
+    def __init__(
+        self, planner: Planner, pool: MemoryPool, memory: int, inline_seconds: float
+    ) -> None:
         self.workers: dict[int, Worker] = {}
         self._planner = planner
         self._pool = pool
         self.memory = memory
+        self._inline_seconds = inline_seconds
         self._cases: dict[int, Case] = {}
         self._packed: RecentModels[PackedModel] = RecentModels()
         self._planned: RecentModels[bool] = RecentModels()
@@ -203,7 +207,7 @@ class MetaReasoner:
             return None
         order = next(iter(case.orders.values()))
         lineup = Lineup(order, case.problem, self._pool)
-        until = perf_counter() + min(INLINE_SECONDS, order.clock.left())
+        until = perf_counter() + min(self._inline_seconds, order.clock.left())
         while True:
             if (report := lineup.step()) is not None:
                 self._consider(case, report, scored=True)

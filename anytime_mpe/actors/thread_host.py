@@ -9,6 +9,7 @@ from anytime_mpe.actors.meta_reasoner import MetaReasoner
 from anytime_mpe.actors.solver_actor import SolverActor
 from anytime_mpe.policies.planner import Planner
 
+INLINE_SECONDS = 0.002
 CLOSE_SECONDS = 2.0
 
 _log = logging.getLogger("anytime_mpe")
@@ -18,7 +19,7 @@ class ThreadHost:
     def __init__(self, workers: int, planner: Planner, memory_limit: int | None) -> None:
         self.workers = workers
         self._pool = MemoryPool(memory_limit or default_memory_limit())
-        self._meta = MetaReasoner(planner, self._pool, self._pool.capacity)
+        self._meta = MetaReasoner(planner, self._pool, self._pool.capacity, INLINE_SECONDS)
         self.submit = self._meta.submit
         self.set_deadline = self._meta.set_deadline
         self.stop = self._meta.stop

@@ -133,7 +133,8 @@ def test_jobs_run_on_both_nodes_with_the_users_solvers(cluster, engine):
             raise InputError("Too small.")
         return number**2, os.getppid(), "mine" in solver_names()
 
-    with registered("mine", Script()), JobRunner(2, ray=cluster.address) as runner:
+    with registered("mine", Script()), JobRunner(ray=cluster.address) as runner:
+        assert runner.workers == engine.workers  # it shares the engine's CPUs
         outcomes = dict(runner.run(job, range(12)))
         with pytest.raises(InputError, match=r"^Too small\.$"):
             list(runner.run(job, [-1]))

@@ -37,9 +37,10 @@ class Connection:
     _claims = 0
     _undo = ExitStack()
     is_private = False
+    engine_cpus = 0  # reserved by this process's engines
 
     def __init__(self, where: str, cpus: int) -> None:
-        shared = Connection
+        shared, self._cpus = Connection, 0
         with shared._lock:
             if ray.is_initialized():
                 _check_same_cluster(where)
@@ -55,9 +56,15 @@ class Connection:
                     shared._undo = undo.pop_all()
             shared._claims += 1
 
+    def note_engine_cpus(self, cpus: int) -> None:
+        with Connection._lock:
+            self._cpus = cpus
+            Connection.engine_cpus += cpus
+
     def close(self) -> None:
         shared = Connection
         with shared._lock:
+            shared.engine_cpus -= self._cpus
             shared._claims -= 1
             if not shared._claims:
                 shared._undo.close()

@@ -65,6 +65,7 @@ class RayHost:
             else:
                 self.workers, cpus = nodes.claim_cpus(workers), 1
                 nodes.prepare_nodes()
+                connection.note_engine_cpus(self.workers)
             self._node = ray.get_runtime_context().get_node_id()
             # Starting a meta-reasoner takes longer than most deadlines, so a spare stands by.
             self._meta, self._spare = self._new_meta(), self._new_meta()

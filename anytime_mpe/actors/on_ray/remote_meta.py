@@ -27,6 +27,7 @@ POLL_SECONDS = 1.0
 # All workers together send at most this many messages a second, however many they are.
 MESSAGES_PER_SECOND = 500
 INLINE_BYTES = 2**26
+INLINE_SECONDS = 0.015  # longer than on threads, since a remote worker must start again
 
 Message = tuple[Any, ...]  # the name of a method, and its arguments
 
@@ -64,7 +65,7 @@ class _WorkerPort:
 class RemoteMeta:
     def __init__(self, planner: Planner) -> None:
         warm_up_solvers()
-        self._meta = MetaReasoner(planner, MemoryPool(INLINE_BYTES), INLINE_BYTES)
+        self._meta = MetaReasoner(planner, MemoryPool(INLINE_BYTES), INLINE_BYTES, INLINE_SECONDS)
         self._ports: dict[int, _WorkerPort] = {}
         self._models: RecentModels[Model] = RecentModels()
         self._stored: WeakKeyDictionary[Model, Stored] = WeakKeyDictionary()

@@ -33,6 +33,9 @@ class RayTasks:
             undo.callback(connection.close)
             if connection.is_private:
                 self.workers, cpus = worker_count(workers), 0
+            elif connection.engine_cpus >= (workers or 1):
+                # The program's own engine may hold every CPU, so the jobs take turns with it.
+                self.workers, cpus = workers or connection.engine_cpus, 0
             else:
                 self.workers, cpus = nodes.claim_cpus(workers), 1
                 nodes.prepare_nodes()
