@@ -33,7 +33,8 @@ def warm_up_solvers() -> None:
     """Load the kernels of our own solvers, and run each for a moment."""
     model = sample_model()
     problem = Problem(PackedModel(model), resolve_evidence(model, {"5": "yes"}))
-    Planner().plan(problem, Budget(1.0, 2, 2**26))
+    for memory in (2**26, 2**8):  # with room for a clique tree, and without
+        Planner().plan(problem, Budget(1.0, 2, memory))
     for solver in map(solver_named, solver_names()):
         if is_built_in(solver):
             for _ in islice(step_through(solver, problem, memory_limit=2**26), SLICES):
