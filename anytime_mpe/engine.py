@@ -54,6 +54,8 @@ class Engine:
         How many queries may run at once. One more raises `OverloadedError`.
     portfolio, profile
         The defaults for `submit`.
+    selectors
+        A file from ``anytime-mpe train``, in place of the shipped selectors.
     """
 
     def __init__(
@@ -65,6 +67,7 @@ class Engine:
         max_queries: int = 256,
         portfolio: str | PathLike[str] | Portfolio | None = None,
         profile: str | PathLike[str] | Profile | None = None,
+        selectors: str | PathLike[str] | None = None,
     ) -> None:
         self._max_queries = options.whole_number("max_queries", max_queries, least=1)
         memory = self._memory = None if memory_limit is None else options.byte_count(memory_limit)
@@ -72,7 +75,7 @@ class Engine:
         defaults = options.portfolio(portfolio), options.profile(profile)
         import_module("anytime_mpe.formats.loading")  # so that `load` is quick as well
         warm_up_solvers()
-        planner = Planner()
+        planner = Planner(None if selectors is None else options.path("selectors", selectors))
         self._host: Host
         if ray is None:
             self._host = ThreadHost(threads, planner, memory)

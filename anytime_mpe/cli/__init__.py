@@ -14,7 +14,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from anytime_mpe.cli import batch, convert, inspect, serve, solve, terminal, tune
+from anytime_mpe.cli import batch, convert, inspect, serve, solve, terminal, train, tune
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
 
@@ -33,6 +33,7 @@ app.command()(inspect.inspect)
 app.command()(serve.serve)
 app.command()(convert.convert)
 app.command()(tune.tune)
+app.command()(train.train)
 
 
 def _print_version(wanted: bool) -> None:

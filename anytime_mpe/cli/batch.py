@@ -50,6 +50,7 @@ def batch(
     solvers: options.Solvers = None,
     portfolio: options.Portfolio = None,
     profile: options.Profile = None,
+    selectors: options.Selectors = None,
     seed: options.Seed = None,
     at_once: Annotated[
         int, typer.Option(min=1, metavar="N", help="How many cases share the workers.")
@@ -76,13 +77,13 @@ def batch(
     if output == Path("-"):
         output = None
     if output is not None:
-        check_not_input(output, model_file, cases, portfolio, profile)
+        check_not_input(output, model_file, cases, portfolio, profile, selectors)
     elif sys.stdout is None:
         raise InputError("Standard output is closed. Name a file with -o.")
     on_screen = output is None and terminal.is_interactive(sys.stdout)
     destination = cast(BinaryIO, terminal.Screen()) if on_screen else output or sys.stdout.buffer
     model = read_model(model_file, table_order)
-    with Engine(workers, ray=ray, memory_limit=memory_limit) as engine:
+    with Engine(workers, ray=ray, memory_limit=memory_limit, selectors=selectors) as engine:
         started = monotonic()
         try:
             with tally(cases, quiet or on_screen) as count:

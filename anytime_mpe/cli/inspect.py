@@ -20,6 +20,7 @@ def inspect(
     top_k: options.TopK = 1,
     show: options.Show = None,
     as_json: options.Json = False,
+    selectors: options.Selectors = None,
     workers: options.Workers = None,
     memory_limit: options.MemoryLimit = None,
     table_order: options.TableOrder = "standard",
@@ -43,7 +44,7 @@ def inspect(
     budget = Budget(deadline, worker_count(workers), memory)
     warm_up_solvers()
     problem = Problem(PackedModel(model), resolve_evidence(model, evidence))
-    plan = Planner().plan(problem, budget, None, top_k)
+    plan = Planner(selectors).plan(problem, budget, None, top_k)
 
     summary = _summary(model) | {"findings": len(evidence)}
     listed = shown if show or as_json else shown[:VARIABLES_LISTED]

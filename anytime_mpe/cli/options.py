@@ -75,6 +75,9 @@ Portfolio = Annotated[
     Path | None, Option(metavar="FILE", help="Solvers, parameters and time shares, in YAML.")
 ]
 Profile = Annotated[Path | None, Option(metavar="FILE", help="A profile from `anytime-mpe tune`.")]
+Selectors = Annotated[
+    Path | None, Option(metavar="FILE", help="Selectors from `anytime-mpe train`.")
+]
 Workers = Annotated[
     int | None, Option(min=1, metavar="N", help="By default one for each core, up to eight.")
 ]

@@ -45,6 +45,7 @@ def serve(
         Option(parser=options.seconds, metavar="TIME", help="Stop a query unwatched this long."),
     ] = 10.0,
     portfolio: options.Portfolio = None,
+    selectors: options.Selectors = None,
     workers: options.Workers = None,
     memory_limit: options.MemoryLimit = None,
     ray: options.Ray = None,
@@ -85,6 +86,7 @@ def serve(
             memory_limit=memory_limit,
             max_queries=max_queries,
             portfolio=portfolio,
+            selectors=selectors,
         ) as engine,
     ):
         if not access.on_loopback:

@@ -49,6 +49,7 @@ def solve(
     solvers: options.Solvers = None,
     portfolio: options.Portfolio = None,
     profile: options.Profile = None,
+    selectors: options.Selectors = None,
     seed: options.Seed = None,
     workers: options.Workers = None,
     memory_limit: options.MemoryLimit = None,
@@ -66,13 +67,15 @@ def solve(
     from anytime_mpe.report.explanation import Explanation
 
     for path in filter(None, (report, uai_result)):
-        outputs.check_not_input(path, model_file, evidence_file, portfolio, profile, start)
+        outputs.check_not_input(
+            path, model_file, evidence_file, portfolio, profile, selectors, start
+        )
         outputs.check_writable(path, overwrite)
     model = inputs.read_model(model_file, table_order)
     evidence = inputs.read_evidence(model, model_file, findings, evidence_file, no_evidence)
     shown = select_variables(model, show) if show else None
     earlier = inputs.read_start(start, model) if start else None
-    with Engine(workers, ray=ray, memory_limit=memory_limit) as engine:
+    with Engine(workers, ray=ray, memory_limit=memory_limit, selectors=selectors) as engine:
         query = engine.submit(
             model,
             evidence,

@@ -1,53 +1,128 @@
 """Turns a problem and a budget into a plan."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from os import PathLike
 
 from anytime_mpe.model.plan import Plan, Restarts
+from anytime_mpe.policies.dealing import EXACT, OPENER, PROVER, Lineup, deal, hedged, in_turn
+from anytime_mpe.policies.features import (
+    ENTRIES_PER_SECOND,
+    Budget,
+    EvidenceDistribution,
+    feature_row,
+    query_features,
+    tree_features,
+)
+from anytime_mpe.policies.model_features import Topology, survey_model
+from anytime_mpe.policies.selectors import load_selectors, shipped_selectors
+from anytime_mpe.policies.width import TreeEstimate, known_tree
 from anytime_mpe.solvers.exact_layout import known_order
-from anytime_mpe.solvers.problem import Problem
-from anytime_mpe.solvers.registry import solver_named, solver_names
+from anytime_mpe.solvers.problem import PackedModel, Problem
+from anytime_mpe.solvers.registry import solver_named
 
-INLINE_ENTRIES = 300_000
+__all__ = ["Budget", "Planner"]
 
+INLINE_ENTRIES = 1_000_000
+# A model's first query finds the order that later ones reuse. It may take this share of the
+# deadline for that, or this much work in any case.
+FIRST_ORDER_SHARE, FIRST_ORDER_WORK = 0.2, 3e6
+EXACT_SHARE, UNLIKELY_EXACT_SHARE = 0.7, 0.3
+# Fewer workers are used, down to two, where each would get less memory than this.
+LINEUP_BYTES, LINEUP_BYTES_PER_ENTRY = 2**24, 48
 
-@dataclass(frozen=True, slots=True)
-class Budget:
-    """What a query may use: seconds, workers, and bytes over all workers."""
-
-    seconds: float
-    workers: int
-    memory: int
+_INLINE = ({EXACT: 1.0},)
+_INLINE_WITH_STANDBY = (*_INLINE, {OPENER: 0.5, PROVER: 0.5})
+_INLINE_REASONS = ("The model's clique tree is so small that it runs at once, on its own.",)
+_NAMED_REASON = "The solvers were named, so the selectors had no say."
 
 
 class Planner:
-    """Runs a small clique tree inline, and otherwise branch and bound beside local search."""
+    """Plans with the selectors in the file ``selectors``; by default, with those shipped."""
+
+    def __init__(self, selectors: str | PathLike[str] | None = None) -> None:
+        self._selectors = shipped_selectors() if selectors is None else load_selectors(selectors)
 
     def plan(
         self, problem: Problem, budget: Budget, solvers: Sequence[str] | None = None, top_k: int = 1
     ) -> Plan:
-        order, inline = known_order(problem.packed), False
-        lineups: list[Mapping[str, float]]
+        """With ``solvers``, exactly those are dealt, in equal shares."""
+        lineups: tuple[Lineup, ...]
+        if (not solvers or list(solvers) == [EXACT]) and (
+            tree := _small_tree(problem.packed, budget)
+        ):
+            # The standby starts if the tree is late or retires. It would cut a first order short.
+            has_standby = not solvers and budget.workers > 1 and known_order(problem.packed)
+            lineups = _INLINE_WITH_STANDBY if has_standby else _INLINE
+            features = tree_features(problem, budget, tree, len(lineups))
+            return Plan(features, True, lineups, True, _INLINE_REASONS)
+
+        need = LINEUP_BYTES + LINEUP_BYTES_PER_ENTRY * len(problem.net.values)
+        workers = budget.workers if solvers else min(budget.workers, max(2, budget.memory // need))
+        features = query_features(problem, budget, workers)
+        row = feature_row(features)
+        exact = self._selectors.exact.chances(row)["yes"]
+        reasons = [_description(features), _exact_reason(features, exact)]
         if solvers:
-            workers = budget.workers
-            hands = [solvers[worker % len(solvers) :: workers] for worker in range(workers)]
-            lineups = [dict.fromkeys(hand, 1 / len(hand)) for hand in hands]
-        elif order and order.cost <= min(INLINE_ENTRIES, budget.memory / 1000):
-            lineups, inline = [{"clique-tree": 1.0}], True
+            lineups = in_turn(solvers, workers)
+            reasons.append(_NAMED_REASON)
         else:
-            exact = {"clique-tree": 0.3, "branch-and-bound": 0.7}
-            local = {"greedy": 0.1, "lns": 0.6, "annealing": 0.15, "gls": 0.15}
-            local = {name: share for name, share in local.items() if name in solver_names()}
-            lineups = [exact, *[local] * (budget.workers - 1)]
-            lineups = lineups if budget.workers > 1 else [local | exact]
-        return Plan(
-            features={"nodes": len(problem.observed)},
-            exact=inline,
-            lineups=tuple(lineups),
-            inline=inline,
-            restarts={
-                name: Restarts()
-                for name in solvers or ()
-                if getattr(solver_named(name), "restarting", False)
-            },
-        )
+            proof = self._selectors.proof.chances(row)["yes"]
+            chances = self._selectors.approximate.chances(row)
+            shares = hedged(chances, self._selectors.hedge)
+            reasons += [_proof_reason(proof), _approximate_reason(chances, shares)]
+            if budget.seconds > 2 * self._selectors.longest_deadline:
+                proof = max(proof, 0.5)
+                reasons.append(
+                    "The deadline is past those of training, so a proof is not ruled out."
+                )
+            exact_share = EXACT_SHARE if exact >= 0.5 else 0.0
+            if top_k > 1:
+                exact_share = exact_share or UNLIKELY_EXACT_SHARE
+                reasons.append(f"Only {EXACT} can prove the runners-up.")
+            lineups = deal(shares, exact_share, proof, workers)
+            solvers = list(shares)
+        restarts = {
+            name: Restarts() for name in solvers if getattr(solver_named(name), "restarting", False)
+        }
+        return Plan(features, exact >= 0.5, lineups, False, tuple(reasons), restarts)
+
+
+def _small_tree(packed: PackedModel, budget: Budget) -> TreeEstimate | None:
+    """The whole model's clique tree, if it is known to be cheap and to fit in the memory."""
+    survey, work = survey_model(packed), budget.seconds * ENTRIES_PER_SECOND
+    if tree := known_tree(packed):
+        is_cheap = tree.entries <= min(INLINE_ENTRIES, max(work / 4, 1e4))
+    elif tree := survey.tree:
+        ordering = 2 * survey.shrinking_work + min(6 * survey.shrinking_work, 10 * tree.entries)
+        allowed = max(FIRST_ORDER_SHARE * work, FIRST_ORDER_WORK)
+        is_cheap = tree.entries <= min(10 * INLINE_ENTRIES, allowed - ordering)
+    else:
+        return None
+    fits = budget.memory >= 32 * tree.entries + 4 * survey.shrinking_work
+    return tree if is_cheap and fits else None
+
+
+def _description(features: Mapping[str, float]) -> str:
+    topology = Topology(int(features["topology"])).name.lower().replace("_", " ")
+    placement = EvidenceDistribution(int(features["evidence_distribution"])).name.lower()
+    evidence = (
+        f"the evidence is {placement}" if features["evidence_share"] else "no state is observed"
+    )
+    return f"The graph's class is {topology}, and {evidence}."
+
+
+def _exact_reason(features: Mapping[str, float], chance: float) -> str:
+    about = "about" if features["covered"] == 1 else "upwards of"
+    return (
+        f"A rough clique tree has {about} 10^{features['log10_tree_size']:.1f} entries. "
+        f"The exact selector gives {EXACT} a {chance:.0%} chance of finishing."
+    )
+
+
+def _proof_reason(chance: float) -> str:
+    return f"The proof selector gives {PROVER} a {chance:.0%} chance of a proof."
+
+
+def _approximate_reason(chances: Mapping[str, float], shares: Lineup) -> str:
+    ranking = ", ".join(f"{name} {chances.get(name, 0):.0%}" for name in shares)
+    return f"The approximate selector's chances of the best answer are {ranking}."

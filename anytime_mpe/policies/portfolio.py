@@ -1,23 +1,19 @@
 """Portfolios that the user sets in YAML: solvers with their parameters, shares and restarts."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 
 import msgspec
-import yaml
 
-from anytime_mpe.model.errors import InputError, suggestion
+from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.plan import Plan, Restarts
+from anytime_mpe.policies.yaml_files import check_keys, located, read_yaml
 from anytime_mpe.solvers.base import Solver
 from anytime_mpe.solvers.registry import solver_named
 
 PORTFOLIO_VERSION = 1
-_LARGEST_FILE = 2**16
-_DEEPEST_NESTING = 16
 
 
 class Member(NamedTuple):
@@ -97,15 +93,15 @@ class _File(msgspec.Struct):
 
 def load_portfolio(path: str | PathLike[str]) -> Portfolio:
     """Read and check a portfolio file."""
-    root, content = _read(path)
-    with _located(path, None):
+    root, content = read_yaml(path, "portfolio")
+    with located(path, None):
         document = _converted(content, _File)
         if document.version != PORTFOLIO_VERSION:
             raise InputError(f"Only portfolios of version {PORTFOLIO_VERSION} can be read.")
     nodes = next(value.value for key, value in root.value if key.value == "solvers")
     members, solvers = [], {}
     for node, given in zip(nodes, document.solvers, strict=True):
-        with _located(path, node.start_mark.line + 1):
+        with located(path, node.start_mark.line + 1):
             entry = _converted({"solver": given} if isinstance(given, str) else given, _Entry)
             name = entry.name or entry.solver
             if name in solvers:
@@ -115,79 +111,14 @@ def load_portfolio(path: str | PathLike[str]) -> Portfolio:
     return Portfolio(tuple(members), solvers)
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, which YAML would drop in silence, and what could exhaust memory."""
-
-    depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.check_event(yaml.AliasEvent):
-            raise _yaml_error("aliases are not supported", self.peek_event().start_mark)
-        if self.depth > _DEEPEST_NESTING:
-            raise _yaml_error("it is nested too deeply", self.peek_event().start_mark)
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        if isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, _ in node.value:
-                if key.tag != "tag:yaml.org,2002:str":
-                    raise _yaml_error("a key must be a name", key.start_mark)
-                if str(key.value) in seen:
-                    raise _yaml_error(f"{key.value!r} is given twice", key.start_mark)
-                seen.add(str(key.value))
-        return node
-
-
-def _yaml_error(problem: str, mark: Any) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
-
-
-def _read(path: str | PathLike[str]) -> tuple[Any, Any]:
-    """The document's tree, which knows the lines, and its content."""
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"The portfolio can't be read: {error.strerror}.", path) from None
-    if len(content) > _LARGEST_FILE:
-        raise InputError(f"A portfolio may have at most {_LARGEST_FILE // 1024} KB.", path)
-    try:
-        loader = _Loader(content)
-        root = loader.get_single_node()
-        return root, loader.construct_document(root) if root else None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(f"This YAML can't be used: {error.problem}.", path, line) from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        raise InputError(f"This YAML can't be used: {str(error).splitlines()[0]}.", path) from None
-
-
-@contextmanager
-def _located(path: str | PathLike[str], line: int | None) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(error.reason, path, line) from None
-    except ValueError as error:
-        raise InputError(f"{str(error).replace('`$.', '`').rstrip('.')}.", path, line) from None
-
-
 def _converted(given: Any, shape: Any) -> Any:
     known = shape.__struct_fields__
     if not isinstance(given, dict):
         raise InputError(f"Expected a mapping with the key `{known[0]}`.")
-    _check_keys(given, known, "There is no key")
+    check_keys(given, known, "There is no key")
     if isinstance(given.get("restarts"), dict):
-        _check_keys(given["restarts"], _RestartsEntry.__struct_fields__, "`restarts` has no key")
+        check_keys(given["restarts"], _RestartsEntry.__struct_fields__, "`restarts` has no key")
     return msgspec.convert(given, shape, strict=False)  # YAML reads 1e3 as text
-
-
-def _check_keys(given: Mapping[str, Any], known: Sequence[str], complaint: str) -> None:
-    for key in given:
-        if key not in known:
-            hint = suggestion(key, known) or f" There are: {', '.join(known) or 'none'}."
-            raise InputError(f"{complaint} {key!r}.{hint}")
 
 
 def _configured(name: str, parameters: Mapping[str, Any]) -> Solver:
@@ -195,7 +126,7 @@ def _configured(name: str, parameters: Mapping[str, Any]) -> Solver:
     if not parameters:
         return solver
     fields = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else ()
-    _check_keys(parameters, [f.name for f in fields if f.init], f"{name} has no parameter")
+    check_keys(parameters, [f.name for f in fields if f.init], f"{name} has no parameter")
     types = get_type_hints(type(solver), include_extras=True)
     values = {}
     for key, value in parameters.items():

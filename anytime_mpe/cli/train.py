@@ -1,0 +1,111 @@
+"""``anytime-mpe train``: selectors from a training file."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from anytime_mpe.cli import options, terminal
+from anytime_mpe.cli.options import ExitCode
+from anytime_mpe.model.errors import InputError
+
+PLOTS = ("trees.png", "ranks.png")
+LINES_PER_STAGE = 10
+
+
+def train(
+    configuration_file: Annotated[
+        Path, typer.Argument(metavar="CONFIG", help="A YAML file such as configs/training.yaml.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="By default CONFIG-output, here."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the selectors of a finished training.")
+    ] = False,
+    plot: Annotated[bool, typer.Option(help="Draw the learned trees and the ranks.")] = True,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
+) -> None:
+    """Learn which solvers to run, and save that for `solve --selectors`.
+
+    After an interruption, the same command goes on from the runs that had finished.
+    """
+    import msgspec
+
+    from anytime_mpe.actors.jobs import JobRunner
+    from anytime_mpe.cli.outputs import check_not_input, check_writable, write_text
+    from anytime_mpe.policies.training import pipeline
+    from anytime_mpe.policies.training.configuration import load_configuration
+    from anytime_mpe.report.training_summary import training_fields, training_lines
+
+    configuration = load_configuration(configuration_file)
+    if plot and not find_spec("matplotlib"):
+        terminal.tell("Note: the plots need matplotlib: pip install 'anytime-mpe[report]'.")
+        plot = False
+    folder = output or Path(f"{configuration_file.stem}-output")
+    if folder.is_file():
+        raise InputError("This is a file. Name a folder.", folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    files = [folder / name for name in ("selectors.json", "summary.json", *PLOTS * plot)]
+    for path in files:
+        check_not_input(path, configuration_file)
+        check_writable(path, overwrite)
+    check_not_input(journal := folder / "runs.jsonl", configuration_file)
+
+    try:
+        with JobRunner(workers, ray=ray) as jobs, _progress(quiet) as progress:
+            training = pipeline.train(
+                configuration, configuration_file.parent, journal, jobs, progress
+            )
+    except KeyboardInterrupt:
+        terminal.tell(f"Interrupted. The same command goes on from the runs in {journal}.")
+        raise typer.Exit(ExitCode.INTERRUPTED) from None
+
+    fields, images = training_fields(training), []
+    if plot:
+        from anytime_mpe.report.training_plots import png, ranks_figure, trees_figure
+
+        images = [png(trees_figure(training)), png(ranks_figure(training))]
+    write_text(files[0], training.selectors.to_json(msgspec.to_builtins(configuration)))
+    write_text(files[1], json.dumps(fields, indent=2) + "\n")
+    for path, image in zip(files[2:], images, strict=True):
+        path.write_bytes(image)
+    if as_json:
+        terminal.write_json(fields | {"files": list(map(str, files))})
+    else:
+        terminal.write(*training_lines(training), f"Saved {', '.join(map(str, files))}.")
+
+
+@contextmanager
+def _progress(quiet: bool) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each stage on a terminal, and elsewhere a few lines."""
+    if quiet or not terminal.is_interactive(sys.stderr):
+
+        def tell(stage: str, done: int, total: int) -> None:
+            if not quiet and total and (total - done) % -(-total // LINES_PER_STAGE) == 0:
+                terminal.tell(f"{stage}: {done:,} of {total:,}")
+
+        yield tell
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TaskID
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(file=sys.stderr), refresh_per_second=2) as bars:
+        tasks: dict[str, TaskID] = {}
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage, total=total, completed=done)
+            bars.update(tasks[stage], completed=done)
+
+        yield advance

@@ -1,0 +1,1 @@
+"""Seeded random instances: Ide and Cozman's networks, and structured families."""

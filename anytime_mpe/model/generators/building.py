@@ -1,0 +1,95 @@
+"""What the generators share: drawing sizes and tables, and turning them into an instance."""
+
+from collections.abc import Iterable, Sequence
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.model.evidence import UNOBSERVED, Findings
+from anytime_mpe.model.model import Model
+
+Rng = np.random.Generator
+
+
+class Instance(NamedTuple):
+    model: Model
+    findings: Findings
+
+
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+def size_between(rng: Rng, low: int, high: float) -> int:
+    """Log-uniform, so that each doubling is as likely as the next."""
+    return int(log_uniform(rng, low, max(low, high) + 1))
+
+
+def skewed_table(rng: Rng, shape: Sequence[int], skewness: float, determinism: float = 0) -> Floats:
+    """Rows whose skewness has about this mean. A share ``determinism`` are certain instead."""
+    rows, size = int(np.prod(shape[:-1])), shape[-1]
+    peak = rng.beta(8 * skewness, 8 * (1 - skewness), (rows, 1)).clip(0, 1 - 1e-6)
+    peak[rng.random(rows) < determinism] = 1.0
+    rest = rng.dirichlet(np.full(size, 4.0), rows) if size > 2 else np.full((rows, size), 1 / size)
+    table = (1 - peak) * rest
+    table[np.arange(rows), rng.integers(size, size=rows)] += peak[:, 0]
+    return table.reshape(shape)
+
+
+class Families:
+    """A Bayesian network, built a variable at a time."""
+
+    def __init__(self) -> None:
+        self.parents: list[Sequence[int]] = []
+        self.tables: list[Floats] = []
+
+    def add(self, parents: Sequence[int], table: ArrayLike) -> int:
+        """Returns the new variable's number. It is the last axis of ``table``."""
+        self.parents.append(parents)
+        self.tables.append(np.asarray(table, np.float64))
+        return len(self.tables) - 1
+
+    def model(self) -> Model:
+        scopes = [[*parents, child] for child, parents in enumerate(self.parents)]
+        return Model(
+            [table.shape[-1] for table in self.tables],
+            np.cumsum([0, *map(len, scopes)]),
+            [variable for scope in scopes for variable in scope],
+            np.concatenate([table.ravel() for table in self.tables]),
+            directed=True,
+        )
+
+    def observe(self, rng: Rng, variables: ArrayLike) -> Instance:
+        """The evidence comes from a forward sample, so that it is possible."""
+        states, draws = [0] * len(self.tables), rng.random(len(self.tables))
+        for child in TopologicalSorter(dict(enumerate(self.parents))).static_order():
+            totals = self.tables[child][tuple(states[p] for p in self.parents[child])].cumsum()
+            states[child] = int(totals.searchsorted(draws[child] * totals[-1], "right"))
+        return observing(self.model(), np.array(states), variables)
+
+
+def observing(model: Model, states: Ints, variables: ArrayLike) -> Instance:
+    observed, chosen = np.full(len(states), UNOBSERVED), np.asarray(variables, np.int64)
+    observed[chosen] = states[chosen]
+    return Instance(model, Findings(observed))
+
+
+def some_of(rng: Rng, candidates: int | Sequence[int], share: float) -> Ints:
+    shuffled = rng.permutation(candidates)
+    return shuffled[: round(share * len(shuffled))]
+
+
+def field(sizes: Ints, groups: Iterable[tuple[Ints, Floats]]) -> Instance:
+    """A Markov network without evidence, from groups of equally long scopes and log10 tables."""
+    scopes, tables = zip(*groups, strict=True)
+    arities = np.concatenate([np.full(len(group), group.shape[1]) for group in scopes])
+    model = Model(
+        sizes,
+        np.append(0, arities.cumsum()),
+        np.concatenate([group.ravel() for group in scopes]),
+        10 ** np.concatenate([group.ravel() for group in tables]),
+    )
+    return Instance(model, Findings(np.full(len(sizes), UNOBSERVED)))

@@ -1,0 +1,171 @@
+"""The trained selectors, and their versioned JSON file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from anytime_mpe.formats.source import decode, read_bytes, reading
+from anytime_mpe.jit import Floats
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.policies.features import FEATURES
+from anytime_mpe.policies.forest import Forest
+from anytime_mpe.solvers.registry import solver_named
+
+SELECTORS_VERSION = 1
+SHIPPED = Path(__file__).with_name("selectors.json")
+YES_OR_NO = ("no", "yes")
+_LARGEST_FILE = 2**24
+_DIGITS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """Gives each choice a chance of being the right one. The forest's columns are `FEATURES`."""
+
+    learner: str
+    choices: tuple[str, ...]
+    forest: Forest
+
+    def chances(self, row: Floats) -> dict[str, float]:
+        scores = self.forest.scores(row)
+        weights = np.exp(scores - scores.max())
+        return dict(zip(self.choices, (weights / weights.sum()).tolist(), strict=True))
+
+
+@dataclass(frozen=True, slots=True)
+class Selectors:
+    """All that `train` learned.
+
+    Parameters
+    ----------
+    exact
+        Whether the clique tree finishes within the deadline and the memory.
+    proof
+        Whether branch and bound does.
+    approximate
+        Which other solver has the best answer at the deadline.
+    hedge
+        The solvers that get a little time whatever their chances.
+    longest_deadline
+        The longest that training saw.
+    """
+
+    exact: Selector
+    proof: Selector
+    approximate: Selector
+    hedge: tuple[str, ...]
+    longest_deadline: float
+
+    def to_json(self, configuration: Mapping[str, Any]) -> str:
+        stored = _File(
+            SELECTORS_VERSION,
+            dict(configuration),
+            list(FEATURES),
+            list(self.hedge),
+            self.longest_deadline,
+            *map(_stored, (self.exact, self.proof, self.approximate)),
+        )
+        return msgspec.json.encode(stored).decode() + "\n"
+
+
+_Node = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31)]
+_Score = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+
+
+class _StoredSelector(msgspec.Struct):
+    learner: str
+    choices: Annotated[list[str], msgspec.Meta(min_length=1)]
+    roots: Annotated[list[_Node], msgspec.Meta(max_length=2**12)]
+    columns: list[Annotated[int, msgspec.Meta(ge=0)]]
+    thresholds: list[float]
+    branches: list[_Node]
+    leaves: list[_Score]
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _File(_Versioned):
+    configuration: dict[str, Any]
+    features: list[str]
+    hedge: list[str]
+    longest_deadline: float
+    exact: _StoredSelector
+    proof: _StoredSelector
+    approximate: _StoredSelector
+
+
+@cache
+def shipped_selectors() -> Selectors:
+    return load_selectors(SHIPPED)
+
+
+def load_selectors(path: str | PathLike[str]) -> Selectors:
+    """Read and check a file that `train` wrote."""
+    with reading(path):
+        text = decode(read_bytes(path, _LARGEST_FILE))
+        try:
+            if (version := msgspec.json.decode(text, type=_Versioned).version) != SELECTORS_VERSION:
+                raise InputError(
+                    f"These selectors have version {version}, and only version "
+                    f"{SELECTORS_VERSION} can be read. Run `anytime-mpe train` again."
+                )
+            stored = msgspec.json.decode(text, type=_File)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InputError(
+                f"These are not selectors from `anytime-mpe train`: {error}."
+            ) from None
+        for name in (*stored.approximate.choices, *stored.hedge):
+            solver_named(name)
+        if any(tuple(own.choices) != YES_OR_NO for own in (stored.exact, stored.proof)):
+            raise InputError("The choices of the exact and proof selectors must be no and yes.")
+        return Selectors(
+            _checked(stored.exact, stored.features),
+            _checked(stored.proof, stored.features),
+            _checked(stored.approximate, stored.features),
+            tuple(stored.hedge),
+            stored.longest_deadline,
+        )
+
+
+def _stored(selector: Selector) -> _StoredSelector:
+    forest = selector.forest
+    return _StoredSelector(
+        selector.learner,
+        list(selector.choices),
+        forest.roots.tolist(),
+        forest.columns.tolist(),
+        [float(f"{value:.8g}") for value in forest.thresholds.tolist()],
+        forest.branches.tolist(),
+        forest.leaves.round(_DIGITS).ravel().tolist(),
+    )
+
+
+def _checked(stored: _StoredSelector, features: list[str]) -> Selector:
+    """The kernel checks no index, and would follow a loop for ever."""
+    splits, width = len(stored.columns), len(stored.choices)
+    roots, branches = np.array(stored.roots, np.int64), np.array(stored.branches, np.int64)
+    nodes = np.concatenate((roots, branches))
+    if not (
+        len(stored.thresholds) == splits
+        and len(branches) == 2 * splits
+        and len(stored.leaves) % width == 0
+        and len(set(stored.choices)) == width
+        and max(stored.columns, default=-1) < len(features)
+        and ((nodes < splits) & (~nodes < len(stored.leaves) // width)).all()
+        and ((branches < 0) | (branches > np.arange(splits).repeat(2))).all()
+    ):
+        raise InputError("The trees of a selector are damaged. Run `anytime-mpe train` again.")
+    if unknown := set(features) - set(FEATURES):
+        raise InputError(f"There is no feature {min(unknown)!r}. Run `anytime-mpe train` again.")
+    columns = np.array([FEATURES.index(name) for name in features], np.int64)[stored.columns]
+    leaves = np.reshape(stored.leaves, (-1, width))
+    forest = Forest(roots, columns, np.array(stored.thresholds), branches, leaves)
+    return Selector(stored.learner, tuple(stored.choices), forest)

@@ -1,0 +1,1 @@
+"""Training the selectors, after Guo and Hsu. Queries import none of this."""

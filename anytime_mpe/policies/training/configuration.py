@@ -1,0 +1,85 @@
+"""What a training file says."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from anytime_mpe.model.errors import InputError, suggestion
+from anytime_mpe.model.generators.families import FAMILIES
+from anytime_mpe.policies.dealing import EXACT, OPENER, PROVER
+from anytime_mpe.policies.yaml_files import check_keys, located, read_yaml
+from anytime_mpe.solvers.registry import solver_named, solver_names
+
+CONFIGURATION_VERSION = 1
+_Count = Annotated[int, msgspec.Meta(ge=0, le=100_000)]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_Seconds = Annotated[float, msgspec.Meta(ge=0.001, le=86_400)]
+_Megabytes = Annotated[int, msgspec.Meta(ge=1, le=2**24)]
+
+
+class Configuration(msgspec.Struct, frozen=True):
+    """`configs/training.yaml` explains each key."""
+
+    version: int = CONFIGURATION_VERSION
+    seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] = 0
+    families: tuple[str, ...] = tuple(FAMILIES)
+    scale: Annotated[float, msgspec.Meta(ge=0.01, le=4)] = 1.0
+    instances: _Count = 26
+    exact_instances: _Count = 60
+    folders: tuple[str, ...] = ()
+    solvers: tuple[str, ...] = ()
+    favourites: tuple[str, ...] = ("lns", "gls", "annealing")
+    pilot_instances: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 3
+    finalists: Annotated[int, msgspec.Meta(ge=1, le=100)] = 6
+    deadlines: Annotated[tuple[_Seconds, ...], msgspec.Meta(min_length=1, max_length=32)] = (
+        0.01, 0.03, 0.1, 0.3, 1.0,
+    )  # fmt: skip
+    long_share: _Share = 0.4
+    memory_mb: Annotated[tuple[_Megabytes, ...], msgspec.Meta(min_length=1)] = (16, 128, 1024)
+    folds: Annotated[int, msgspec.Meta(ge=2, le=100)] = 5
+    population: Annotated[int, msgspec.Meta(ge=2, le=1000)] = 20
+    generations: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 20
+    trees: Annotated[int, msgspec.Meta(ge=1, le=200)] = 40
+
+    @property
+    def candidates(self) -> tuple[str, ...]:
+        """The solvers that the approximate selector may choose. The others have fixed roles."""
+        names = dict.fromkeys(self.solvers or solver_names())
+        return tuple(name for name in names if name not in (EXACT, PROVER, OPENER))
+
+
+def load_configuration(path: Path) -> Configuration:
+    """Read and check a training file."""
+    root, content = read_yaml(path, "training file")
+    if not isinstance(content, dict):
+        raise InputError("Expected a mapping with keys such as `instances`.", path)
+    for key, _ in root.value:
+        with located(path, key.start_mark.line + 1):
+            entry = {key.value: content[key.value]}
+            check_keys(entry, Configuration.__struct_fields__, "There is no key")
+            _check(_converted(entry), path.parent)
+    configuration = _converted(content)
+    if not (configuration.folders or (configuration.families and configuration.instances)):
+        raise InputError("There is nothing to train on. Give `instances` or `folders`.", path)
+    return configuration
+
+
+def _converted(content: dict[str, Any]) -> Configuration:
+    return msgspec.convert(content, Configuration, strict=False)  # YAML reads 1e3 as text
+
+
+def _check(configuration: Configuration, home: Path) -> None:
+    if configuration.version != CONFIGURATION_VERSION:
+        raise InputError(f"Only training files of version {CONFIGURATION_VERSION} can be read.")
+    for family in configuration.families:
+        if family not in FAMILIES:
+            hint = suggestion(family, FAMILIES) or f" The families are {', '.join(FAMILIES)}."
+            raise InputError(f"There is no family {family!r}.{hint}")
+    for solver in (*configuration.solvers, *configuration.favourites):
+        solver_named(solver)
+    if not configuration.candidates:
+        raise InputError(f"Name a solver other than {EXACT}, {PROVER} and {OPENER}.")
+    for folder in configuration.folders:
+        if not (home / Path(folder).expanduser()).is_dir():
+            raise InputError(f"There is no folder {folder!r}.")

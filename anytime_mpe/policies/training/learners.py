@@ -1,0 +1,196 @@
+"""The paper's six learners and a cost-aware one. Each gives a forest; its top score chooses."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+from scipy.special import xlogy
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, ExtraTreesRegressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.tree import DecisionTreeClassifier
+
+from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.policies.forest import Forest, summed
+from anytime_mpe.policies.training.datasets import Dataset
+from anytime_mpe.policies.training.export import constant, from_table, from_tree
+
+BINS = 6
+MOST_LEAVES = 48
+_NEVER = -30.0  # the score of a choice that was never right
+
+
+class Effort(NamedTuple):
+    trees: int
+    seed: int
+
+
+Learner = Callable[[Dataset, Effort], Forest]
+
+
+def new_tree(seed: int, leaves: int = MOST_LEAVES) -> DecisionTreeClassifier:
+    """CART with entropy, the nearest to C4.5 that scikit-learn has."""
+    return DecisionTreeClassifier(
+        criterion="entropy", min_samples_leaf=4, max_leaf_nodes=leaves, random_state=seed
+    )
+
+
+def folds(data: Dataset, count: int, seed: int) -> list[tuple[Ints, Ints]]:
+    """Rows to fit and rows to test, with no network in both."""
+    count = min(count, len(np.unique(data.groups)))
+    splitter = GroupKFold(count, shuffle=True, random_state=seed)
+    return list(splitter.split(data.rows, groups=data.groups))
+
+
+def decision_tree(data: Dataset, effort: Effort) -> Forest:
+    tree = new_tree(effort.seed).fit(data.rows, _labels(data))
+    return from_tree(tree, _spread(tree.tree_.value[:, 0], tree.classes_, data))
+
+
+def naive_bayes(data: Dataset, effort: Effort) -> Forest:
+    edges, bins = _binned(data.rows)
+    fitted = CategoricalNB(min_categories=[len(own) + 1 for own in edges]).fit(bins, _labels(data))
+    tables = [
+        from_table([axis], _spread(table.T, fitted.classes_, data))
+        for axis, table in zip(enumerate(edges), fitted.feature_log_prob_, strict=True)
+    ]
+    return summed(
+        [constant(_spread(fitted.class_log_prior_, fitted.classes_, data, _NEVER)), *tables]
+    )
+
+
+def bayesian_network(data: Dataset, effort: Effort) -> Forest:
+    """Tree-augmented naive Bayes (Friedman, Geiger and Goldszmidt, 1997), in the place of K2."""
+    (edges, bins), labels = _binned(data.rows), _labels(data)
+
+    def counts(*columns: int) -> Floats:
+        table = np.zeros([*(len(edges[column]) + 1 for column in columns), len(data.choices)])
+        np.add.at(table, (*bins.T[list(columns)], labels), 1)
+        return table
+
+    distances = np.zeros((len(edges), len(edges)))
+    for pair in combinations(range(len(edges)), 2):
+        joint = counts(*pair)
+        given_class = sum(
+            sign * xlogy(part, part).sum()
+            for sign, part in ((1, joint), (-1, joint.sum(0)), (-1, joint.sum(1)))
+        )  # their mutual information, times the rows, less a constant
+        distances[pair] = 10 * len(labels) - given_class
+    parents = breadth_first_order(minimum_spanning_tree(distances), 0, directed=False)[1]
+    tables = [constant(np.log(np.bincount(labels, minlength=len(data.choices)) + np.exp(_NEVER)))]
+    for column, parent in enumerate(parents.tolist()):
+        scope = [parent, column] if parent >= 0 else [column]
+        smoothed = counts(*scope) + 0.5
+        table = np.log(smoothed / smoothed.sum(axis=-2, keepdims=True))
+        tables.append(from_table([(own, edges[own]) for own in scope], table))
+    return summed(tables)
+
+
+def bagging(data: Dataset, effort: Effort) -> Forest:
+    bag = BaggingClassifier(new_tree(effort.seed), effort.trees, random_state=effort.seed)
+    bag.fit(data.rows, _labels(data))
+    trees = [
+        from_tree(tree, _spread(tree.tree_.value[:, 0], bag.classes_[tree.classes_], data), columns)
+        for tree, columns in zip(bag.estimators_, bag.estimators_features_, strict=True)
+    ]
+    return summed(trees).scaled(1 / len(trees))
+
+
+def boosting(data: Dataset, effort: Effort) -> Forest:
+    boost = AdaBoostClassifier(
+        new_tree(effort.seed, 16), n_estimators=effort.trees, random_state=effort.seed
+    )
+    try:
+        boost.fit(data.rows, _labels(data))
+    except ValueError:  # the first tree is no better than chance
+        return decision_tree(data, effort)
+    votes, weights = (
+        np.eye(len(data.choices)),
+        boost.estimator_weights_ / boost.estimator_weights_.sum(),
+    )
+    return summed(
+        [
+            from_tree(tree, weight * votes[tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)]])
+            for tree, weight in zip(boost.estimators_, weights, strict=False)
+        ]
+    )
+
+
+def stacking(data: Dataset, effort: Effort) -> Forest:
+    """Logistic regression on the held-out scores of a tree and of naive Bayes.
+
+    It is linear in those scores, so its weights fold into their leaves.
+    """
+    labels, width = _labels(data), len(data.choices)
+    if len(np.unique(labels)) < 2 or len(np.unique(data.groups)) < 2:
+        return decision_tree(data, effort)
+
+    def bases(part: Dataset) -> list[Forest]:
+        bayes = naive_bayes(part, effort)
+        centred = bayes._replace(leaves=bayes.leaves - bayes.leaves.mean(axis=1, keepdims=True))
+        return [decision_tree(part, effort), centred.scaled(0.1)]
+
+    held_out = np.empty((len(labels), 2 * width))
+    for fit, test in folds(data, 3, effort.seed):
+        held_out[test] = np.hstack(
+            [base.scores(data.rows[test]) for base in bases(data.subset(fit))]
+        )
+    top = LogisticRegression(max_iter=2000).fit(held_out, labels)
+    classes = top.classes_[-len(top.intercept_) :]  # with two, the first has a score of 0
+    offsets = _spread(np.zeros(len(top.classes_)), top.classes_, data, _NEVER)
+    weights = np.split(_spread(top.coef_.T, classes, data), 2)
+    folded = [
+        base._replace(leaves=base.leaves @ own)
+        for base, own in zip(bases(data), weights, strict=True)
+    ]
+    return summed([constant(offsets + _spread(top.intercept_, classes, data)), *folded])
+
+
+def regression(data: Dataset, effort: Effort) -> Forest:
+    """Extremely randomised trees that predict every choice's loss, and so weigh each mistake."""
+    trees = ExtraTreesRegressor(
+        effort.trees,
+        min_samples_leaf=3,
+        max_leaf_nodes=2 * MOST_LEAVES,
+        max_features=0.6,
+        random_state=effort.seed,
+    ).fit(data.rows, data.losses if len(data.choices) > 1 else data.losses[:, 0])
+    forests = [from_tree(tree, tree.tree_.value[:, :, 0]) for tree in trees.estimators_]
+    return summed(forests).scaled(-1 / len(forests))
+
+
+PAPER_LEARNERS: dict[str, Learner] = {
+    "decision tree": decision_tree,
+    "naive Bayes": naive_bayes,
+    "Bayesian network": bayesian_network,
+    "bagging": bagging,
+    "boosting": boosting,
+    "stacking": stacking,
+}
+LEARNERS = PAPER_LEARNERS | {"regression": regression}
+
+
+def _labels(data: Dataset) -> Ints:
+    return data.losses.argmin(axis=1)
+
+
+def _spread(scores: Floats, classes: Any, data: Dataset, others: float = 0.0) -> Floats:
+    """Scores for the classes that a fit has seen, as scores for all the choices."""
+    spread = np.full((*scores.shape[:-1], len(data.choices)), others)
+    spread[..., classes] = scores
+    return spread
+
+
+def _binned(rows: Floats) -> tuple[list[Floats], Ints]:
+    """The edges of about equally full bins for each column, and each entry's bin."""
+    edges = []
+    for column in rows.T:
+        values = np.unique(column)
+        marks = np.quantile(column, np.arange(1, BINS) / BINS, method="lower")
+        places = np.unique(values.searchsorted(values if len(values) <= BINS else marks))
+        places = places[places < len(values) - 1]
+        edges.append((values[places] + values[places + 1]) / 2)
+    return edges, np.stack([own.searchsorted(c) for own, c in zip(edges, rows.T, strict=True)], 1)

@@ -1,0 +1,105 @@
+"""Traced runs of single solvers, timed by the thread's CPU clock so that load distorts little."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from time import thread_time
+from typing import NamedTuple
+
+import msgspec
+
+from anytime_mpe.model.generators.building import Instance
+from anytime_mpe.policies.dealing import PROVER
+from anytime_mpe.policies.features import Budget, query_features
+from anytime_mpe.policies.training.sources import Source
+from anytime_mpe.solvers.base import Incumbent, Task, Workspace, tolerance
+from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.solvers.problem import PackedModel, Problem
+from anytime_mpe.solvers.registry import solver_named
+
+
+class Trace(msgspec.Struct):
+    """When a run found each better answer, when it had a proof, and the most bytes that it held."""
+
+    times: list[float] = []
+    values: list[float] = []
+    proved_at: float | None = None
+    peak_bytes: int = 0
+
+    def answer(self, deadline: float) -> tuple[float, float]:
+        """The best value by then, and when it was found."""
+        found = [pair for pair in zip(self.values, self.times, strict=True) if pair[1] <= deadline]
+        return found[-1] if found else (-math.inf, deadline)
+
+    def proved_by(self, deadline: float) -> bool:
+        return self.proved_at is not None and self.proved_at <= deadline
+
+
+class Job(NamedTuple):
+    """Some solvers' runs on one instance, each until the last deadline."""
+
+    source: Source
+    solvers: tuple[str, ...]
+    deadlines: tuple[float, ...]
+    memory: int
+
+
+class Record(msgspec.Struct):
+    """A job's outcome: the features at each deadline, and a trace for each solver that ran."""
+
+    features: list[dict[str, float]]
+    traces: dict[str, Trace]
+
+
+def run_job(job: Job) -> Record:
+    """The solvers after branch and bound are left out if it has a proof by the first deadline."""
+    instance, seconds = job.source.instance(), job.deadlines[-1]
+    features = [
+        query_features(_cold(instance), Budget(own, 1, job.memory), 1) for own in job.deadlines
+    ]
+    traces: dict[str, Trace] = {}
+    for solver in job.solvers:
+        optimum = proved_optimum(list(traces.values()))
+        trace = traces[solver] = traced_run(instance, solver, seconds, job.memory, optimum)
+        if solver == PROVER and trace.proved_by(job.deadlines[0]):
+            break
+    return Record(features, traces)
+
+
+def proved_optimum(traces: Sequence[Trace]) -> float:
+    """Infinite unless one of the runs has a proof."""
+    proved = [trace for trace in traces if trace.proved_at is not None]
+    return proved[0].answer(math.inf)[0] if proved else math.inf
+
+
+def traced_run(
+    instance: Instance, solver: str, seconds: float, memory: int, optimum: float = math.inf
+) -> Trace:
+    """Run a solver on a model that is new to it, until a proof, the ``optimum`` or the time."""
+    began, trace = thread_time(), Trace()
+    problem, budget = _cold(instance), MemoryBudget(memory)
+    bound = problem.loose_upper_bound()
+    with closing(Workspace(problem, budget)) as workspace, suppress(OverBudgetError):
+        for progress in solver_named(solver).search(Task(workspace)):
+            trace.peak_bytes = max(trace.peak_bytes, memory - budget.available)
+            if (now := thread_time() - began) > seconds:
+                break
+            if progress is None:
+                continue
+            bound = min(bound, progress.log10_upper_bound)
+            if progress.states is not None and (
+                (value := problem.score(progress.states)) > workspace.best.log10_prob
+            ):
+                workspace.best = Incumbent(progress.states, value)
+                trace.times.append(now)
+                trace.values.append(value)
+            best = workspace.best.log10_prob
+            if best + tolerance(best) >= bound:
+                trace.proved_at = now
+            if best + tolerance(best) >= min(bound, optimum):
+                break
+    return trace
+
+
+def _cold(instance: Instance) -> Problem:
+    return Problem(PackedModel(instance.model), instance.findings)

@@ -1,0 +1,63 @@
+"""Where training instances come from: the generators, and users' folders."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from anytime_mpe.formats.loading import load, load_cases, load_evidence
+from anytime_mpe.formats.source import format_suffix
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import Evidence, resolve_evidence
+from anytime_mpe.model.generators.building import Instance
+from anytime_mpe.model.generators.families import generate
+
+MODEL_SUFFIXES = (
+    *(".bif", ".xmlbif", ".bifxml", ".xml", ".net", ".xdsl"),
+    *(".dne", ".dnet", ".uai", ".erg", ".ergo"),
+)
+
+
+class Source(NamedTuple):
+    """An instance, or the way to generate it where it is run.
+
+    Instances of one ``network`` stay together in cross-validation. ``key`` follows the content.
+    """
+
+    family: str
+    network: str
+    key: str
+    content: Instance | tuple[int, int, float]
+
+    def instance(self) -> Instance:
+        if isinstance(self.content, Instance):
+            return self.content
+        return generate(self.family, *self.content)
+
+
+def generated(family: str, seed: int, number: int, scale: float) -> Source:
+    name = f"{family} {seed} {number} {scale}"
+    return Source(family, name, name, (seed, number, scale))
+
+
+def in_folder(folder: Path) -> Iterator[Source]:
+    """Each model with each row of ``NAME.cases.csv``, else with ``MODEL.evid``, else alone."""
+    paths = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if format_suffix(path) in MODEL_SUFFIXES and path.is_file() and path.name[0] != "."
+    ]
+    if not paths:
+        raise InputError(f"No file here ends in {', '.join(MODEL_SUFFIXES)}.", folder)
+    for path in paths:
+        model, plain = load(path), Path(str(path).removesuffix(".gz"))
+        cases: list[Evidence] = [{}]
+        if (table := plain.with_suffix(".cases.csv")).is_file():
+            cases = load_cases(table, model) or cases
+        elif (beside := Path(f"{plain}.evid")).is_file():
+            cases = [load_evidence(beside, model)]
+        for case in cases:
+            key = hashlib.sha256(f"{model.digest} {case}".encode()).hexdigest()
+            yield Source(
+                path.name, model.digest, key, Instance(model, resolve_evidence(model, case))
+            )

@@ -1,0 +1,53 @@
+"""How often the exact selector is right on generated instances that training has not seen.
+
+Each instance gets one deadline and one memory limit. The truth is a real run of the clique tree
+within them, timed by the thread's CPU clock.
+"""
+
+import argparse
+from functools import partial
+
+import numpy as np
+
+from anytime_mpe.actors.jobs import JobRunner
+from anytime_mpe.model.generators.families import FAMILIES, generate
+from anytime_mpe.policies.planner import Budget, Planner
+from anytime_mpe.policies.training.runs import traced_run
+from anytime_mpe.solvers.problem import PackedModel, Problem
+
+LIMITS = [(seconds, megabytes * 2**20) for megabytes in (1024, 64) for seconds in (0.1, 1.0)]
+
+
+def verdicts(planner, seed, case):
+    family, number = case
+    instance, (seconds, memory) = generate(family, seed, number), LIMITS[number % len(LIMITS)]
+    problem = Problem(PackedModel(instance.model), instance.findings)
+    predicted = planner.plan(problem, Budget(seconds, 1, memory)).exact
+    return predicted, traced_run(instance, "clique-tree", seconds, memory).proved_by(seconds)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--instances", type=int, default=40, help="of each family")
+    parser.add_argument("--seed", type=int, default=1000, help="not that of the training")
+    parser.add_argument("--selectors", help="by default those shipped")
+    parser.add_argument("--workers", type=int, default=2)
+    arguments = parser.parse_args()
+
+    cases = [(family, number) for family in FAMILIES for number in range(arguments.instances)]
+    with JobRunner(arguments.workers) as jobs:
+        outcomes = dict(
+            jobs.run(partial(verdicts, Planner(arguments.selectors), arguments.seed), cases)
+        )
+    table = np.array([outcomes[place] for place in range(len(cases))])
+    print(f"{'family':20}instances  finish   right  false yes  false no")
+    for name, rows in [*zip(FAMILIES, np.split(table, len(FAMILIES)), strict=True), ("all", table)]:
+        predicted, finished = rows.T
+        print(
+            f"{name:20}{len(rows):9}{finished.mean():8.0%}{(predicted == finished).mean():8.1%}"
+            f"{(predicted & ~finished).sum():11}{(finished & ~predicted).sum():10}"
+        )
+
+
+if __name__ == "__main__":
+    main()
