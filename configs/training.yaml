@@ -7,8 +7,8 @@ seed: 0
 families: [polytree, two-level, multiply-connected, grid, temporal, noisy-or, code, pedigree,
            ising, bipartite, labelling, dense, protein, constraints, relational]
 scale: 1.0            # multiplies the largest size that each family draws
-instances: 26         # of each family, for all three selectors
-exact_instances: 60   # more of each family, on which only the clique tree runs
+instances: 28         # of each family, for all three selectors
+exact_instances: 120  # more of each family, on which only the clique tree runs
 
 # Your own models, in folders relative to this file. A model is run with each row of NAME.cases.csv
 # if there is one, else with MODEL.evid, else without evidence.
@@ -19,7 +19,7 @@ folders: []
 solvers: []
 favourites: [lns, gls, annealing]   # go on whatever the pilot shows, and are in every hedge
 pilot_instances: 3    # of each family and folder
-finalists: 6
+finalists: 7
 
 # One traced run labels every deadline, in seconds of CPU time, and every memory limit.
 deadlines: [0.01, 0.03, 0.1, 0.3, 1.0]

@@ -12,9 +12,9 @@ HEDGE_SHARE = 0.07
 LEAST_SHARE = 0.06
 MOST_FAVOURITES = 3
 # Branch and bound gives the bound, so it has this much of a worker however hopeless a proof is,
-LEAST_PROVER_SHARE = 0.2
+LEAST_PROVER_SHARE = 0.15
 # and a whole worker from this chance of a proof.
-PLAUSIBLE_PROOF = 0.25
+PLAUSIBLE_PROOF = 1 / 3
 WORKERS_PER_PROVER = 8
 
 
@@ -41,9 +41,8 @@ def deal(
 
     ``exact_share`` is the clique tree's part of the time for proofs.
     """
-    proving = (
-        1.0 if exact_share >= 0.5 else min(1.0, LEAST_PROVER_SHARE + proof_chance / PLAUSIBLE_PROOF)
-    )
+    plausibility = 1.0 if exact_share >= 0.5 else min(1.0, proof_chance / PLAUSIBLE_PROOF)
+    proving = 1 - (1 - LEAST_PROVER_SHARE) * (1 - plausibility**2)
     provers = {EXACT: exact_share, PROVER: 1 - exact_share} if exact_share else {PROVER: 1.0}
     if workers == 1:
         proving *= 0.5 + 0.4 * max(exact_share, proof_chance**2)

@@ -25,13 +25,13 @@ class Configuration(msgspec.Struct, frozen=True):
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] = 0
     families: tuple[str, ...] = tuple(FAMILIES)
     scale: Annotated[float, msgspec.Meta(ge=0.01, le=4)] = 1.0
-    instances: _Count = 26
-    exact_instances: _Count = 60
+    instances: _Count = 28
+    exact_instances: _Count = 120
     folders: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
     favourites: tuple[str, ...] = ("lns", "gls", "annealing")
     pilot_instances: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 3
-    finalists: Annotated[int, msgspec.Meta(ge=1, le=100)] = 6
+    finalists: Annotated[int, msgspec.Meta(ge=1, le=100)] = 7
     deadlines: Annotated[tuple[_Seconds, ...], msgspec.Meta(min_length=1, max_length=32)] = (
         0.01, 0.03, 0.1, 0.3, 1.0,
     )  # fmt: skip
