@@ -139,8 +139,8 @@ def _table_features(
 def _attraction(net: Network, pairs: Ints) -> float:
     """The share of pairwise tables that favour agreement between the first two states."""
     rows = net.slot_stride[net.slot_start[pairs]]
-    has_two_rows = net.table_start[pairs + 1] - net.table_start[pairs] > rows
-    first, rows, values = net.table_start[pairs][has_two_rows], rows[has_two_rows], net.values
+    is_wide = (rows > 1) & (net.table_start[pairs + 1] - net.table_start[pairs] > rows)
+    first, rows, values = net.table_start[pairs][is_wide], rows[is_wide], net.values
     return _mean(
         values[first] + values[first + rows + 1] > values[first + 1] + values[first + rows]
     )

@@ -132,3 +132,11 @@ def test_dominance_spreads_through_a_clique_with_strong_fields():
     features = features_of(*field(np.full(30, 2), groups))
 
     assert (features["dominated"], features["width"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [Model([], [0], [], []), Model([2], [0], [], []), Model([2, 1], [0, 0, 2], [0, 1], [2, 1, 3])],
+)
+def test_models_without_variables_tables_or_choices_have_features(model):
+    assert all(map(math.isfinite, features_of(model).values()))
