@@ -25,7 +25,7 @@ WINDOWS, WINDOW_TABLES = 12, 40
 SURVEYED_ENTRIES = 10_000
 # Past these sizes it takes too long to find the arcs of a file that gives none, or a whole order.
 SMALL_ENTRIES, SMALL_SLOTS = 100_000, 6_000
-WHOLE_TREE_SLOTS, WHOLE_TREE_WORK = 1_500, 200_000
+WHOLE_TREE_SLOTS, WHOLE_TREE_WORK = 3_500, 300_000
 
 
 class Topology(IntEnum):

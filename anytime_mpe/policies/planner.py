@@ -6,6 +6,7 @@ from os import PathLike
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.dealing import EXACT, OPENER, PROVER, Lineup, deal, hedged, in_turn
 from anytime_mpe.policies.features import (
+    AMPLE_SHARE,
     ENTRIES_PER_SECOND,
     Budget,
     EvidenceDistribution,
@@ -33,6 +34,11 @@ LINEUP_BYTES, LINEUP_BYTES_PER_ENTRY = 2**24, 48
 _INLINE = ({EXACT: 1.0},)
 _INLINE_WITH_STANDBY = (*_INLINE, {OPENER: 0.5, PROVER: 0.5})
 _INLINE_REASONS = ("The model's clique tree is so small that it runs at once, on its own.",)
+_QUICK = ({PROVER: 1.0},)
+_QUICK_REASONS = (
+    "The model's clique tree needs a small part of the time and memory. Branch and bound will "
+    "simplify and solve it, and other solvers would only slow it down.",
+)
 _NAMED_REASON = "The solvers were named, so the selectors had no say."
 
 
@@ -55,6 +61,9 @@ class Planner:
             lineups = _INLINE_WITH_STANDBY if has_standby else _INLINE
             features = tree_features(problem, budget, tree, len(lineups))
             return Plan(features, True, lineups, True, _INLINE_REASONS)
+
+        if not solvers and top_k == 1 and (tree := _quick_tree(problem.packed, budget)):
+            return Plan(tree_features(problem, budget, tree, 1), True, _QUICK, True, _QUICK_REASONS)
 
         need = LINEUP_BYTES + LINEUP_BYTES_PER_ENTRY * len(problem.net.values)
         workers = budget.workers if solvers else min(budget.workers, max(2, budget.memory // need))
@@ -100,6 +109,17 @@ def _small_tree(packed: PackedModel, budget: Budget) -> TreeEstimate | None:
         return None
     fits = budget.memory >= 32 * tree.entries + 4 * survey.shrinking_work
     return tree if is_cheap and fits else None
+
+
+def _quick_tree(packed: PackedModel, budget: Budget) -> TreeEstimate | None:
+    """The whole model's clique tree, if it leaves ample room whatever the evidence."""
+    survey = survey_model(packed)
+    if tree := known_tree(packed) or survey.tree:
+        work = tree.entries + 4 * survey.shrinking_work
+        fits = budget.memory >= 8 * work
+        if fits and work <= AMPLE_SHARE * budget.seconds * ENTRIES_PER_SECOND:
+            return tree
+    return None
 
 
 def _description(features: Mapping[str, float]) -> str:

@@ -60,8 +60,14 @@ def test_a_warm_query_with_too_little_memory_for_the_tree_still_gets_an_answer(w
     assert result.states is not None and not result.plan.inline
 
 
+def test_a_tree_of_middling_size_goes_to_branch_and_bound_alone_unless_time_is_short():
+    assert Planner().plan(clique(24), ROOMY).lineups == ({"branch-and-bound": 1.0},)
+    assert "greedy" in solvers_in(Planner().plan(clique(24), Budget(0.05, 2, 2**32)))
+    assert "clique-tree" in solvers_in(Planner().plan(clique(24), ROOMY, top_k=2))
+
+
 def test_the_exact_selector_heeds_the_width_and_the_memory():
-    assert Planner().plan(clique(24), Budget(10.0, 2, 2**32)).exact
+    assert Planner().plan(clique(20), ROOMY, ["lns"]).exact
     assert not Planner().plan(clique(60), Budget(10.0, 2, 2**32)).exact
     assert not Planner().plan(clique(27), Budget(10.0, 2, 2**23)).exact
 
