@@ -23,6 +23,8 @@ from numba import types
 from numba.core import caching
 from numpy.typing import NDArray
 
+from anytime_mpe.precompile import compile_in_parallel
+
 Ints = Annotated[NDArray[np.int64], types.int64[::1]]
 Floats = Annotated[NDArray[np.float64], types.float64[::1]]
 Flags = Annotated[NDArray[np.bool_], types.boolean[::1]]
@@ -102,10 +104,11 @@ def _source_digest(path: Path) -> str:
 
 
 @cache
-def _announce_compilation() -> None:
+def _fill_cache() -> None:
     logging.getLogger("anytime_mpe").warning(
         "Compiling the anytime-mpe kernels. This happens once and takes up to a minute."
     )
+    compile_in_parallel(cache_folder().resolve())
 
 
 class _DigestLocator(caching._CacheLocator):
@@ -140,11 +143,15 @@ class _KernelCache(caching.FunctionCache):
     _impl_class = _KernelFiles
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        if not (compiled := self._load(signature, context)):
+            _fill_cache()
+            compiled = self._load(signature, context)
+        return compiled
+
+    def _load(self, signature: Any, context: Any) -> Any:
         with suppress(OSError):
             # The public method first imports all of Numba's library, which loading doesn't need.
-            if compiled := self._load_overload(signature, context):
-                return compiled
-        _announce_compilation()
+            return self._load_overload(signature, context)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

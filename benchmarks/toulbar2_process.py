@@ -1,10 +1,13 @@
 """The process in which toulbar2 runs. toulbar2_peer.py starts it."""
 
 import os
+import signal
 import sys
 import time
 
 import pytoulbar2
+
+LONGEST_SOLVE_SECONDS = 1  # a longer one is stopped, and counted as this
 
 
 def _new_problem(evidence: str, configuration: str):
@@ -34,6 +37,7 @@ def _time_one_solve(model: str, evidence: str) -> None:
     problem = _new_problem(evidence, "default")
     problem.Option.verbose = -1
     problem.Read(model)
+    signal.alarm(LONGEST_SOLVE_SECONDS)
     start = time.perf_counter()
     problem.Solve()
     print("\nseconds", time.perf_counter() - start, flush=True)
@@ -45,7 +49,8 @@ if __name__ == "__main__":
             if not (child := os.fork()):
                 _time_one_solve(sys.argv[2], case)
                 os._exit(0)
-            os.waitpid(child, 0)
+            if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGALRM:
+                print("\nseconds", LONGEST_SOLVE_SECONDS, flush=True)
     else:
         peer_problem = _new_problem(sys.argv[2], sys.argv[3])
         print("ready", flush=True)

@@ -68,6 +68,7 @@ class Order:
     memory: int  # bytes for this lineup
     overdraft: float  # the query's memory limit over the engine's
     best: Incumbent
+    starts_at: float = 0.0  # on the query's clock
 
 
 @dataclass(slots=True)

@@ -196,6 +196,7 @@ class MetaReasoner:
                 memory // len(lineups),
                 memory / self.memory,
                 case.standing.best,
+                0.0 if number == numbers[0] else plan.head_start,
             )
             for number, lineup in zip(numbers, lineups, strict=False)
         }

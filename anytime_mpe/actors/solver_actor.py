@@ -115,12 +115,15 @@ class SolverActor:
             if not self._seats and not self._closed:
                 self._changed.wait(FREE_AFTER_SECONDS if self._to_free else None)
             seats = list(self._seats.values())
-        running, expired = [], False
+        running, waits, expired = [], [], False
         for seat in seats:
-            left = seat.lineup.order.clock.left()
+            order = seat.lineup.order
+            left = order.clock.left()
             if seat.stopped or left <= 0:
                 self._dismiss(seat)
                 expired |= left <= 0
+            elif (wait := order.starts_at - order.clock.elapsed()) > 0:
+                waits.append(wait)
             else:
                 running.append((seat.served, left, seat))
         if expired and running:
@@ -131,6 +134,10 @@ class SolverActor:
             _, left, seat = min(running, key=_by_service_and_deadline)
             seconds = self._run_slice(seat)
             seat.served += seconds * min(left / min(entry[1] for entry in running), 1 / LEAST_SHARE)
+        elif waits:
+            with self._changed:
+                if len(self._seats) == len(waits) and not self._closed:
+                    self._changed.wait(min(waits))
 
     def _free_memory(self, for_newcomer: bool) -> None:
         needed_now = for_newcomer and self._pool.used > self._pool.capacity // 4

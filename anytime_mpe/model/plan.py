@@ -41,6 +41,8 @@ class Plan:
         Why, in sentences for the user.
     restarts
         The policy of each restarting solver in the lineups.
+    head_start
+        The seconds for which the first lineup runs alone, because it is likely to finish in them.
     """
 
     features: Mapping[str, float]
@@ -49,3 +51,4 @@ class Plan:
     inline: bool = False
     reasons: tuple[str, ...] = ()
     restarts: Mapping[str, Restarts] = field(default_factory=dict)
+    head_start: float = 0.0

@@ -27,9 +27,13 @@ INLINE_ENTRIES = 1_000_000
 # A model's first query finds the order that later ones reuse. It may take this share of the
 # deadline for that, or this much work in any case.
 FIRST_ORDER_SHARE, FIRST_ORDER_WORK = 0.2, 3e6
+# Threads that make many short kernel calls slow each other down, so a likely proof begins alone.
+LIKELY_PROOF, HEAD_START_SHARE, LONGEST_HEAD_START = 0.7, 0.02, 0.012
 EXACT_SHARE, UNLIKELY_EXACT_SHARE = 0.7, 0.3
 # Fewer workers are used, down to two, where each would get less memory than this.
 LINEUP_BYTES, LINEUP_BYTES_PER_ENTRY = 2**24, 48
+
+RUNNERS_UP = "lns"  # finds them where the clique tree is out of reach
 
 _INLINE = ({EXACT: 1.0},)
 _INLINE_WITH_STANDBY = (*_INLINE, {OPENER: 0.5, PROVER: 0.5})
@@ -39,6 +43,7 @@ _QUICK_REASONS = (
     "The model's clique tree needs a small part of the time and memory. Branch and bound will "
     "simplify and solve it, and other solvers would only slow it down.",
 )
+_LONG_REASON = "The deadline is past those of training, so no solver and no proof is ruled out."
 _NAMED_REASON = "The solvers were named, so the selectors had no say."
 
 
@@ -71,29 +76,32 @@ class Planner:
         row = feature_row(features)
         exact = self._selectors.exact.chances(row)["yes"]
         reasons = [_description(features), _exact_reason(features, exact)]
+        head_start = 0.0
         if solvers:
             lineups = in_turn(solvers, workers)
             reasons.append(_NAMED_REASON)
         else:
             proof = self._selectors.proof.chances(row)["yes"]
             chances = self._selectors.approximate.chances(row)
-            shares = hedged(chances, self._selectors.hedge)
+            if max(exact, proof) >= LIKELY_PROOF:
+                head_start = min(HEAD_START_SHARE * budget.seconds, LONGEST_HEAD_START)
+            is_long = budget.seconds > 2 * self._selectors.longest_deadline
+            shares = hedged(chances, chances if is_long else self._selectors.hedge)
             reasons += [_proof_reason(proof), _approximate_reason(chances, shares)]
-            if budget.seconds > 2 * self._selectors.longest_deadline:
+            if is_long:
                 proof = max(proof, 0.5)
-                reasons.append(
-                    "The deadline is past those of training, so a proof is not ruled out."
-                )
+                reasons.append(_LONG_REASON)
             exact_share = EXACT_SHARE if exact >= 0.5 else 0.0
             if top_k > 1:
                 exact_share = exact_share or UNLIKELY_EXACT_SHARE
+                shares = hedged(shares, [*shares, RUNNERS_UP])
                 reasons.append(f"Only {EXACT} can prove the runners-up.")
             lineups = deal(shares, exact_share, proof, workers)
             solvers = list(shares)
         restarts = {
             name: Restarts() for name in solvers if getattr(solver_named(name), "restarting", False)
         }
-        return Plan(features, exact >= 0.5, lineups, False, tuple(reasons), restarts)
+        return Plan(features, exact >= 0.5, lineups, False, tuple(reasons), restarts, head_start)
 
 
 def _small_tree(packed: PackedModel, budget: Budget) -> TreeEstimate | None:
