@@ -17,9 +17,9 @@ folders: []
 # The candidates of the approximate selector; none listed means every registered solver. All run in
 # a pilot, and the few that best complement each other go on to the other instances.
 solvers: []
-favourites: [lns, gls, annealing]   # go on whatever the pilot shows, and are in every hedge
+favourites: [lns, gls, annealing, soft-arc]   # go on whatever the pilot shows, and form the hedge
 pilot_instances: 3    # of each family and folder
-finalists: 7
+finalists: 8
 
 # One traced run labels every deadline, in seconds of CPU time, and every memory limit.
 deadlines: [0.01, 0.03, 0.1, 0.3, 1.0]

@@ -78,7 +78,7 @@ class Lineup:
         runner.task.restarts = self.restarts.get(name, _DEFAULT_RESTARTS)
 
         report = Report(order.query, order.worker, name, (began, began, 0.0), order.top_k)
-        progress, improved, finished = None, False, True
+        progress, improved, finished = None, (False, False), True
         try:
             if runner.slices is None:
                 solver = order.solvers[name] if name in order.solvers else solver_named(name)
@@ -103,7 +103,7 @@ class Lineup:
             if report.fault:
                 _close(runner.slices)
         else:
-            self._shares.charge(name, ended - began, improved)
+            self._shares.charge(name, ended - began, *improved)
             if progress is None and ended - runner.reported < QUIET_SECONDS:
                 return None
         runner.reported = ended
@@ -116,12 +116,12 @@ class Lineup:
             _close(runner.slices)
         _close(self._workspace)
 
-    def _take(self, progress: Progress, report: Report) -> bool:
-        """Copy the news into ``report``. Returns whether the answer or the bound improved."""
+    def _take(self, progress: Progress, report: Report) -> tuple[bool, bool]:
+        """Copy the news into ``report``. Returns whether the answer improved, and the bound."""
         if not isinstance(progress, Progress):
             raise TypeError(f"a solver must yield Progress or None, not {type(progress).__name__}")
         workspace = self._workspace
-        improved = False
+        improved = tightened = False
         if progress.states is not None:
             candidate = rescored(workspace.problem, progress.states)
             if improved := candidate.log10_prob > workspace.best.log10_prob:
@@ -130,13 +130,13 @@ class Lineup:
                 report.candidates = (candidate,)
         bound = report.log10_upper_bound = float(progress.log10_upper_bound)
         if bound < self._bound:
-            improved = improved or bound < self._heard_bound
+            tightened = bound < self._heard_bound
             self._bound = bound
         if progress.tries is not None:
             report.tries = (progress.tries,)
         if progress.ranking is not None:
             report.ranking = tuple(progress.ranking)
-        return improved
+        return improved, tightened
 
 
 def _close(work: object) -> None:

@@ -73,7 +73,7 @@ class CsvLayout:
         details = ["alternatives_proved"] * (contents.top_k > 1)
         for rank in range(2, contents.top_k + 1):
             details += [f"log10_prob_{rank}", f"differences_{rank}"]
-        details += ["solver", "elapsed", "line", "checksum"]
+        details += ["solver", "elapsed", "line", "version", "checksum"]
         names = [*given, *_distinct(figures, taken, "mpe_"), *variables]
         names += _distinct(details, taken, "mpe_")
         self.header = ",".join(map(csv_cell, names)) + "\n"
@@ -95,12 +95,12 @@ class CsvLayout:
             cells += map(list.__getitem__, self._labels, result.states[self._shown].tolist())
             if contents.top_k > 1:
                 cells += self._runners_up(result, result.states)
-        cells += [""] * (self._width - 4 - len(cells))
+        cells += [""] * (self._width - 5 - len(cells))
         if result is None:
             cells += ("", "")
         else:
             cells += (csv_cell(result.solver or ""), f"{result.elapsed:.6f}")
-        return f"{','.join(cells)},{case.line},{checksum}\n"
+        return f"{','.join(cells)},{case.line},{RESULT_VERSION},{checksum}\n"
 
     def crosses_quote(self, line: bytes) -> bool:
         return line.count(b'"') % 2 == 1

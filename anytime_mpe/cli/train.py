@@ -49,7 +49,7 @@ def train(
 
     configuration = load_configuration(configuration_file)
     if plot and not find_spec("matplotlib"):
-        terminal.tell("Note: the plots need matplotlib: pip install 'anytime-mpe[report]'.")
+        terminal.tell("Note: for the plots, run: pip install matplotlib")
         plot = False
     folder = output or Path(f"{configuration_file.stem}-output")
     if folder.is_file():

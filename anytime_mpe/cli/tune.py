@@ -68,7 +68,7 @@ def tune(
     elif not (cases := load_cases(cases_file, model)):
         raise InputError("There are no cases in it.", cases_file)
     if plot and not find_spec("matplotlib"):
-        terminal.tell("Note: the plots need matplotlib: pip install 'anytime-mpe[report]'.")
+        terminal.tell("Note: for the plots, run: pip install matplotlib")
         plot = False
     output = output or _default_output(model_file, force)
     plot_file = _plot_file(output) if plot else None

@@ -28,7 +28,7 @@ INLINE_ENTRIES = 1_000_000
 # deadline for that, or this much work in any case.
 FIRST_ORDER_SHARE, FIRST_ORDER_WORK = 0.2, 3e6
 # Threads that make many short kernel calls slow each other down, so a likely proof begins alone.
-LIKELY_PROOF, HEAD_START_SHARE, LONGEST_HEAD_START = 0.7, 0.02, 0.012
+LIKELY_PROOF, HEAD_START_SHARE, LONGEST_HEAD_START = 0.8, 0.02, 0.012
 EXACT_SHARE, UNLIKELY_EXACT_SHARE = 0.7, 0.3
 # Fewer workers are used, down to two, where each would get less memory than this.
 LINEUP_BYTES, LINEUP_BYTES_PER_ENTRY = 2**24, 48
@@ -96,7 +96,7 @@ class Planner:
                 exact_share = exact_share or UNLIKELY_EXACT_SHARE
                 shares = hedged(shares, [*shares, RUNNERS_UP])
                 reasons.append(f"Only {EXACT} can prove the runners-up.")
-            lineups = deal(shares, exact_share, proof, workers)
+            lineups = deal(shares, exact_share, proof, workers, head_start > 0)
             solvers = list(shares)
         restarts = {
             name: Restarts() for name in solvers if getattr(solver_named(name), "restarting", False)

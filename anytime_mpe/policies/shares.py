@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 # Just after an improvement, a solver has this many times its planned share on top of that share.
-BONUS = 3.0
+# Bounds fall in many small steps, so they earn less.
+ANSWER_BONUS, BOUND_BONUS = 4.0, 1.0
 # The bonus fades over this part of the time that the solver had used by then.
 PATIENCE = 0.25
 LEAST_PATIENCE_SECONDS = 0.002
@@ -16,7 +17,8 @@ class _Account:
     share: float
     clock: float = 0.0  # seconds used, over the share at the time
     seconds: float = 0.0
-    improved_at: float = -math.inf
+    answered_at: float = -math.inf
+    bounded_at: float = -math.inf
 
 
 class TimeShares:
@@ -35,15 +37,21 @@ class TimeShares:
     def next_solver(self) -> str:
         return min(self._accounts, key=lambda solver: self._accounts[solver].clock)
 
-    def charge(self, solver: str, seconds: float, improved: bool = False) -> None:
-        """Record a slice, and whether it improved the query's answer or bound."""
+    def charge(self, solver: str, seconds: float, answered: bool, bounded: bool) -> None:
+        """Record a slice, and whether it improved the query's answer, and its bound."""
         account = self._accounts[solver]
         account.seconds += seconds
-        if improved:
-            account.improved_at = account.seconds
-        patience = max(PATIENCE * account.improved_at, LEAST_PATIENCE_SECONDS)
-        bonus = BONUS * math.exp((account.improved_at - account.seconds) / patience)
+        if answered:
+            account.answered_at = account.seconds
+        if bounded:
+            account.bounded_at = account.seconds
+        bonus = ANSWER_BONUS * _freshness(account.answered_at, account.seconds)
+        bonus += BOUND_BONUS * _freshness(account.bounded_at, account.seconds)
         account.clock += seconds / (account.share * (1 + bonus))
 
     def retire(self, solver: str) -> None:
         del self._accounts[solver]
+
+
+def _freshness(then: float, now: float) -> float:
+    return math.exp((then - now) / max(PATIENCE * then, LEAST_PATIENCE_SECONDS))

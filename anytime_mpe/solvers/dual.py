@@ -11,6 +11,8 @@ from anytime_mpe.solvers.tightening import Tightening, start_tightening
 
 # Sweeping has stalled when a sweep closes less than this share of the gap.
 STALLED_SHARE = 0.002
+# While it closes more than this share, nothing else pays better, so it may overspend.
+BRISK_SHARE = 0.015
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,7 @@ class DualAscent:
 def tighten(
     task: Task, tightening: Tightening, work: float, stalled_share: float = STALLED_SHARE
 ) -> Generator[Progress | None, None, bool]:
-    """Sweep, decode and shed states until ``work`` is spent or the bound stalls.
+    """Sweep, decode and shed states until the bound stalls, or slows after ``work`` is spent.
 
     Returns whether the network was replaced by a smaller one.
     """
@@ -53,5 +55,5 @@ def tighten(
         gap = tightening.bound - task.best.log10_prob
         if gap == math.inf:
             gap = first_bound - tightening.bound + 1e-6
-        if work <= 0 or before - tightening.bound < stalled_share * gap:
+        if not before - tightening.bound > (stalled_share if work > 0 else BRISK_SHARE) * gap:
             return replaced

@@ -116,8 +116,9 @@ def test_dealing_fills_each_worker_and_drops_no_solver(weights, exact, proof, wo
     assert all(0 < share < math.inf for lineup in lineups for share in lineup.values())
     assert copies.keys() >= {"branch-and-bound", *shares}
     assert copies["dual"] <= 1 and copies["clique-tree"] == (exact > 0)
-    if workers > 1 and proof > 0.34:
-        assert lineups[0].keys() <= {"clique-tree", "branch-and-bound"}
+    if workers > 1:
+        alone = deal(shares, exact, proof, workers, head_start=True)[0]
+        assert alone.keys() <= {"clique-tree", "branch-and-bound"}
 
 
 def test_a_planner_survives_the_trip_to_a_cluster():

@@ -29,9 +29,9 @@ class Configuration(msgspec.Struct, frozen=True):
     exact_instances: _Count = 120
     folders: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
-    favourites: tuple[str, ...] = ("lns", "gls", "annealing")
+    favourites: tuple[str, ...] = ("lns", "gls", "annealing", "soft-arc")
     pilot_instances: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 3
-    finalists: Annotated[int, msgspec.Meta(ge=1, le=100)] = 7
+    finalists: Annotated[int, msgspec.Meta(ge=1, le=100)] = 8
     deadlines: Annotated[tuple[_Seconds, ...], msgspec.Meta(min_length=1, max_length=32)] = (
         0.01, 0.03, 0.1, 0.3, 1.0,
     )  # fmt: skip

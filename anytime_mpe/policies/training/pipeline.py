@@ -21,7 +21,7 @@ from anytime_mpe.policies.training.regret import greedy_cover
 from anytime_mpe.policies.training.runs import Job
 from anytime_mpe.policies.training.sources import Source, generated, in_folder
 
-HEDGE_SOLVERS = 3
+HEDGE_SOLVERS = 4
 
 
 class Training(NamedTuple):
