@@ -129,7 +129,8 @@ class RayHost:
     def _new_meta(self) -> Any:
         return RemoteMeta.options(  # type: ignore[attr-defined]
             num_cpus=0,
-            scheduling_strategy=nodes.on(self._node, soft=True),
+            # Not soft: Ray places an actor that needs no CPU at random unless it is bound.
+            scheduling_strategy=nodes.on(self._node),
             enable_task_events=False,
         ).remote(self._planner)
 
