@@ -3,6 +3,7 @@
 import importlib
 import os
 import socket
+import time
 from contextlib import ExitStack
 
 import psutil
@@ -127,11 +128,11 @@ def test_a_node_with_another_package_is_an_error(engine, nodes, monkeypatch, on_
         Engine(1, ray="auto")
 
 
-def test_jobs_run_on_both_nodes_with_the_users_solvers(cluster, engine):
+def test_jobs_run_with_the_users_solvers(cluster, engine):
     def job(number):
         if number < 0:
             raise InputError("Too small.")
-        return number**2, os.getppid(), "mine" in solver_names()
+        return number**2, "mine" in solver_names()
 
     with registered("mine", Script()), JobRunner(ray=cluster.address) as runner:
         assert runner.workers == engine.workers  # it shares the engine's CPUs
@@ -139,9 +140,19 @@ def test_jobs_run_on_both_nodes_with_the_users_solvers(cluster, engine):
         with pytest.raises(InputError, match=r"^Too small\.$"):
             list(runner.run(job, [-1]))
 
-    squares, raylets, known = zip(*(outcomes[index] for index in range(12)), strict=True)
-    assert list(squares) == [number**2 for number in range(12)]
-    assert set(raylets) == set(cluster.raylets) and all(known)
+    assert outcomes == {number: (number**2, True) for number in range(12)}
+
+
+def test_jobs_run_on_both_nodes(cluster, engine):
+    def job(_):
+        time.sleep(0.05)
+        return os.getppid()
+
+    # One node can finish a short batch before the other has started a process.
+    with JobRunner(ray=cluster.address) as runner:
+        assert eventually(
+            lambda: {raylet for _, raylet in runner.run(job, range(8))} == set(cluster.raylets)
+        )
 
 
 def test_a_solver_that_cannot_be_pickled_is_refused(engine):
