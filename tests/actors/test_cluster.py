@@ -162,12 +162,12 @@ def test_a_solver_that_cannot_be_pickled_is_refused(engine):
 
 def test_a_solver_that_raises_or_hangs_on_a_node_costs_only_its_own_work(engine, tmp_path):
     before = ask(engine, lambda _: os.getpid())
-    solvers = team(hang=Hang(tmp_path / "never"), raises=Script(heads(2), KeyError()))
+    solvers = team(hang=Hang(tmp_path / "never"), raises=Script(heads(0), KeyError()))
     query = engine.submit(COINS, {}, PATIENCE, portfolio=solvers)
-    eventually(lambda: len(query.best().activity) == 2 and query.best().faults)
+    eventually(lambda: query.best().solver == "hang" and query.best().faults)
     query.cancel()
 
-    assert query.result().states.tolist() == heads(2).tolist()
+    assert query.result().states.tolist() == heads(1).tolist()
     assert len(set(ask(engine, lambda _: os.getpid())) & set(before)) == 1
 
 
