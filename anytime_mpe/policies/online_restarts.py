@@ -12,7 +12,7 @@ from anytime_mpe.policies.mixtures import fit_mixture
 from anytime_mpe.solvers.base import Tries
 
 _BEST_TRIES = 6
-_LEAST_TRIES = 7
+_LEAST_TRIES = 3
 _LEAST_SUCCESSES = 2
 _REFIT_GROWTH = 2  # a fit costs a third of a slice, so fits must be rare from the start
 _EM_STEPS = 15
@@ -54,9 +54,7 @@ class OnlineRestarts:
         if seconds_left < self._seconds_left < math.inf:
             self._seconds_spent += self._seconds_left - seconds_left
         self._seconds_left = seconds_left
-        if not self._first_work:
-            self._first_work = self._work
-            self._next_fit = 1.5 * self._work
+        self._first_work = self._first_work or self._work
         if self._work < self._next_fit or not self._has_enough_data():
             return None
         self._next_fit = self._work * _REFIT_GROWTH

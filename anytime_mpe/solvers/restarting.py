@@ -39,6 +39,7 @@ TARGET_TOLERANCE = 1e-6
 """A target is often a printed figure, which may have been rounded up."""
 LEAST_LUBY_UNIT = 16
 LOG_LENGTH = 1024
+FIRST_BATCH = 3  # tries; each batch may be twice the last, so that a policy can be fitted early
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,9 +70,10 @@ class RestartingSolver(ABC):
         own_policy = None if recipe.max_flips is None else Restarts("fixed", recipe.max_flips)
         with task.memory.reserve(walk_bytes(net)):
             runner = yield from start_runner(task.problem, recipe, task.seed)
-            record = Record(net)
+            record, batch = Record(net), FIRST_BATCH
             while not runner.finished:
-                tries = runner.advance(own_policy or task.restarts)
+                tries = runner.advance(own_policy or task.restarts, batch)
+                batch = min(2 * batch, LOG_LENGTH)
                 states = record.broken_by(runner.walk.best, runner.walk.totals[BEST])
                 yield Progress(states, tries=tries) if tries or states is not None else None
 
@@ -148,7 +150,7 @@ class Runner:
         start = counts[restart_loop.START_WORK] / counts[restart_loop.STARTS]
         return float(start * self.flips / counts[restart_loop.STEP_WORK])
 
-    def advance(self, restarts: Restarts) -> Tries | None:
+    def advance(self, restarts: Restarts, most_tries: int = LOG_LENGTH) -> Tries | None:
         """Work for a slice, and return the tries that ended in it."""
         cutoff = UNLIMITED if restarts.kind == "never" else min(int(restarts.flips), UNLIMITED)
         cutoff, hedge = (0, cutoff) if restarts.kind == "hedged" else (cutoff, 0)
@@ -157,7 +159,7 @@ class Runner:
             cutoff = max(len(self.land.free), LEAST_LUBY_UNIT)
         loop = self._loop
         rules = self._rules._replace(luby=luby, cutoff=cutoff, hedge=hedge)
-        run_tries(*self._arguments, rules, loop)
+        run_tries(*self._arguments, rules, loop._replace(flips=loop.flips[:most_tries]))
         ended = loop.counts[restart_loop.LOGGED]
         if not ended:
             return None

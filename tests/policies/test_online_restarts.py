@@ -32,10 +32,10 @@ def test_the_cutoff_follows_the_time_that_the_best_tries_took(after):
 
 
 def test_luby_stays_until_there_is_enough_data():
-    few = settling(np.random.default_rng(0), 10, LUBY_LIKE[:3])
+    few = settling(np.random.default_rng(0), 10, LUBY_LIKE[:2])
     infeasible = Tries(LUBY_LIKE, LUBY_LIKE // 2, np.full(len(LUBY_LIKE), -np.inf), 5.0)
 
-    assert last_policy([few] * 2) is None
+    assert last_policy([few]) is None
     assert last_policy([infeasible] * 5) is None
 
 
