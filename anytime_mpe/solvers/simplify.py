@@ -23,6 +23,7 @@ CHEAP_ENTRIES = 8
 # or no more than its own largest table has, up to this many.
 CHEAP_ENTRIES_AT_MOST = 4096
 WORTHWHILE_SHRINKAGE = 0.9
+HEAVY_ENTRIES_PER_SLOT = 50
 
 
 def simplified(task: Task) -> Sliced[Reduction | None]:
@@ -38,11 +39,20 @@ def simplified(task: Task) -> Sliced[Reduction | None]:
 
 
 def _simplify_and_keep(problem: Problem, memory: MemoryBudget) -> Generator[object, None, None]:
-    reduction = yield from conditioned(problem, memory)
+    if _is_heavy(problem.net):
+        reduction = yield from _drop_states(Reduction(problem.net), memory, is_restricted=False)
+    else:
+        reduction = yield from conditioned(problem, memory)
     if reduction is not None:
         reduction = yield from simplify(reduction, memory)
     while True:
         yield reduction or "impossible"
+
+
+def _is_heavy(net: Network) -> bool:
+    """Large pairwise tables are slow to copy, and dominance often halves them: so it goes first."""
+    is_large = len(net.values) > HEAVY_ENTRIES_PER_SLOT * len(net.slot_variable)
+    return is_large and np.diff(net.slot_start).max(initial=0) <= 2
 
 
 def zero_tables(problem: Problem) -> Ints:
@@ -90,7 +100,9 @@ def simplify(start: Reduction, memory: MemoryBudget) -> Sliced[Reduction | None]
     return reduction
 
 
-def _drop_states(reduction: Reduction, memory: MemoryBudget) -> Sliced[Reduction | None]:
+def _drop_states(
+    reduction: Reduction, memory: MemoryBudget, is_restricted: bool = True
+) -> Sliced[Reduction | None]:
     net = reduction.net
     replacement = np.full(len(net.unary), -1)
     totals, terms = np.empty((2, net.sizes.max(initial=0)))
@@ -101,7 +113,7 @@ def _drop_states(reduction: Reduction, memory: MemoryBudget) -> Sliced[Reduction
     unary = np.where(replacement < 0, net.unary, -np.inf)
     if not (yield from propagate_zeros(net, unary, consistency.tables_with_zeros(net))):
         return None
-    if unary.min(initial=0.0) > -np.inf:
+    if is_restricted and unary.min(initial=0.0) > -np.inf:
         return reduction
     return (yield from restrict(reduction, unary, memory, replacement))
 

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -19,12 +21,13 @@ def simplify(problem):
     return finish(simplified(Task(Workspace(problem, MemoryBudget(2**30)))))
 
 
-@given(problems)
-def test_projecting_the_best_explanation_and_lifting_it_keeps_its_score(problem):
+@given(problems, st.booleans())
+def test_projecting_the_best_explanation_and_lifting_it_keeps_its_score(problem, is_heavy):
     joint = joint_table(problem.packed.model, problem.findings)
     best = np.array(np.unravel_index(joint.argmax(), joint.shape))
 
-    reduction = simplify(problem)
+    with patch("anytime_mpe.solvers.simplify._is_heavy", return_value=is_heavy):
+        reduction = simplify(problem)
 
     if reduction is None:
         assert joint.max() == -np.inf
