@@ -1,60 +1,55 @@
 """The default plan against each single solver, equal shares of all, and the per-instance oracle.
 
-Plans run on an engine with two workers, by the wall clock, on a model that is new to it. A single
-solver has one worker and is timed by its CPU clock, so that two can run at once. The oracle is the
-best single solver for each instance. To save time, the solvers that the selectors never choose run
-past the first deadline only on some instances, which get a table of their own.
+Every entrant gets the same engine with two workers, the wall clock, and a model that is new to it;
+so a single solver runs twice, with different seeds and a shared best answer. The oracle is the best
+single solver for each instance. To save time, the solvers that the selectors never choose run past
+the first deadline only on some instances, which get a table of their own.
 """
 
 import argparse
 import copy
-import math
+import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 import anytime_mpe as mpe
-from anytime_mpe.actors.jobs import JobRunner
 from anytime_mpe.model.generators.families import FAMILIES
-from anytime_mpe.policies.dealing import EXACT, OPENER, PROVER
+from anytime_mpe.policies.dealing import EXACT, OPENER, PROVER, PROVERS
 from anytime_mpe.policies.selectors import SHIPPED, load_selectors
 from anytime_mpe.policies.training.regret import mean_ranks, regrets
-from anytime_mpe.policies.training.runs import traced_run
 from anytime_mpe.policies.training.sources import generated, in_folder
 
 PLANS = {"default plan": None, "equal shares": mpe.solver_names()}
-MEMORY = 2**30  # for each worker
+CAN_PROVE = {*PROVERS, "dual", "lns"}
+WARM_UP_SECONDS, REST_SECONDS = 0.1, 0.015
 
 
-def outcomes_on(instance, lengths, deadlines, engine, jobs):
-    """For each deadline, each entrant's value and whether it has a proof."""
+def evidence_of(instance):
     model, observed = instance.model, instance.findings.observed
     seen = (observed >= 0).nonzero()[0]
     evidence = model.named_findings(seen.tolist(), observed[seen].tolist())
     for variable, weights in instance.findings.likelihoods.items():
         likelihoods = zip(model.states_at(variable), (10**weights).tolist(), strict=True)
         evidence[model.name_at(variable)] = dict(likelihoods)
-    outcomes, optimum = {deadline: {} for deadline in deadlines}, math.inf
-    for deadline in deadlines:
-        for name, solvers in PLANS.items():
-            result = engine.solve(copy.copy(model), evidence, deadline, solvers=solvers)
-            proved = result.status in ("optimal", "impossible")
-            outcomes[deadline][name] = (result.log10_prob, proved)
-            optimum = result.log10_prob if proved else optimum
+    return evidence
 
-    def run(solver):
+
+def outcomes_on(instance, singles, deadline, engine):
+    """Each entrant's value, and whether it has a proof."""
+    evidence, outcomes, optimum = evidence_of(instance), {}, None
+    # The first query on an instance pays for fresh memory, so it belongs to no entrant.
+    engine.solve(copy.copy(instance.model), evidence, WARM_UP_SECONDS)
+    for name, solvers in (PLANS | {name: [name] for name in singles}).items():
         # One that might yet prove the optimum does not stop there.
-        can_prove = solver in (EXACT, PROVER, "dual", "soft-arc")
-        return traced_run(
-            instance, solver, lengths[solver], MEMORY, math.inf if can_prove else optimum
-        )
-
-    solvers = list(lengths)
-    for place, trace in jobs.run(run, solvers):
-        for deadline in deadlines:
-            if deadline <= lengths[solvers[place]]:
-                outcome = (trace.answer(deadline)[0], trace.proved_by(deadline))
-                outcomes[deadline][solvers[place]] = outcome
+        target = None if name in PLANS or name in CAN_PROVE else optimum
+        model = copy.copy(instance.model)
+        result = engine.solve(model, evidence, deadline, solvers=solvers, target=target)
+        proved = result.status in ("optimal", "impossible")
+        outcomes[name] = (result.log10_prob, proved)
+        optimum = result.log10_prob if result.status == "optimal" else optimum
+        time.sleep(REST_SECONDS)
     return outcomes
 
 
@@ -103,29 +98,21 @@ def main():
             for family in FAMILIES
             for number in range(arguments.instances)
         ]
-    } | {folder.name: in_folder(folder) for folder in arguments.folders}
-    with (
-        mpe.Engine(2, memory_limit=2 * MEMORY, selectors=arguments.selectors) as engine,
-        JobRunner(2) as jobs,
-    ):
-        for title, sources in sets.items():
-            outcomes = []
+    } | {folder.name: list(in_folder(folder)) for folder in arguments.folders}
+    with mpe.Engine(2, memory_limit="2GB", selectors=arguments.selectors) as engine:
+        for (title, sources), deadline in product(sets.items(), deadlines):
+            rows = []
             for place, source in enumerate(sources):
-                long = everyone if place % arguments.every == 0 else contenders
-                lengths = {name: deadlines[-1 if name in long else 0] for name in everyone}
-                outcomes.append(outcomes_on(source.instance(), lengths, deadlines, engine, jobs))
-                for deadline, row in outcomes[-1].items() if arguments.verbose else ():
-                    winner = max(row, key=row.get)
-                    if (gap := row[winner][0] - row["default plan"][0]) > 1e-6:
-                        print(
-                            f"{source.family} at {deadline:g} s: {winner} is {gap:.3g} ahead",
-                            flush=True,
-                        )
-            for deadline in deadlines if outcomes else ():
-                rows = [own[deadline] for own in outcomes]
-                complete = [row for row in rows if row.keys() >= set(everyone)]
-                if len(complete) < len(rows):
-                    print_table(f"{title} at {deadline:g} s, the contenders", rows, contenders)
+                is_full = deadline == deadlines[0] or place % arguments.every == 0
+                singles = everyone if is_full else contenders
+                rows.append(row := outcomes_on(source.instance(), singles, deadline, engine))
+                winner = max(row, key=row.get)
+                if arguments.verbose and (gap := row[winner][0] - row["default plan"][0]) > 1e-6:
+                    print(f"{source.family} at {deadline:g} s: {winner} is {gap:.3g} ahead")
+            complete = [row for row in rows if row.keys() >= set(everyone)]
+            if len(complete) < len(rows):
+                print_table(f"{title} at {deadline:g} s, the contenders", rows, contenders)
+            if complete:
                 print_table(f"{title} at {deadline:g} s, all solvers", complete, everyone)
 
 

@@ -1,11 +1,13 @@
 """How often the exact selector is right on generated instances that training has not seen.
 
 Each instance gets one deadline and one memory limit. The truth is a real run of the clique tree
-within them, timed by the thread's CPU clock.
+within them, timed by the thread's CPU clock. The selector is asked twice, as in a query: at the
+start, and again if the tree is measured within the deadline.
 """
 
 import argparse
 from functools import partial
+from time import thread_time
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from anytime_mpe.model.generators.families import FAMILIES, generate
 from anytime_mpe.policies.planner import Budget, Planner
 from anytime_mpe.policies.training.runs import traced_run
 from anytime_mpe.solvers.problem import PackedModel, Problem
+from anytime_mpe.solvers.tree_size import measured_tree
 
 LIMITS = [(seconds, megabytes * 2**20) for megabytes in (1024, 64) for seconds in (0.1, 1.0)]
 
@@ -22,8 +25,13 @@ def verdicts(planner, seed, case):
     family, number = case
     instance, (seconds, memory) = generate(family, seed, number), LIMITS[number % len(LIMITS)]
     problem = Problem(PackedModel(instance.model), instance.findings)
-    predicted = planner.plan(problem, Budget(seconds, 1, memory)).exact
-    return predicted, traced_run(instance, "clique-tree", seconds, memory).proved_by(seconds)
+    budget, began = Budget(seconds, 1, memory), thread_time()
+    first = final = planner.plan(problem, budget)
+    tree = None if first.inline else measured_tree(problem, memory)
+    if tree and thread_time() - began < seconds:
+        final = planner.plan(problem, budget, measured=tree)
+    finished = traced_run(instance, "clique-tree", seconds, memory).proved_by(seconds)
+    return first.exact, final.exact, finished
 
 
 def main():
@@ -40,11 +48,12 @@ def main():
             jobs.run(partial(verdicts, Planner(arguments.selectors), arguments.seed), cases)
         )
     table = np.array([outcomes[place] for place in range(len(cases))])
-    print(f"{'family':20}instances  finish   right  false yes  false no")
+    print(f"{'family':20}instances  finish  at first   right  false yes  false no")
     for name, rows in [*zip(FAMILIES, np.split(table, len(FAMILIES)), strict=True), ("all", table)]:
-        predicted, finished = rows.T
+        first, predicted, finished = rows.T
         print(
-            f"{name:20}{len(rows):9}{finished.mean():8.0%}{(predicted == finished).mean():8.1%}"
+            f"{name:20}{len(rows):9}{finished.mean():8.0%}{(first == finished).mean():10.1%}"
+            f"{(predicted == finished).mean():8.1%}"
             f"{(predicted & ~finished).sum():11}{(finished & ~predicted).sum():10}"
         )
 

@@ -1,7 +1,11 @@
-"""Kills a random actor during each query on a private Ray, and checks the result."""
+"""Kills a random actor during each query on a private Ray, and checks the result.
+
+A kill takes about 3 s, most of it waiting for the replacement.
+"""
 
 import math
 import random
+import sys
 import threading
 import time
 from collections import Counter
@@ -62,6 +66,8 @@ def main():
             good += late[-1] <= ALLOWED_SECONDS and result.log10_prob >= streamed
             answered += result.states is not None
             killer.join()
+            if len(late) % 10 == 0:
+                print(f"{good} good of {len(late)} so far", file=sys.stderr)
     print(f"{good} of {len(late)} were on time, with nothing worse than they had streamed")
     print(f"{answered} had an answer; late by {percentiles(late)}; killed: {dict(victims)}")
 

@@ -8,6 +8,7 @@ from anytime_mpe.actors.messages import Estimate, Order, Request
 from anytime_mpe.actors.standing import Standing
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.model.result import Activity, Status
+from anytime_mpe.policies.features import Budget
 from anytime_mpe.policies.online_restarts import OnlineRestarts
 from anytime_mpe.solvers.problem import Problem
 
@@ -19,6 +20,8 @@ class Case:
         self.request = request
         self.lock = threading.Lock()
         self.problem: Problem | None = None
+        self.budget: Budget | None = None
+        self.needs_repair = False  # the caller's start is impossible under this evidence
         self.plan: Plan | None = None
         self.standing = Standing(math.inf, request.top_k)
         self.orders: dict[int, Order] = {}  # by worker, for those that are not finished

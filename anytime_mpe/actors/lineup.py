@@ -29,62 +29,76 @@ def derived_seed(seed: int, worker: int, solver: str) -> int:
 class _Runner:
     """A solver that has begun."""
 
-    __slots__ = ("reported", "seconds", "slices", "start", "task")
+    __slots__ = ("bound", "reported", "seconds", "slices", "start", "task")
 
     def __init__(self, task: Task, start: float) -> None:
         self.task = task
         self.start = start
         self.slices: Iterator[Progress | None] | None = None
         self.seconds = 0.0
+        self.bound = math.inf
         self.reported = -math.inf
+
+    def tighten(self, bound: float, answer: float) -> float:
+        """Note the solver's own bound, and return the part of its gap that this closes."""
+        if not bound < (before := self.bound):
+            return 0.0
+        self.bound, gap = bound, before - answer
+        return min((before - bound) / gap, 1.0) if 0 < gap < math.inf else 0.0
 
 
 class Lineup:
-    """Runs an order. One thread at a time steps it; any may call `hear` and set ``restarts``."""
+    """Runs an order. One thread at a time steps it; any may call `hear`.
+
+    The order's ``lineup`` and ``restarts`` may be replaced at any time.
+    """
 
     def __init__(self, order: Order, problem: Problem, pool: MemoryPool) -> None:
         self.order = order
-        self.restarts = order.restarts
         self.memory = PooledBudget(order.memory, pool, order.overdraft)
         self.solver = ""  # the one that has, or last had, the slice
         self._workspace = Workspace(problem, self.memory, order.top_k, order.best)
         self._shares = TimeShares(order.lineup)
-        self._unfinished = len(order.lineup)
+        self._dealt = order.lineup
         self._runners: dict[str, _Runner] = {}
         self._leaders = Leaders(order.top_k) if order.top_k > 1 else None
         self._heard = order.best
-        self._heard_bound = math.inf
-        self._bound = problem.loose_upper_bound()
 
     @property
     def has_others_waiting(self) -> bool:
-        return self._unfinished > 1
+        return len(self._shares) > 1
 
-    def hear(self, best: Incumbent, log10_upper_bound: float) -> None:
-        """Take note of the query's answer and bound, for the next slice."""
+    def hear(self, best: Incumbent) -> None:
+        """Take note of the query's answer, for the next slice."""
         self._heard = best
-        self._heard_bound = log10_upper_bound
 
     def step(self) -> Report | None:
         """Give one solver one slice, and say what came of it if that is worth a message."""
         order, workspace = self.order, self._workspace
         if self._heard.log10_prob > workspace.best.log10_prob:
             workspace.best = self._heard
+            self._shares.note_answer()
+        if order.lineup is not self._dealt:
+            self._dealt = order.lineup
+            for dropped in self._shares.redeal(self._dealt):
+                if runner := self._runners.get(dropped):
+                    _close(runner.slices)
         name = self.solver = self._shares.next_solver()
         began = perf_counter() - order.clock.origin
         if (runner := self._runners.get(name)) is None:
             task = Task(workspace, derived_seed(order.seed, order.worker, name), _DEFAULT_RESTARTS)
             runner = self._runners[name] = _Runner(task, began)
-        runner.task.restarts = self.restarts.get(name, _DEFAULT_RESTARTS)
+        runner.task.restarts = order.restarts.get(name, _DEFAULT_RESTARTS)
 
         report = Report(order.query, order.worker, name, (began, began, 0.0), order.top_k)
-        progress, improved, finished = None, (False, False), True
+        progress, answered, closed, finished = None, False, 0.0, True
         try:
             if runner.slices is None:
                 solver = order.solvers[name] if name in order.solvers else solver_named(name)
                 runner.slices = iter(solver.search(runner.task))
             if (progress := next(runner.slices)) is not None:
-                improved = self._take(progress, report)
+                answered = self._take(progress, report)
+                closed = runner.tighten(report.log10_upper_bound, workspace.best.log10_prob)
             finished = False
         except StopIteration:
             pass
@@ -98,12 +112,11 @@ class Lineup:
         runner.seconds += ended - began
         if finished:
             self._shares.retire(name)
-            self._unfinished -= 1
             report.last = not self._shares
             if report.fault:
                 _close(runner.slices)
         else:
-            self._shares.charge(name, ended - began, *improved)
+            self._shares.charge(name, ended - began, answered, closed)
             if progress is None and ended - runner.reported < QUIET_SECONDS:
                 return None
         runner.reported = ended
@@ -116,27 +129,25 @@ class Lineup:
             _close(runner.slices)
         _close(self._workspace)
 
-    def _take(self, progress: Progress, report: Report) -> tuple[bool, bool]:
-        """Copy the news into ``report``. Returns whether the answer improved, and the bound."""
+    def _take(self, progress: Progress, report: Report) -> bool:
+        """Copy the news into ``report``. Returns whether the answer improved."""
         if not isinstance(progress, Progress):
             raise TypeError(f"a solver must yield Progress or None, not {type(progress).__name__}")
         workspace = self._workspace
-        improved = tightened = False
+        improved = False
         if progress.states is not None:
             candidate = rescored(workspace.problem, progress.states)
             if improved := candidate.log10_prob > workspace.best.log10_prob:
                 workspace.best = candidate
             if improved if self._leaders is None else self._leaders.admit(candidate):
                 report.candidates = (candidate,)
-        bound = report.log10_upper_bound = float(progress.log10_upper_bound)
-        if bound < self._bound:
-            tightened = bound < self._heard_bound
-            self._bound = bound
+        report.log10_upper_bound = float(progress.log10_upper_bound)
         if progress.tries is not None:
             report.tries = (progress.tries,)
         if progress.ranking is not None:
             report.ranking = tuple(progress.ranking)
-        return improved, tightened
+        report.tree = progress.tree
+        return improved
 
 
 def _close(work: object) -> None:

@@ -12,7 +12,7 @@ from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.model.result import Activity, Improvement, Status
 from anytime_mpe.policies.portfolio import Member
 from anytime_mpe.policies.profile import Profile
-from anytime_mpe.solvers.base import Incumbent, Solver, Tries
+from anytime_mpe.solvers.base import Incumbent, Solver, TreeSize, Tries
 
 
 class Clock:
@@ -59,6 +59,7 @@ class Order:
 
     query: int
     worker: int
+    place: int  # of the lineup in the plan
     clock: Clock
     lineup: Mapping[str, float]
     solvers: Mapping[str, Solver]  # those that a worker's own registry may lack
@@ -84,6 +85,7 @@ class Report:
     log10_upper_bound: float = math.inf
     tries: tuple[Tries, ...] = ()
     ranking: tuple[Ints, ...] | None = None
+    tree: TreeSize | None = None
     fault: str | None = None
     over_budget: bool = False  # the fault is only that the solver needs more memory
     last: bool = False  # the worker has nothing more to do for this query

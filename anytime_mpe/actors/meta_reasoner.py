@@ -13,16 +13,15 @@ from anytime_mpe.actors.case import Case
 from anytime_mpe.actors.lineup import Lineup
 from anytime_mpe.actors.memory import MemoryPool, usable
 from anytime_mpe.actors.messages import Estimate, Order, Report, Request, Slice
+from anytime_mpe.actors.planning import orders_for, plan_for, revised
 from anytime_mpe.actors.recent import RecentModels
 from anytime_mpe.actors.standing import Standing
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.online_restarts import OnlineRestarts
 from anytime_mpe.policies.planner import Budget, Planner
-from anytime_mpe.policies.portfolio import with_members, with_tuned
-from anytime_mpe.solvers.base import Incumbent
+from anytime_mpe.solvers.base import Incumbent, TreeSize
 from anytime_mpe.solvers.problem import PackedModel, Problem
-from anytime_mpe.solvers.repair import Repair
 
 # A model this small is packed faster than another thread could be woken to do it.
 TINY_VARIABLES = 128
@@ -38,8 +37,10 @@ class Worker(Protocol):
     """A `SolverActor`, or the way to one. No method waits for it."""
 
     def assign(self, order: Order, problem: Problem, begun: Lineup | None = None) -> None: ...
-    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None: ...
-    def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None: ...
+    def share(self, query: int, best: Incumbent) -> None: ...
+    def revise(
+        self, query: int, lineup: Mapping[str, float], restarts: Mapping[str, Restarts]
+    ) -> None: ...
     def set_deadline(self, query: int, seconds: float) -> None: ...
     def stop(self, query: int) -> None: ...
 
@@ -153,53 +154,25 @@ class MetaReasoner:
         memory = request.memory_limit or self.memory
         if memory <= self.memory:
             memory = min(memory, usable(self.memory))
-        budget = Budget(max(request.clock.left(), 1e-6), max(1, len(self.workers)), memory)
-        plan = self._plan(request, problem, budget)
-        if request.start is not None and standing.best.states is None and not plan.inline:
-            request.solvers = {**request.solvers, "start": Repair(request.start)}
-            plan = replace(plan, lineups=(*plan.lineups[:-1], {"start": 1.0, **plan.lineups[-1]}))
+        case.budget = Budget(max(request.clock.left(), 1e-6), max(1, len(self.workers)), memory)
+        case.needs_repair = request.start is not None and standing.best.states is None
+        plan = plan_for(case, self._planner)
         if not self._planned.get(key):
             self._planned.keep(key, True, model)
         with case.lock:
             case.plan = plan
-            case.orders = self._orders(case, plan, memory)
+            case.orders = orders_for(case, self._workers_for(plan), self.memory)
             if case.is_settled or not case.orders:
                 self._finish(case)
             return not case.closed
 
-    def _plan(self, request: Request, problem: Problem, budget: Budget) -> Plan:
-        named = [] if request.members else list(request.solvers)
-        plan = self._planner.plan(problem, budget, named or None, request.top_k)
-        if request.members:
-            plan = with_members(plan, request.members, budget.workers)
-        if profile := request.profile:
-            plan = with_tuned(plan, profile.solver, profile.restarts, add=not request.solvers)
-        return plan
-
-    def _orders(self, case: Case, plan: Plan, memory: int) -> dict[int, Order]:
-        request = case.request
-        lineups = [lineup for lineup in plan.lineups if lineup]
+    def _workers_for(self, plan: Plan) -> list[int]:
+        """The least busy come first, if the plan leaves some out."""
         numbers = sorted(self.workers) or [0]
-        if len(lineups) < len(numbers) and len(self._cases) > 1:
+        if len(plan.lineups) < len(numbers) and len(self._cases) > 1:
             others = list(self._cases.values())
             numbers.sort(key=lambda number: sum(number in other.orders for other in others))
-        return {
-            number: Order(
-                request.query,
-                number,
-                request.clock,
-                lineup,
-                request.solvers,
-                plan.restarts,
-                request.seed,
-                request.top_k,
-                memory // len(lineups),
-                memory / self.memory,
-                case.standing.best,
-                0.0 if number == numbers[0] else plan.head_start,
-            )
-            for number, lineup in zip(numbers, lineups, strict=False)
-        }
+        return numbers
 
     def _run_inline(self, case: Case) -> Lineup | None:
         """Run the first lineup here if the plan says so. Returns it if it is unfinished."""
@@ -250,6 +223,8 @@ class MetaReasoner:
         except ValueError as error:
             report.fault = f"{report.solver} failed on worker {report.worker}: {error!r}"
             candidates, report.log10_upper_bound = (), math.inf
+        if report.tree is not None:
+            self._plan_again(case, report.tree)
         with case.lock:
             if not case.closed:
                 self._take(case, report, candidates, ranking)
@@ -278,13 +253,33 @@ class MetaReasoner:
             self._finish(case)
             return
         tighter = standing.log10_upper_bound != bound
-        if standing.best is not best or tighter:
+        if standing.best is not best:
             for worker in self._workers_on(case):
-                worker.share(request.query, standing.best, standing.log10_upper_bound)
+                worker.share(request.query, standing.best)
         pause = min(NEWS_SECONDS, elapsed / 10) if tighter or candidates else NEWS_SECONDS
         urgent = standing.best is not best or len(standing.faults) > faults
         if urgent or (case.handed_over and elapsed - case.published_at >= pause):
             case.publish()
+
+    def _plan_again(self, case: Case, tree: TreeSize) -> None:
+        assert case.plan is not None
+        # After a fault, a new lineup could bring back the solver that was to blame.
+        if case.plan.inline or case.plan.features["measured"] or case.standing.faults:
+            return
+        better = plan_for(case, self._planner, tree)
+        with case.lock:
+            if not case.closed:
+                plan = revised(case.plan, better)
+                for order in case.orders.values():
+                    order.lineup = plan.lineups[order.place]
+                self._follow(case, plan)
+
+    def _follow(self, case: Case, plan: Plan) -> None:
+        case.plan = plan
+        for number, order in case.orders.items():
+            order.restarts = plan.restarts
+            if case.handed_over and (worker := self.workers.get(number)):
+                worker.revise(order.query, order.lineup, order.restarts)
 
     def _adapt_restarts(self, case: Case, report: Report) -> None:
         assert case.plan is not None
@@ -299,23 +294,18 @@ class MetaReasoner:
             for tries in report.tries:
                 if policy := case.restarts[name].observe(tries, left, workers):
                     with case.lock:
-                        case.plan = replace(
-                            case.plan, restarts={**case.plan.restarts, name: policy}
-                        )
-                        for worker in self._workers_on(case):
-                            worker.set_restarts(report.query, case.plan.restarts)
+                        restarts = {**case.plan.restarts, name: policy}
+                        self._follow(case, replace(case.plan, restarts=restarts))
 
     def _reassign(self, case: Case, number: int, what_happened: str, culprit: Slice | None) -> None:
-        assert case.problem is not None and case.plan is not None
+        assert case.problem is not None
         order = case.orders[number]
         lineup = dict(order.lineup)
         if culprit is not None and culprit.query == order.query:
             lineup.pop(culprit.solver, None)
         if what_happened:
             case.standing.note_fault(what_happened)
-        order = case.orders[number] = replace(
-            order, lineup=lineup, best=case.standing.best, restarts=case.plan.restarts
-        )
+        order = case.orders[number] = replace(order, lineup=lineup, best=case.standing.best)
         if not lineup:
             del case.orders[number]
         elif worker := self.workers.get(number):

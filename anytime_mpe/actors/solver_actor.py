@@ -59,13 +59,15 @@ class SolverActor:
             self._seats[order.query] = _Seat(lineup, served)
             self._changed.notify()
 
-    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None:
+    def share(self, query: int, best: Incumbent) -> None:
         if seat := self._seats.get(query):
-            seat.lineup.hear(best, log10_upper_bound)
+            seat.lineup.hear(best)
 
-    def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None:
+    def revise(
+        self, query: int, lineup: Mapping[str, float], restarts: Mapping[str, Restarts]
+    ) -> None:
         if seat := self._seats.get(query):
-            seat.lineup.restarts = restarts
+            seat.lineup.order.lineup, seat.lineup.order.restarts = lineup, restarts
 
     def set_deadline(self, query: int, seconds: float) -> None:
         if seat := self._seats.get(query):

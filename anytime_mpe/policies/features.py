@@ -10,17 +10,19 @@ import numpy as np
 from anytime_mpe.jit import Floats
 from anytime_mpe.policies.model_features import ModelSurvey, survey_model
 from anytime_mpe.policies.width import TreeEstimate, estimate_remainder, known_tree
+from anytime_mpe.solvers.base import TreeSize
 from anytime_mpe.solvers.problem import Problem
 
 FEATURES = (
     *("nodes", "topology", "connectedness", "max_parents", "mean_states", "max_states", "entries"),
     *("skewness", "zeros", "ties", "coupling", "field_share", "attraction"),
     *("evidence_share", "evidence_distribution", "width", "log10_tree_size", "core_nodes"),
-    *("covered", "dominated", "deadline", "workers", "tree_load", "model_load", "memory_load"),
+    *("covered", "dominated", "measured", "deadline", "workers"),
+    *("tree_load", "model_load", "memory_load"),
 )
 ENTRIES_PER_SECOND = 1e9
 # The estimate of what the evidence leaves takes this share of the deadline, within these seconds.
-ESTIMATE_SHARE, ESTIMATE_SECONDS = 0.006, (0.00012, 0.004)
+ESTIMATE_SHARE, ESTIMATE_SECONDS = 0.003, (0.00012, 0.001)
 # It is skipped if the whole model's tree needs at most this share of the time and of the memory,
 AMPLE_SHARE = 0.1
 # or if the last estimate does, and this query has at least this share of that one's findings.
@@ -59,6 +61,14 @@ def query_features(problem: Problem, budget: Budget, lineups: int) -> dict[str, 
     return tree_features(problem, budget, tree, lineups)
 
 
+def measured_features(
+    problem: Problem, budget: Budget, tree: TreeSize, lineups: int
+) -> dict[str, float]:
+    """The same, once a worker has simplified the network and ordered what is left."""
+    known = TreeEstimate(tree.width, tree.entries, core=tree.variables, covered=1.0)
+    return tree_features(problem, budget, known, lineups) | {"measured": 1}
+
+
 def tree_features(
     problem: Problem, budget: Budget, tree: TreeEstimate, lineups: int
 ) -> dict[str, float]:
@@ -77,6 +87,7 @@ def tree_features(
         "core_nodes": tree.core,
         "covered": tree.covered,
         "dominated": tree.settled,
+        "measured": 0,
         "deadline": budget.seconds,
         "workers": budget.workers,
         "tree_load": math.log10(tree.entries + 4 * survey.shrinking_work) - time_for,

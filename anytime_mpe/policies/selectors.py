@@ -50,6 +50,8 @@ class Selectors:
         Whether branch and bound does.
     approximate
         Which other solver has the best answer at the deadline.
+    partner
+        Which solver, branch and bound included, does best together with that one.
     hedge
         The solvers that get a little time whatever their chances.
     longest_deadline
@@ -59,6 +61,7 @@ class Selectors:
     exact: Selector
     proof: Selector
     approximate: Selector
+    partner: Selector
     hedge: tuple[str, ...]
     longest_deadline: float
 
@@ -69,7 +72,7 @@ class Selectors:
             list(FEATURES),
             list(self.hedge),
             self.longest_deadline,
-            *map(_stored, (self.exact, self.proof, self.approximate)),
+            *map(_stored, (self.exact, self.proof, self.approximate, self.partner)),
         )
         return msgspec.json.encode(stored).decode() + "\n"
 
@@ -100,6 +103,7 @@ class _File(_Versioned):
     exact: _StoredSelector
     proof: _StoredSelector
     approximate: _StoredSelector
+    partner: _StoredSelector
 
 
 @cache
@@ -122,7 +126,7 @@ def load_selectors(path: str | PathLike[str]) -> Selectors:
             raise InputError(
                 f"These are not selectors from `anytime-mpe train`: {error}."
             ) from None
-        for name in (*stored.approximate.choices, *stored.hedge):
+        for name in (*stored.approximate.choices, *stored.partner.choices, *stored.hedge):
             solver_named(name)
         if any(tuple(own.choices) != YES_OR_NO for own in (stored.exact, stored.proof)):
             raise InputError("The choices of the exact and proof selectors must be no and yes.")
@@ -130,6 +134,7 @@ def load_selectors(path: str | PathLike[str]) -> Selectors:
             _checked(stored.exact, stored.features),
             _checked(stored.proof, stored.features),
             _checked(stored.approximate, stored.features),
+            _checked(stored.partner, stored.features),
             tuple(stored.hedge),
             stored.longest_deadline,
         )

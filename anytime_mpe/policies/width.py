@@ -21,6 +21,7 @@ from anytime_mpe.kernels.min_degree import (
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.settling import settle_states
 from anytime_mpe.solvers.exact_layout import known_order
+from anytime_mpe.solvers.ordering import context_bits
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.simplify import zero_tables
 
@@ -50,8 +51,7 @@ class TreeEstimate(NamedTuple):
 def known_tree(packed: PackedModel) -> TreeEstimate | None:
     """The figures of the model's own order, once some query has found one."""
     if (tree := packed.memo.get("tree")) is None and (order := known_order(packed)):
-        bits = np.log2(packed.net.sizes[order.variables])
-        around = np.diff(np.append(0, bits[order.contexts].cumsum())[order.context_start])
+        bits, around = context_bits(packed.net, order)
         core = np.count_nonzero(np.maximum.accumulate(around) > CORE_BITS)
         width = float((around + bits).max(initial=0))
         tree = packed.memo["tree"] = TreeEstimate(width, order.cost, float(core), 1.0)

@@ -21,7 +21,7 @@ def png(figure: Figure) -> bytes:
 
 def trees_figure(training: Training) -> Figure:
     """For each selector, the first splits of a decision tree on the wrapper's features."""
-    figure = Figure(figsize=(14, 15), layout="constrained")
+    figure = Figure(figsize=(14, 5 * len(training.comparisons)), layout="constrained")
     FigureCanvasAgg(figure)
     panels = figure.subplots(len(training.comparisons))
     for axes, (name, own) in zip(panels, training.comparisons.items(), strict=True):

@@ -1,7 +1,7 @@
 """What a solver is given, and what it yields."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -29,6 +29,14 @@ class Tries(NamedTuple):
     initialisation_cost: float  # the work of one initialisation, in flips
 
 
+class TreeSize(NamedTuple):
+    """A clique tree of the network that simplification leaves."""
+
+    variables: int
+    width: float  # log2 of the entries of the largest clique
+    entries: float  # in all cliques
+
+
 @dataclass(frozen=True, slots=True)
 class Progress:
     """What one slice of work found.
@@ -41,12 +49,15 @@ class Progress:
         A bound that the solver has proved; ``-inf`` says that the evidence is impossible.
     ranking
         For ``top_k``: the best assignments, proved and best first; all there are, if fewer.
+    tree
+        For the selectors, which plan the query again when they hear it.
     """
 
     states: Ints | None = None
     log10_upper_bound: float = math.inf
     tries: Tries | None = None
     ranking: tuple[Ints, ...] | None = None
+    tree: TreeSize | None = None
 
 
 class Incumbent(NamedTuple):
@@ -62,7 +73,8 @@ class Workspace:
 
     Between slices the worker replaces ``best`` with any better answer, its own solvers' included.
     ``shared`` holds work that one solver does for all, such as the simplified network. The worker
-    calls `close` when the query ends.
+    calls `close` when the query ends. ``samples`` is None until a solver wants to cross the best
+    answer with the others' work, and then has the way to each one's latest assignment.
     """
 
     problem: Problem
@@ -70,12 +82,14 @@ class Workspace:
     top_k: int = 1
     best: Incumbent = field(default_factory=Incumbent)
     shared: dict[str, Generator[object, None, None]] = field(default_factory=dict)
+    samples: dict["Task", Callable[[], Ints]] | None = None
 
     def close(self) -> None:
         """Give back the memory that the shared work holds."""
         for work in self.shared.values():
             work.close()
         self.shared.clear()
+        self.samples = None
 
 
 @dataclass(eq=False)

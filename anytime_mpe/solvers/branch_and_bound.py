@@ -11,10 +11,11 @@ from anytime_mpe.solvers.dual import tighten
 from anytime_mpe.solvers.elimination import NO_SPLITTING, Eliminator
 from anytime_mpe.solvers.ordering import Order, OrderSearch
 from anytime_mpe.solvers.reduction import Reduction
-from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
+from anytime_mpe.solvers.reporting import is_settled, report
 from anytime_mpe.solvers.simplify import simplified
 from anytime_mpe.solvers.thresholds import Thresholds
 from anytime_mpe.solvers.tightening import start_tightening
+from anytime_mpe.solvers.tree_size import NO_TREE, measure_tree
 
 # Effort counts table entries added up, about 3 billion a second. Other work is scaled to match.
 FIRST_EFFORT = 1_000_000
@@ -38,11 +39,12 @@ class BranchAndBound:
     def search(self, task: Task) -> Iterator[Progress | None]:
         reduction = yield from simplified(task)
         if reduction is None:
-            yield IMPOSSIBLE
+            yield Progress(log10_upper_bound=-math.inf, tree=NO_TREE)
             return
         effort = float(max(FIRST_EFFORT, 8 * len(reduction.net.values)))
         orders = OrderSearch(reduction.net, task.memory, task.seed)
-        if order := (yield from orders.within(effort / 2)):
+        yield Progress(tree=(yield from measure_tree(reduction.net, orders)))
+        if (order := orders.best) and order.cost <= effort / 2:
             eliminator = Eliminator(reduction.net, task.memory)
             yield from eliminator.lay_out(order.variables)
             if eliminator.message_bytes < MESSAGE_MEMORY_SHARE * task.memory.available:

@@ -11,6 +11,7 @@ from anytime_mpe.kernels.walk import BEST, CHANGED, CURSOR, SCORE, Gains, new_wa
 from anytime_mpe.solvers.base import Progress, Sliced, Task, tolerance
 from anytime_mpe.solvers.landscape import Record
 from anytime_mpe.solvers.reduction import Reduction
+from anytime_mpe.solvers.reporting import offer
 
 SEARCH_PER_GRAFT = 10
 """Grafting in mid-search waits until the search has done this many times its work."""
@@ -58,6 +59,7 @@ class GraftingWalk:
         """Graft if that is due, and return any better answer."""
         self._work_until_graft -= SLICE_WORK
         if at_peak or self._work_until_graft <= 0:
+            offer(self._task, self._reduction, self.walk.states)
             grafting = new_grafting(self.walk)
             work = graft(self._net, self._land, self.walk, grafting)
             while grafting.counts[SEED] < len(self.walk.states):

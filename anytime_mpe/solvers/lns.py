@@ -9,13 +9,15 @@ import numpy as np
 from anytime_mpe.jit import Ints
 from anytime_mpe.solvers.base import Progress, Sliced, Task, tolerance
 from anytime_mpe.solvers.copying import with_finite_zeros
+from anytime_mpe.solvers.crossover import with_crossover
+from anytime_mpe.solvers.dual import tighten
 from anytime_mpe.solvers.neighbourhoods import Neighbourhoods
-from anytime_mpe.solvers.reporting import IMPOSSIBLE, report
+from anytime_mpe.solvers.reduction import Reduction
+from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
 from anytime_mpe.solvers.runners_up import find_runners_up
 from anytime_mpe.solvers.simplify import simplified
 from anytime_mpe.solvers.tightening import start_tightening
 
-OPENING_SWEEPS = 4
 # Variables in a region, and log2 of the largest message, for two-state variables.
 REGION_SHAPES = ((16, 6), (50, 8), (150, 9), (400, 11), (1200, 12))
 GAIN_MEMORY = 0.9
@@ -26,7 +28,8 @@ REPORTING_WORK_PER_SLOT = 100
 class NeighbourhoodSearch:
     """Kicks a region, repairs it exactly, and crosses the result with the answer before the kick.
 
-    It crosses its answer with each better one from another solver too, so their gains add up.
+    It crosses its answer with each better one from another solver too, so their gains add up, and
+    with the worse ones that the other solvers of its worker pass through.
     """
 
     def search(self, task: Task) -> Iterator[Progress | None]:
@@ -63,16 +66,21 @@ def _improve(task: Task) -> Iterator[Progress | None]:
     reduction = yield from simplified(task)
     if reduction is None:
         yield IMPOSSIBLE
-        return
+    else:
+        yield from with_crossover(task, reduction, _repair_regions(task, reduction))
+
+
+def _repair_regions(task: Task, reduction: Reduction) -> Iterator[Progress | None]:
     # Shifted scores decode to a good start, and show where it falls short of the bound.
     tightening = yield from start_tightening(reduction, task.memory)
-    for _ in range(OPENING_SWEEPS):
-        yield from tightening.sweep(-math.inf)
-        yield None
+    yield from tighten(task, tightening, work=0)
+    if is_settled(task, tightening.bound):
+        yield Progress(log10_upper_bound=tightening.bound)
+        return
     states = yield from tightening.decode()
     reduction = tightening.reduction
     yield report(task, reduction, states, tightening.bound)
-    if not len(states) or tightening.bound == -math.inf:
+    if not len(states):
         return
     net = yield from with_finite_zeros(reduction.net, task.memory)
     moves = Neighbourhoods(net, task.memory, task.seed)

@@ -26,6 +26,12 @@ class Order(NamedTuple):
     contexts: Ints
 
 
+def context_bits(net: Network, order: Order) -> tuple[Floats, Floats]:
+    """By rank, log2 of the variable's states, and of those of the rest of its clique."""
+    own = np.log2(net.sizes[order.variables])
+    return own, np.diff(np.append(0, own[order.contexts].cumsum())[order.context_start])
+
+
 class Orderer:
     """Orders sets of one network's variables, reusing its buffers."""
 

@@ -1,6 +1,7 @@
 """Turns what a solver finds on a reduced network into progress on the user's problem."""
 
 import math
+from functools import partial
 
 from anytime_mpe.jit import Ints
 from anytime_mpe.kernels.network import score
@@ -17,7 +18,15 @@ def report(
     best = task.best.log10_prob
     if states is not None and score(reduction.net, states) > best + tolerance(best) / 100:
         return Progress(reduction.lift(states), bound)
+    if states is not None:
+        offer(task, reduction, states)
     return Progress(None, bound)
+
+
+def offer(task: Task, reduction: Reduction, states: Ints) -> None:
+    """Leave an assignment for crossover: though worse as a whole, it may be better in places."""
+    if (samples := task.workspace.samples) is not None:
+        samples[task] = partial(reduction.lift, states.copy())
 
 
 def is_settled(task: Task, bound: float) -> bool:

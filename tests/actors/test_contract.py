@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from anytime_mpe import Engine, OverloadedError, Progress
+from anytime_mpe.actors.warm_up import sample_model
+from anytime_mpe.model.generators.building import field
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.policies.profile import Profile
 from tests.actors.fakes import (
@@ -68,6 +70,33 @@ def test_the_default_plan_finds_the_optimum(engine):
 
     assert result.log10_prob == pytest.approx(optimum)
     assert result.plan.lineups and result.activity and not result.faults
+
+
+def test_the_plan_is_made_again_for_what_simplification_leaves(engine):
+    """Every pair is joined, but fields so strong that each variable has just one useful state."""
+    pairs = np.argwhere(np.triu(np.ones((150, 150)), 1))
+    couplings = np.random.default_rng(0).normal(0, 0.01, (len(pairs), 4))
+    fields = (np.arange(150)[:, None], np.tile([0.0, -20.0], (150, 1)))
+    model = field(np.full(150, 2), [(pairs, couplings), fields]).model
+
+    result = engine.solve(model, deadline=PATIENCE, solvers=["branch-and-bound"])
+
+    assert result.status == "optimal" and result.plan.exact
+    assert (result.plan.features["measured"], result.plan.features["core_nodes"]) == (1, 0)
+
+
+def test_the_workers_follow_a_plan_that_was_made_again(engine):
+    query = engine.submit(sample_model(60), deadline=PATIENCE)
+
+    def every_solver_of_the_new_plan_has_run():
+        estimate = query.best()
+        if estimate.plan and estimate.plan.features["measured"]:
+            lineups = enumerate(estimate.plan.lineups)
+            planned = {(name, worker) for worker, lineup in lineups for name in lineup}
+            return planned <= {(work.solver, work.worker) for work in estimate.activity}
+
+    assert eventually(every_solver_of_the_new_plan_has_run)
+    query.cancel()
 
 
 def test_a_large_new_model_is_packed_and_solved(engine):

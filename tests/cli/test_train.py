@@ -26,7 +26,7 @@ def test_the_tiny_configuration_trains_selectors_that_plan_queries(run, folder):
     assert all((output / name).read_bytes()[1:4] == b"PNG" for name in ("trees.png", "ranks.png"))
     for lineups in (json.loads(shown.out)["plan"]["lineups"], result.plan.lineups):
         used = {name for lineup in lineups for name in lineup}
-        assert used - {"greedy", "branch-and-bound", "clique-tree"} == set(summary["hedge"])
+        assert used - {"greedy", "branch-and-bound", "clique-tree"} == {"lns", *summary["hedge"]}
     again = run("train", CONFIGS / "training-tiny.yaml")
     assert again.code == 2 and "--overwrite" in again.err
 
@@ -41,7 +41,7 @@ def test_a_folder_of_models_is_enough(run, folder):
     done = run("train", "own.yaml", "--no-plot", "--quiet")
 
     assert (done.code, done.err) == (0, "")
-    assert "The exact selector: 2 rows from 1 network" in done.out
+    assert "The exact selector: 4 rows from 1 network" in done.out
 
 
 def test_the_shipped_configuration_shows_the_defaults():

@@ -126,10 +126,10 @@ def test_settling_keeps_an_optimum(seed):
 
 
 def test_dominance_spreads_through_a_clique_with_strong_fields():
-    pairs = np.array([(one, other) for one in range(30) for other in range(one)])
-    fields = np.column_stack((np.linspace(-29, 29, 30) + 0.5, np.zeros(30)))
-    groups = [(pairs, np.tile([1.0, 0, 0, 1], len(pairs))), (np.arange(30)[:, None], fields)]
-    features = features_of(*field(np.full(30, 2), groups))
+    pairs = np.array([(one, other) for one in range(24) for other in range(one)])
+    fields = np.column_stack((np.linspace(-23, 23, 24) + 0.5, np.zeros(24)))
+    groups = [(pairs, np.tile([1.0, 0, 0, 1], len(pairs))), (np.arange(24)[:, None], fields)]
+    features = features_of(*field(np.full(24, 2), groups))
 
     assert (features["dominated"], features["width"]) == (1, 0)
 

@@ -15,9 +15,10 @@ import anytime_mpe as mpe
 from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.generators.building import field
-from anytime_mpe.policies.dealing import deal, hedged
+from anytime_mpe.policies.dealing import Prospects, deal
 from anytime_mpe.policies.planner import Budget, Planner
 from anytime_mpe.policies.selectors import SHIPPED, load_selectors
+from anytime_mpe.solvers.base import TreeSize
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.registry import solver_named
 from tests.reference import run_solver
@@ -72,6 +73,34 @@ def test_the_exact_selector_heeds_the_width_and_the_memory():
     assert not Planner().plan(clique(27), Budget(10.0, 2, 2**23)).exact
 
 
+def test_a_measured_tree_overrules_the_rough_estimate():
+    small = Planner().plan(clique(60), ROOMY, measured=TreeSize(15, 12.0, 1e4))
+    large = Planner().plan(clique(20), ROOMY, measured=TreeSize(20, 40.0, 1e12))
+
+    assert small.exact and "clique-tree" in solvers_in(small)
+    assert not large.exact and "clique-tree" not in solvers_in(large)
+
+
+def test_a_partner_gets_time_although_it_is_no_favourite():
+    prospects = Prospects({"gls": 0.9, "dual": 0.1}, {"gls": 0.1, "dual": 0.9}, [], 0, 0, 0)
+
+    first, second = deal(prospects, 2)
+
+    assert first["dual"] > 0.5 and second["gls"] > 0.5
+
+
+def test_solvers_that_could_not_finish_setting_up_are_left_out():
+    roomy = Prospects({"gls": 0.9, "tabu": 0.1}, {"gls": 0.9, "tabu": 0.1}, ["tabu"], 0, 0, 0)
+
+    assert "tabu" in deal(roomy, 2)[0]
+    assert deal(roomy._replace(set_up_share=0.9), 2)[1] == {"gls": 1.0}
+    assert deal(roomy._replace(set_up_share=0.9), 2)[0].keys() == {
+        "greedy",
+        "branch-and-bound",
+        "gls",
+    }
+
+
 @pytest.mark.parametrize("workers", [1, 2, 3, 8, 1024])
 def test_a_hard_query_gets_an_opener_a_prover_and_a_hedge(workers):
     plan = Planner().plan(clique(60), Budget(1.0, workers, workers * 2**28))
@@ -108,16 +137,17 @@ def test_dealing_fills_each_worker_and_drops_no_solver(weights, exact, proof, wo
     chances = dict(
         zip(["lns", "dual", "gls", "tabu"], np.divide(weights, sum(weights)), strict=True)
     )
-    shares = hedged(chances, ["lns", "gls"])
-    lineups = deal(shares, exact, proof, workers)
+    partners = dict(zip(["gls", "branch-and-bound", "soft-arc", "lns"], weights, strict=True))
+    prospects = Prospects(chances, partners, ["lns", "gls"], proof, exact, set_up_share=0)
+    lineups = deal(prospects, workers)
     copies = Counter(name for lineup in lineups for name in lineup)
 
     assert len(lineups) == workers
     assert all(0 < share < math.inf for lineup in lineups for share in lineup.values())
-    assert copies.keys() >= {"branch-and-bound", *shares}
-    assert copies["dual"] <= 1 and copies["clique-tree"] == (exact > 0)
+    assert copies.keys() >= {"branch-and-bound", "lns", "gls", max(chances, key=chances.get)}
+    assert copies["dual"] <= 1 and copies["soft-arc"] <= 1 and copies["clique-tree"] == (exact > 0)
     if workers > 1:
-        alone = deal(shares, exact, proof, workers, head_start=True)[0]
+        alone = deal(prospects, workers, head_start=True)[0]
         assert alone.keys() <= {"clique-tree", "branch-and-bound"}
 
 

@@ -27,8 +27,7 @@ class Outbox:
             # The merged report moves to the end, where one that is its query's last must be.
             earlier = self._reports.pop(key, None)
             self._reports[key] = report if earlier is None else merged(earlier, report)
-            news = report.candidates or report.fault or report.last or report.ranking is not None
-            if not self._has_news and (news or report.log10_upper_bound < math.inf):
+            if not self._has_news and _is_news(report):
                 self._has_news = wake = True
             if wake:
                 self._changed.notify()
@@ -47,6 +46,11 @@ class Outbox:
             return batch
 
 
+def _is_news(report: Report) -> bool:
+    told = report.candidates or report.tree or report.fault or report.last
+    return bool(told) or report.ranking is not None or report.log10_upper_bound < math.inf
+
+
 def merged(earlier: Report, later: Report) -> Report:
     """``later``, with all that still matters of ``earlier``."""
     candidates = sorted(earlier.candidates + later.candidates, key=lambda c: -c.log10_prob)
@@ -55,4 +59,5 @@ def merged(earlier: Report, later: Report) -> Report:
     later.tries = (earlier.tries + later.tries)[-MOST_TRIES:]
     if later.ranking is None:
         later.ranking = earlier.ranking
+    later.tree = later.tree or earlier.tree
     return later

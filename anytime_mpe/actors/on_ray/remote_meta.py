@@ -45,11 +45,13 @@ class _WorkerPort:
             begun.close()
         self.actor.assign.remote(order, self._stored[problem.packed.model], problem.findings)
 
-    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None:
-        self._mail["share", query] = ("share", query, best, log10_upper_bound)
+    def share(self, query: int, best: Incumbent) -> None:
+        self._mail["share", query] = ("share", query, best)
 
-    def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None:
-        self._mail["set_restarts", query] = ("set_restarts", query, restarts)
+    def revise(
+        self, query: int, lineup: Mapping[str, float], restarts: Mapping[str, Restarts]
+    ) -> None:
+        self._mail["revise", query] = ("revise", query, lineup, restarts)
 
     def set_deadline(self, query: int, seconds: float) -> None:
         self.actor.set_deadline.remote(query, seconds)

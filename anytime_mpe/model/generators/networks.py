@@ -96,11 +96,13 @@ def noisy_or_network(rng: Rng, scale: float) -> Instance:
     for _ in range(diseases):
         prior = log_uniform(rng, 1e-4, 0.05)
         network.add([], [1 - prior, prior])
-    findings = []
+    # Some diseases explain many findings.
+    reach, findings = rng.dirichlet(np.full(diseases, log_uniform(rng, 0.3, 10))) + 1e-9, []
     for _ in range(count):
         leak = log_uniform(rng, 1e-7, 1e-3)
         link = network.add([], [1 - leak, leak])
-        for cause in rng.choice(diseases, rng.integers(2, most_causes + 1), replace=False).tolist():
+        causes = rng.choice(diseases, rng.integers(2, most_causes + 1), False, reach / reach.sum())
+        for cause in causes.tolist():
             strength = rng.uniform(0.02, 0.95)
             link = network.add(
                 [link, cause], np.reshape([1, 0, 1 - strength, strength, 0, 1, 0, 1], (2, 2, 2))

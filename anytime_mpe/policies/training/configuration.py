@@ -25,8 +25,8 @@ class Configuration(msgspec.Struct, frozen=True):
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] = 0
     families: tuple[str, ...] = tuple(FAMILIES)
     scale: Annotated[float, msgspec.Meta(ge=0.01, le=4)] = 1.0
-    instances: _Count = 28
-    exact_instances: _Count = 120
+    instances: _Count = 44
+    exact_instances: _Count = 100
     folders: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
     favourites: tuple[str, ...] = ("lns", "gls", "annealing", "soft-arc")

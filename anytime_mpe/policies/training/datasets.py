@@ -1,4 +1,4 @@
-"""Tables to learn from: a row for each instance and deadline."""
+"""Tables to learn from: two rows, rough and measured, for each instance and deadline."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -10,9 +10,11 @@ from anytime_mpe.policies.dealing import EXACT, PROVER
 from anytime_mpe.policies.features import FEATURES, feature_row, memory_load
 from anytime_mpe.policies.selectors import YES_OR_NO
 from anytime_mpe.policies.training.regret import regrets
-from anytime_mpe.policies.training.runs import Job, Record
+from anytime_mpe.policies.training.runs import Job, Record, Trace
 
 LATENESS = 0.05  # the loss of finding an answer at the deadline and not at once
+# Of the deadline: the time that a partner gets, and that two copies of a solver are worth.
+PARTNER_TIME, TWO_COPIES = 0.8, 1.6
 Finished = Sequence[tuple[Job, Record]]
 
 
@@ -36,7 +38,7 @@ def exact_dataset(finished: Finished, memory_limits: Sequence[int]) -> Dataset:
     examples = []
     for number, (job, record) in enumerate(finished):
         trace = record.traces[EXACT]
-        for turn, (deadline, features) in enumerate(_moments(job, record), number):
+        for turn, (deadline, features) in enumerate(_moments(record), number):
             limit = memory_limits[turn % len(memory_limits)]
             load = memory_load(features["log10_tree_size"], features["entries"], limit)
             ends = trace.proved_by(deadline) and trace.peak_bytes <= limit
@@ -47,30 +49,63 @@ def exact_dataset(finished: Finished, memory_limits: Sequence[int]) -> Dataset:
 def proof_dataset(finished: Finished) -> Dataset:
     examples = []
     for job, record in finished:
-        for deadline, features in _moments(job, record):
+        for deadline, features in _moments(record):
             ends = record.traces[PROVER].proved_by(deadline)
             examples.append((job, features, [ends, not ends]))
     return _dataset(YES_OR_NO, examples)
 
 
 def approximate_dataset(finished: Finished, solvers: Sequence[str]) -> Dataset:
-    """Where branch and bound found the instance easy the choice is idle, so there is no row."""
-    examples = []
-    for job, record in finished:
-        if not all(name in record.traces for name in solvers):
-            continue
-        traces = [record.traces[name] for name in solvers]
-        for deadline, features in _moments(job, record):
-            values, times = np.array([trace.answer(deadline) for trace in traces]).T
-            proved = np.array([trace.proved_by(deadline) for trace in traces])
-            if not record.traces[PROVER].proved_by(deadline / 10) and values.max() > -np.inf:
-                losses = regrets(values, proved) + LATENESS * times / deadline
-                examples.append((job, features, losses.tolist()))
+    examples = [
+        (job, features, _losses([(trace, features["deadline"]) for trace in traces])[:-1].tolist())
+        for job, features, traces in _contests(finished, solvers)
+    ]
     return _dataset(tuple(solvers), examples)
 
 
-def _moments(job: Job, record: Record) -> Iterator[tuple[float, dict[str, float]]]:
-    return zip(job.deadlines, record.features, strict=True)
+def partner_dataset(finished: Finished, solvers: Sequence[str], favourites: Ints) -> Dataset:
+    """The loss of each solver, and of branch and bound, beside the row's favourite.
+
+    A solver that is often far behind can still be the best partner, if it wins or proves where the
+    favourite does not. A second copy of the favourite counts as more time after its first answer.
+    """
+    examples = []
+    for (job, features, traces), favourite in zip(
+        _contests(finished, solvers), favourites.tolist(), strict=True
+    ):
+        seconds = min(features["deadline"], job.deadlines[-1] / TWO_COPIES)
+        runs = [(trace, PARTNER_TIME * seconds) for trace in traces]
+        own = traces[favourite]
+        searching = max(seconds - min(own.times, default=seconds), 0.0)
+        runs[favourite] = (own, seconds + (TWO_COPIES - 1) * searching)
+        *beside, alone = _losses([*runs, (own, seconds)])
+        examples.append((job, features, np.minimum(beside, alone).tolist()))
+    return _dataset((*solvers, PROVER), examples)
+
+
+def _contests(
+    finished: Finished, solvers: Sequence[str]
+) -> Iterator[tuple[Job, dict[str, float], list[Trace]]]:
+    """The traces of ``solvers`` and of branch and bound, unless that one makes the choice idle."""
+    for job, record in finished:
+        if not all(name in record.traces for name in solvers):
+            continue
+        traces = [record.traces[name] for name in (*solvers, PROVER)]
+        for deadline, features in _moments(record):
+            is_answered = any(trace.answer(deadline)[0] > -np.inf for trace in traces)
+            if is_answered and not traces[-1].proved_by(deadline / 10):
+                yield job, features, traces
+
+
+def _losses(runs: Sequence[tuple[Trace, float]]) -> Floats:
+    """For each trace, cut off after its seconds."""
+    values, times = np.array([trace.answer(seconds) for trace, seconds in runs]).T
+    proved = np.array([trace.proved_by(seconds) for trace, seconds in runs])
+    return regrets(values, proved) + LATENESS * times / [seconds for _, seconds in runs]
+
+
+def _moments(record: Record) -> Iterator[tuple[float, dict[str, float]]]:
+    return ((features["deadline"], features) for features in record.features)
 
 
 def _dataset(

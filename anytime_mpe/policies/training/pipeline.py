@@ -14,6 +14,7 @@ from anytime_mpe.policies.training.datasets import (
     Finished,
     approximate_dataset,
     exact_dataset,
+    partner_dataset,
     proof_dataset,
 )
 from anytime_mpe.policies.training.journal import Journal, Progress, Runner
@@ -22,6 +23,7 @@ from anytime_mpe.policies.training.runs import Job
 from anytime_mpe.policies.training.sources import Source, generated, in_folder
 
 HEDGE_SOLVERS = 4
+SELECTORS = 4
 
 
 class Training(NamedTuple):
@@ -64,22 +66,22 @@ def train(
         *finished,
         *run("Runs of the finalists", others, (PROVER, *finalists), configuration.long_share),
     ]
-    datasets = {
-        "exact": exact_dataset(
-            [*finished, *run("Runs of the clique tree", exact_only, (), 1.0)], limits
-        ),
-        "proof": proof_dataset(finished),
-        "approximate": approximate_dataset(finished, finalists),
-    }
-
+    trees = run("Runs of the clique tree", exact_only, (), 1.0)
     comparisons: dict[str, Comparison] = {}
-    for name, data in datasets.items():
-        progress("Learning", len(comparisons), len(datasets))
+
+    def learn(name: str, data: Dataset) -> Comparison:
+        progress("Learning", len(comparisons), SELECTORS)
         comparisons[name] = compare(data, configuration)
-    progress("Learning", len(datasets), len(datasets))
+        progress("Learning", len(comparisons), SELECTORS)
+        return comparisons[name]
+
+    learn("exact", exact_dataset([*finished, *trees], limits))
+    learn("proof", proof_dataset(finished))
+    approximate = learn("approximate", approximate_dataset(finished, finalists))
+    learn("partner", partner_dataset(finished, finalists, approximate.held_out_choices))
     selectors = Selectors(
         **{name: own.selector for name, own in comparisons.items()},
-        hedge=_complementary(datasets["approximate"], HEDGE_SOLVERS, configuration.favourites),
+        hedge=_complementary(approximate.data, HEDGE_SOLVERS, configuration.favourites),
         longest_deadline=max(job.deadlines[-1] for job, _ in finished),
     )
     return Training(

@@ -10,12 +10,13 @@ import msgspec
 
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.policies.dealing import PROVER
-from anytime_mpe.policies.features import Budget, query_features
+from anytime_mpe.policies.features import Budget, measured_features, query_features
 from anytime_mpe.policies.training.sources import Source
 from anytime_mpe.solvers.base import Incumbent, Task, Workspace, tolerance
 from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.registry import solver_named
+from anytime_mpe.solvers.tree_size import measured_tree
 
 
 class Trace(msgspec.Struct):
@@ -45,7 +46,7 @@ class Job(NamedTuple):
 
 
 class Record(msgspec.Struct):
-    """A job's outcome: the features at each deadline, and a trace for each solver that ran."""
+    """A job's outcome: features at each deadline, rough and measured, and each solver's trace."""
 
     features: list[dict[str, float]]
     traces: dict[str, Trace]
@@ -54,9 +55,11 @@ class Record(msgspec.Struct):
 def run_job(job: Job) -> Record:
     """The solvers after branch and bound are left out if it has a proof by the first deadline."""
     instance, seconds = job.source.instance(), job.deadlines[-1]
-    features = [
-        query_features(_cold(instance), Budget(own, 1, job.memory), 1) for own in job.deadlines
-    ]
+    budgets = [Budget(own, 1, job.memory) for own in job.deadlines]
+    features = [query_features(_cold(instance), budget, 1) for budget in budgets]
+    problem = _cold(instance)
+    if tree := measured_tree(problem, job.memory):
+        features += [measured_features(problem, budget, tree, 1) for budget in budgets]
     traces: dict[str, Trace] = {}
     for solver in job.solvers:
         optimum = proved_optimum(list(traces.values()))

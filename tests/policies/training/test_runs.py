@@ -1,10 +1,15 @@
 import math
 
+import numpy as np
 import pytest
 
 from anytime_mpe.actors.jobs import JobRunner
 from anytime_mpe.model.generators.building import Instance
-from anytime_mpe.policies.training.datasets import exact_dataset
+from anytime_mpe.policies.training.datasets import (
+    approximate_dataset,
+    exact_dataset,
+    partner_dataset,
+)
 from anytime_mpe.policies.training.journal import Journal
 from anytime_mpe.policies.training.runs import Job, Trace, run_job, traced_run
 from anytime_mpe.policies.training.sources import generated
@@ -44,7 +49,28 @@ def test_one_trace_labels_every_deadline_and_memory_limit():
     labels = exact_dataset([(own, record)], [2000, 2000, 500]).losses.argmin(axis=1)
 
     assert [trace.answer(deadline)[0] for deadline in (0.01, 0.1, 1)] == [-math.inf, -9, -7]
-    assert labels.tolist() == [0, 1, 0]
+    assert labels.tolist() == [0, 1, 0] * 2  # by the rough features and by the measured
+
+
+@pytest.mark.parametrize(
+    ("favourite", "partner"),
+    [(Trace([0.1], [-5.0]), "soft-arc"), (Trace([0.1, 1.2], [-5.0, -1.0]), "gls")],
+)
+def test_the_partner_is_a_prover_unless_the_favourite_has_more_to_find(favourite, partner):
+    own, solvers = job(0, (1.0, 10.0)), ("gls", "tabu", "soft-arc")
+    record = run_job(own)
+    record.features = record.features[:1]
+    record.traces = {
+        "gls": favourite,
+        "tabu": Trace([0.1], [-5.1]),
+        "soft-arc": Trace([0.7], [-5.0], 0.7 if partner == "soft-arc" else None),
+        "branch-and-bound": Trace(),
+    }
+
+    partners = partner_dataset([(own, record)], solvers, np.array([0]))
+
+    assert partners.choices[partners.losses.argmin()] == partner
+    assert approximate_dataset([(own, record)], solvers).choices == solvers
 
 
 def test_an_interrupted_stage_resumes_even_after_half_a_line(tmp_path):
