@@ -57,7 +57,7 @@ class Lineup:
         self.order = order
         self.memory = PooledBudget(order.memory, pool, order.overdraft)
         self.solver = ""  # the one that has, or last had, the slice
-        self._workspace = Workspace(problem, self.memory, order.top_k, order.best)
+        self._workspace = Workspace(problem, self.memory, order.top_k, order.best, order.commons)
         self._shares = TimeShares(order.lineup)
         self._dealt = order.lineup
         self._runners: dict[str, _Runner] = {}

@@ -13,6 +13,7 @@ from anytime_mpe.model.result import Activity, Improvement, Status
 from anytime_mpe.policies.portfolio import Member
 from anytime_mpe.policies.profile import Profile
 from anytime_mpe.solvers.base import Incumbent, Solver, TreeSize, Tries
+from anytime_mpe.solvers.sharing import Commons
 
 
 class Clock:
@@ -69,6 +70,7 @@ class Order:
     memory: int  # bytes for this lineup
     overdraft: float  # the query's memory limit over the engine's
     best: Incumbent
+    commons: Commons
     starts_at: float = 0.0  # on the query's clock
 
 

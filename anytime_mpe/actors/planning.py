@@ -10,6 +10,7 @@ from anytime_mpe.policies.planner import Planner
 from anytime_mpe.policies.portfolio import with_members, with_tuned
 from anytime_mpe.solvers.base import TreeSize
 from anytime_mpe.solvers.repair import Repair
+from anytime_mpe.solvers.sharing import Commons
 
 REPAIR = "start"
 
@@ -43,7 +44,7 @@ def orders_for(case: Case, workers: Sequence[int], engine_memory: int) -> dict[i
     """An order for each lineup of the case's plan, for the first of ``workers``."""
     assert case.plan is not None and case.budget is not None
     request, plan, memory = case.request, case.plan, case.budget.memory
-    solvers = request.solvers
+    solvers, commons = request.solvers, Commons()
     if request.start is not None and case.needs_repair:
         solvers = {**solvers, REPAIR: Repair(request.start)}
     return {
@@ -60,6 +61,7 @@ def orders_for(case: Case, workers: Sequence[int], engine_memory: int) -> dict[i
             memory // len(plan.lineups),
             memory / engine_memory,
             case.standing.best,
+            commons,
             plan.head_start if place else 0.0,
         )
         for place, (worker, lineup) in enumerate(zip(workers, plan.lineups, strict=False))

@@ -12,8 +12,8 @@ ONE_COPY = frozenset({"dual", "belief-propagation", "soft-arc"})
 OPENER_SHARE = 20.0  # it ends after one answer, which should come before any preprocessing
 # It takes the good parts of what the other solvers of its own worker find, so each worker needs it:
 # this much beside a solver that leads a worker, and this much among the first worker's helpers.
-CROSSER, CROSSER_SHARE, HELPING_CROSSER_SHARE = "lns", 0.5, 0.3
-HEDGE_SHARE = 0.05
+CROSSER, CROSSER_SHARE, HELPING_CROSSER_SHARE = "lns", 0.3, 0.4
+HEDGE_SHARE = 0.04
 LEAST_SHARE = 0.06
 MOST_FAVOURITES = 3
 # Branch and bound gives the bound, so it has this much of a worker however hopeless a proof is,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from anytime_mpe.policies.dealing import PROVERS
+from anytime_mpe.policies.dealing import OPENER, PROVERS
 
 # Just after a better answer, a solver has this many times its planned share on top of that share.
 ANSWER_BONUS = 1.5
@@ -48,6 +48,7 @@ class TimeShares:
         wanted = {solver: share for solver, share in lineup.items() if solver not in self._retired}
         if not wanted:
             return []
+        self.note_answer()  # the search proper starts about now
         now = min(account.clock for account in self._accounts.values())
         dropped = [solver for solver in self._accounts if solver not in wanted]
         for solver in dropped:
@@ -71,7 +72,9 @@ class TimeShares:
         self._seconds += seconds
         if answered:
             account.answered_at = account.seconds
-            self.note_answer()
+            # The opener's answer stands only because the others are still setting up.
+            if solver != OPENER:
+                self.note_answer()
         account.closing *= math.exp(-seconds / (CLOSING_WINDOW * account.seconds + 1e-9))
         account.closing += closed * (1 - account.closing)
         share = account.share * (1 + ANSWER_BONUS * _freshness(account))

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.problem import Problem
+from anytime_mpe.solvers.sharing import Commons, SharedWork
 
 _Value = TypeVar("_Value")
 Sliced = Generator[None, None, _Value]
@@ -72,23 +73,26 @@ class Workspace:
     """What the solvers of one query share on one worker.
 
     Between slices the worker replaces ``best`` with any better answer, its own solvers' included.
-    ``shared`` holds work that one solver does for all, such as the simplified network. The worker
-    calls `close` when the query ends. ``samples`` is None until a solver wants to cross the best
-    answer with the others' work, and then has the way to each one's latest assignment.
+    The worker calls `close` when the query ends. ``samples`` is None until a solver wants to cross
+    the best answer with the others' work, and then has the way to each one's latest assignment.
     """
 
     problem: Problem
     memory: MemoryBudget
     top_k: int = 1
     best: Incumbent = field(default_factory=Incumbent)
-    shared: dict[str, Generator[object, None, None]] = field(default_factory=dict)
+    commons: Commons = field(default_factory=Commons)
     samples: dict["Task", Callable[[], Ints]] | None = None
+    _shared: dict[str, SharedWork[Any]] = field(default_factory=dict, init=False)
+
+    def once(self, name: str, work: Sliced[_Value]) -> Sliced[_Value]:
+        """The outcome of ``work``, done once for all of the query's workers in this process."""
+        self._shared[name] = shared = self.commons.work(name, work)
+        return shared.outcome()
 
     def close(self) -> None:
-        """Give back the memory that the shared work holds."""
-        for work in self.shared.values():
-            work.close()
-        self.shared.clear()
+        """Let go of the shared work, which gives its memory back when no worker holds it."""
+        self._shared.clear()
         self.samples = None
 
 

@@ -29,7 +29,6 @@ class Eliminator:
         self._count = 0
         self._rng = random_state(seed)
         self._largest_domain = int(net.sizes.max(initial=2))
-        self._scores = np.empty(self._largest_domain)
         self.layout = self._new_layout(1)
         self._scratch = self._new_scratch(32)
 
@@ -99,7 +98,7 @@ class Eliminator:
             self.messages,
             self._count,
             choices,
-            self._scores,
+            np.empty(self._largest_domain),  # its own, since threads lift answers at once
             self._rng,
         )
         return choices

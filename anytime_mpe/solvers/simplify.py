@@ -1,6 +1,5 @@
 """Exact simplification: propagate zeros, eliminate cheap variables, drop dominated states."""
 
-from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from anytime_mpe.kernels.network import Network, build_network, starts_of
 from anytime_mpe.solvers.base import Sliced, Task
 from anytime_mpe.solvers.copying import copy_into
 from anytime_mpe.solvers.elimination import Eliminator
-from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.ordering import PLAIN_RULE, Orderer
 from anytime_mpe.solvers.problem import Problem
 from anytime_mpe.solvers.reduction import Reduction, restrict
@@ -27,26 +26,16 @@ HEAVY_ENTRIES_PER_SLOT = 50
 
 
 def simplified(task: Task) -> Sliced[Reduction | None]:
-    """The task's problem, simplified once for all solvers of a worker. None if it is impossible."""
-    shared = task.workspace.shared
-    if "simplified" not in shared:
-        shared["simplified"] = _simplify_and_keep(task.problem, task.memory)
-    for outcome in shared["simplified"]:
-        if outcome is not None:
-            return outcome if isinstance(outcome, Reduction) else None
-        yield
-    raise OverBudgetError("simplifying the model needs more than the memory limit leaves")
+    """The task's problem, simplified once for all solvers. None if it is impossible."""
+    return task.workspace.once("simplified", _simplify_problem(task.problem, task.memory))
 
 
-def _simplify_and_keep(problem: Problem, memory: MemoryBudget) -> Generator[object, None, None]:
+def _simplify_problem(problem: Problem, memory: MemoryBudget) -> Sliced[Reduction | None]:
     if _is_heavy(problem.net):
         reduction = yield from _drop_states(Reduction(problem.net), memory, is_restricted=False)
     else:
         reduction = yield from conditioned(problem, memory)
-    if reduction is not None:
-        reduction = yield from simplify(reduction, memory)
-    while True:
-        yield reduction or "impossible"
+    return None if reduction is None else (yield from simplify(reduction, memory))
 
 
 def _is_heavy(net: Network) -> bool:

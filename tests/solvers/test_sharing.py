@@ -1,0 +1,63 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from anytime_mpe.actors.warm_up import sample_model
+from anytime_mpe.kernels.network import score
+from anytime_mpe.model.evidence import resolve_evidence
+from anytime_mpe.solvers.base import Task, Workspace
+from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.solvers.problem import PackedModel, Problem
+from anytime_mpe.solvers.sharing import Commons
+from anytime_mpe.solvers.simplify import simplified
+from anytime_mpe.solvers.stepping import finish
+
+MODEL = sample_model(40)
+PROBLEM = Problem(PackedModel(MODEL), resolve_evidence(MODEL, {}))
+ROOM = 2**28
+
+
+def workers(count, memory=ROOM):
+    commons = Commons()
+    return [Workspace(PROBLEM, MemoryBudget(memory), commons=commons) for _ in range(count)]
+
+
+def test_threads_get_the_same_simplified_network_and_can_lift_at_once():
+    def simplify_and_lift(workspace):
+        reduction = finish(simplified(Task(workspace)))
+        for states in np.random.default_rng().integers(2, size=(50, len(reduction.net.sizes))):
+            lifted = reduction.lift(states)
+            assert PROBLEM.score(lifted) == pytest.approx(score(reduction.net, states))
+        return reduction
+
+    with ThreadPoolExecutor(4) as threads:
+        first, *others = threads.map(simplify_and_lift, workers(4))
+
+    assert all(other is first for other in others)
+
+
+def test_a_worker_finishes_what_another_began_and_the_last_to_leave_frees_it():
+    first, second = workers(2)
+    next(simplified(Task(first)))
+    waiting = simplified(Task(second))
+    first.close()
+
+    assert len(finish(waiting).net.sizes)
+    assert first.memory.available < ROOM == second.memory.available
+    second.close()
+    assert first.memory.available == ROOM
+
+
+def test_every_worker_hears_that_the_memory_ran_out():
+    for workspace in workers(2, memory=1000):
+        with pytest.raises(OverBudgetError, match="memory limit"):
+            finish(simplified(Task(workspace)))
+
+
+def test_another_process_starts_afresh():
+    first, second = workers(2)
+    second.commons = pickle.loads(pickle.dumps(first.commons))
+
+    assert finish(simplified(Task(first))) is not finish(simplified(Task(second)))
