@@ -1,7 +1,7 @@
 """The default plan against each single solver, equal shares of all, and the per-instance oracle.
 
-Every entrant gets the same engine with two workers, the wall clock, and a model that is new to it;
-so a single solver runs twice, with different seeds and a shared best answer. The oracle is the best
+Every entrant gets an engine with two workers, the wall clock, and a model that is new to it; so a
+single solver runs twice, with different seeds and a shared best answer. The oracle is the best
 single solver for each instance. To save time, the solvers that the selectors never choose run past
 the first deadline only on some instances, which get a table of their own.
 """
@@ -36,7 +36,7 @@ def evidence_of(instance):
     return evidence
 
 
-def outcomes_on(instance, singles, deadline, engine):
+def outcomes_on(instance, singles, deadline, engine, singles_engine):
     """Each entrant's value, and whether it has a proof."""
     evidence, outcomes, optimum = evidence_of(instance), {}, None
     # The first query on an instance pays for fresh memory, so it belongs to no entrant.
@@ -44,8 +44,8 @@ def outcomes_on(instance, singles, deadline, engine):
     for name, solvers in (PLANS | {name: [name] for name in singles}).items():
         # One that might yet prove the optimum does not stop there.
         target = None if name in PLANS or name in CAN_PROVE else optimum
-        model = copy.copy(instance.model)
-        result = engine.solve(model, evidence, deadline, solvers=solvers, target=target)
+        model, own = copy.copy(instance.model), engine if name in PLANS else singles_engine
+        result = own.solve(model, evidence, deadline, solvers=solvers, target=target)
         proved = result.status in ("optimal", "impossible")
         outcomes[name] = (result.log10_prob, proved)
         optimum = result.log10_prob if result.status == "optimal" else optimum
@@ -84,6 +84,7 @@ def main():
     parser.add_argument(
         "--every", type=int, default=6, help="all solvers run on 1 instance in so many"
     )
+    parser.add_argument("--single-workers", type=int, default=2, help="for each single solver")
     parser.add_argument("--selectors", default=SHIPPED)
     parser.add_argument(
         "--verbose", action="store_true", help="name where the default plan is beaten"
@@ -99,13 +100,17 @@ def main():
             for number in range(arguments.instances)
         ]
     } | {folder.name: list(in_folder(folder)) for folder in arguments.folders}
-    with mpe.Engine(2, memory_limit="2GB", selectors=arguments.selectors) as engine:
+    with (
+        mpe.Engine(2, memory_limit="2GB", selectors=arguments.selectors) as engine,
+        mpe.Engine(arguments.single_workers, memory_limit="2GB") as singles_engine,
+    ):
         for (title, sources), deadline in product(sets.items(), deadlines):
             rows = []
             for place, source in enumerate(sources):
                 is_full = deadline == deadlines[0] or place % arguments.every == 0
                 singles = everyone if is_full else contenders
-                rows.append(row := outcomes_on(source.instance(), singles, deadline, engine))
+                row = outcomes_on(source.instance(), singles, deadline, engine, singles_engine)
+                rows.append(row)
                 winner = max(row, key=row.get)
                 if arguments.verbose and (gap := row[winner][0] - row["default plan"][0]) > 1e-6:
                     print(f"{source.family} at {deadline:g} s: {winner} is {gap:.3g} ahead")
