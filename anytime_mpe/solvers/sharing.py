@@ -18,7 +18,7 @@ class SharedWork(Generic[_Value]):
         self._turn = threading.Lock()
         self._ended = threading.Event()
         self._outcome: _Value
-        self._failure: Exception | None = None
+        self._failure: BaseException | None = None
 
     def outcome(self) -> Generator[None, None, _Value]:
         while not self._ended.is_set():
@@ -43,7 +43,7 @@ class SharedWork(Generic[_Value]):
             return
         except StopIteration as stop:
             self._outcome = stop.value
-        except Exception as error:
+        except BaseException as error:  # Ctrl-C too, or the next call would return None
             self._failure = copy(error)  # without the traceback, whose frames hold memory
         self._ended.set()
 

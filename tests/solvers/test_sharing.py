@@ -56,6 +56,16 @@ def test_every_worker_hears_that_the_memory_ran_out():
             finish(simplified(Task(workspace)))
 
 
+def test_interrupted_work_never_passes_for_an_outcome():
+    def interrupted():
+        yield
+        raise KeyboardInterrupt
+
+    for outcome in [workspace.once("work", interrupted()) for workspace in workers(2)]:
+        with pytest.raises(KeyboardInterrupt):
+            finish(outcome)
+
+
 def test_another_process_starts_afresh():
     first, second = workers(2)
     second.commons = pickle.loads(pickle.dumps(first.commons))
