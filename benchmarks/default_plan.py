@@ -23,7 +23,7 @@ from anytime_mpe.policies.training.sources import generated, in_folder
 
 PLANS = {"default plan": None, "equal shares": mpe.solver_names()}
 CAN_PROVE = {*PROVERS, "dual", "lns"}
-WARM_UP_SECONDS, REST_SECONDS = 0.1, 0.015
+WARM_UP_SECONDS, REST_SECONDS = 0.1, 0.03
 
 
 def evidence_of(instance):
@@ -36,7 +36,7 @@ def evidence_of(instance):
     return evidence
 
 
-def outcomes_on(instance, singles, deadline, engine, singles_engine):
+def outcomes_on(instance, singles, deadline, engine):
     """Each entrant's value, and whether it has a proof."""
     evidence, outcomes, optimum = evidence_of(instance), {}, None
     # The first query on an instance pays for fresh memory, so it belongs to no entrant.
@@ -44,12 +44,12 @@ def outcomes_on(instance, singles, deadline, engine, singles_engine):
     for name, solvers in (PLANS | {name: [name] for name in singles}).items():
         # One that might yet prove the optimum does not stop there.
         target = None if name in PLANS or name in CAN_PROVE else optimum
-        model, own = copy.copy(instance.model), engine if name in PLANS else singles_engine
-        result = own.solve(model, evidence, deadline, solvers=solvers, target=target)
+        model = copy.copy(instance.model)
+        time.sleep(REST_SECONDS)  # while the workers free the last query's memory
+        result = engine.solve(model, evidence, deadline, solvers=solvers, target=target)
         proved = result.status in ("optimal", "impossible")
         outcomes[name] = (result.log10_prob, proved)
         optimum = result.log10_prob if result.status == "optimal" else optimum
-        time.sleep(REST_SECONDS)
     return outcomes
 
 
@@ -84,7 +84,6 @@ def main():
     parser.add_argument(
         "--every", type=int, default=6, help="all solvers run on 1 instance in so many"
     )
-    parser.add_argument("--single-workers", type=int, default=2, help="for each single solver")
     parser.add_argument("--selectors", default=SHIPPED)
     parser.add_argument(
         "--verbose", action="store_true", help="name where the default plan is beaten"
@@ -100,17 +99,13 @@ def main():
             for number in range(arguments.instances)
         ]
     } | {folder.name: list(in_folder(folder)) for folder in arguments.folders}
-    with (
-        mpe.Engine(2, memory_limit="2GB", selectors=arguments.selectors) as engine,
-        mpe.Engine(arguments.single_workers, memory_limit="2GB") as singles_engine,
-    ):
+    with mpe.Engine(2, memory_limit="2GB", selectors=arguments.selectors) as engine:
         for (title, sources), deadline in product(sets.items(), deadlines):
             rows = []
             for place, source in enumerate(sources):
                 is_full = deadline == deadlines[0] or place % arguments.every == 0
                 singles = everyone if is_full else contenders
-                row = outcomes_on(source.instance(), singles, deadline, engine, singles_engine)
-                rows.append(row)
+                rows.append(row := outcomes_on(source.instance(), singles, deadline, engine))
                 winner = max(row, key=row.get)
                 if arguments.verbose and (gap := row[winner][0] - row["default plan"][0]) > 1e-6:
                     print(f"{source.family} at {deadline:g} s: {winner} is {gap:.3g} ahead")

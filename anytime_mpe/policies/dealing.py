@@ -61,7 +61,7 @@ def deal(prospects: Prospects, workers: int, head_start: bool = False) -> tuple[
 
     With a ``head_start`` the first worker only proves, and the second has the helpers.
     """
-    partners = _concentrated(prospects.partners)
+    partners = _concentrated(_partner_votes(prospects))
     proving = _proving_share(prospects, partners.pop(PROVER, 0.0))
     exact = prospects.exact_share
     provers = _scaled({EXACT: exact, PROVER: 1 - exact} if exact else {PROVER: 1.0}, proving)
@@ -83,6 +83,13 @@ def deal(prospects: Prospects, workers: int, head_start: bool = False) -> tuple[
         for lineup in lineups
     ]
     return (*dealt, *[{PROVER: 1.0}] * spare_provers)
+
+
+def _partner_votes(prospects: Prospects) -> dict[str, float]:
+    """A runner-up adds its own chance: the choice of the favourite may have been a close one."""
+    runners_up = {name: prospects.chances[name] for name in favourites(prospects.chances)[1:]}
+    votes = dict.fromkeys(runners_up, 0.0) | dict(prospects.partners)
+    return {name: vote + runners_up.get(name, 0.0) for name, vote in votes.items()}
 
 
 def _helpers(partners: Lineup, hedge: Collection[str], leads: Sequence[str]) -> Lineup:

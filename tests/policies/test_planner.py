@@ -89,6 +89,12 @@ def test_a_partner_gets_time_although_it_is_no_favourite():
     assert first["dual"] > 0.5 and second["gls"] > 0.5
 
 
+def test_a_close_runner_up_gets_time_although_it_is_no_likely_partner():
+    prospects = Prospects({"gls": 0.52, "dual": 0.48}, {"gls": 0.9, "dual": 0.1}, [], 0, 0, 0)
+
+    assert deal(prospects, 2)[0]["dual"] > 0.15
+
+
 def test_solvers_that_could_not_finish_setting_up_are_left_out():
     roomy = Prospects({"gls": 0.9, "tabu": 0.1}, {"gls": 0.9, "tabu": 0.1}, ["tabu"], 0, 0, 0)
 
