@@ -68,9 +68,9 @@ class Lineup:
     def has_others_waiting(self) -> bool:
         return len(self._shares) > 1
 
-    def hear(self, best: Incumbent) -> None:
-        """Take note of the query's answer, for the next slice."""
-        self._heard = best
+    def hear(self, best: Incumbent, log10_upper_bound: float) -> None:
+        """Take note of the query's answer and bound, for the next slice."""
+        self._heard, self._workspace.log10_upper_bound = best, log10_upper_bound
 
     def step(self) -> Report | None:
         """Give one solver one slice, and say what came of it if that is worth a message."""
@@ -110,11 +110,16 @@ class Lineup:
 
         ended = perf_counter() - order.clock.origin
         runner.seconds += ended - began
+        awaited, workspace.awaited = workspace.awaited, None
         if finished:
             self._shares.retire(name)
             report.last = not self._shares
             if report.fault:
                 _close(runner.slices)
+        elif progress is None and awaited is not None:
+            if not self._shares.stand_back(name):
+                awaited.wait()
+            return None
         else:
             self._shares.charge(name, ended - began, answered, closed)
             if progress is None and ended - runner.reported < QUIET_SECONDS:

@@ -37,7 +37,7 @@ class Worker(Protocol):
     """A `SolverActor`, or the way to one. No method waits for it."""
 
     def assign(self, order: Order, problem: Problem, begun: Lineup | None = None) -> None: ...
-    def share(self, query: int, best: Incumbent) -> None: ...
+    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None: ...
     def revise(
         self, query: int, lineup: Mapping[str, float], restarts: Mapping[str, Restarts]
     ) -> None: ...
@@ -255,7 +255,7 @@ class MetaReasoner:
         tighter = standing.log10_upper_bound != bound
         if standing.best is not best:
             for worker in self._workers_on(case):
-                worker.share(request.query, standing.best)
+                worker.share(request.query, standing.best, standing.log10_upper_bound)
         pause = min(NEWS_SECONDS, elapsed / 10) if tighter or candidates else NEWS_SECONDS
         urgent = standing.best is not best or len(standing.faults) > faults
         if urgent or (case.handed_over and elapsed - case.published_at >= pause):

@@ -59,9 +59,9 @@ class SolverActor:
             self._seats[order.query] = _Seat(lineup, served)
             self._changed.notify()
 
-    def share(self, query: int, best: Incumbent) -> None:
+    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None:
         if seat := self._seats.get(query):
-            seat.lineup.hear(best)
+            seat.lineup.hear(best, log10_upper_bound)
 
     def revise(
         self, query: int, lineup: Mapping[str, float], restarts: Mapping[str, Restarts]

@@ -37,6 +37,7 @@ class TimeShares:
     def __init__(self, lineup: Mapping[str, float]) -> None:
         self._accounts = {solver: _Account(share) for solver, share in lineup.items()}
         self._retired: set[str] = set()
+        self._waiting: set[str] = set()
         self._seconds = 0.0
         self._answered_at = math.inf
 
@@ -59,7 +60,18 @@ class TimeShares:
         return dropped
 
     def next_solver(self) -> str:
-        return min(self._accounts, key=lambda solver: self._accounts[solver].clock)
+        accounts, waiting = self._accounts, self._waiting
+        return min(accounts, key=lambda solver: (solver in waiting, accounts[solver].clock))
+
+    def stand_back(self, solver: str) -> bool:
+        """The solver waits for another thread. Returns whether any other can use its turn."""
+        self._waiting.add(solver)
+        if self._waiting >= self._accounts.keys():
+            self._waiting.clear()
+            return False
+        # A turn that is passed on is not owed later.
+        self._accounts[solver].clock = self._accounts[self.next_solver()].clock
+        return True
 
     def note_answer(self) -> None:
         """The query has a better answer, from whichever worker."""
@@ -68,6 +80,7 @@ class TimeShares:
     def charge(self, solver: str, seconds: float, answered: bool, closed: float) -> None:
         """Record a slice: whether it bettered the answer, and what part of its gap it closed."""
         account = self._accounts[solver]
+        self._waiting.clear()
         account.seconds += seconds
         self._seconds += seconds
         if answered:

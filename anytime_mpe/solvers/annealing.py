@@ -17,7 +17,7 @@ from anytime_mpe.solvers.grafting import GraftingWalk
 from anytime_mpe.solvers.landscape import pause_if_large, survey, table_ranges, walk_bytes
 from anytime_mpe.solvers.parameters import check_count, check_number
 from anytime_mpe.solvers.reduction import Reduction
-from anytime_mpe.solvers.simplify import simplified
+from anytime_mpe.solvers.simplify import searchable
 
 QUENCH = Round(from_best=False, sweeps=0, temperature=0.0, cooling=1.0)
 MOST_SWEEPS = 1e12
@@ -59,7 +59,7 @@ class Annealing:
         check_number("reheat_share", self.reheat_share, 0.0, 1.0)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
-        reduction = yield from simplified(task)
+        reduction = yield from searchable(task)
         if reduction is None:
             return
         net = reduction.net

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from anytime_mpe.jit import Floats, Ints
@@ -11,6 +12,7 @@ from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.problem import Problem
 from anytime_mpe.solvers.sharing import Commons, SharedWork
 
+_News = TypeVar("_News")
 _Value = TypeVar("_Value")
 Sliced = Generator[None, None, _Value]
 """A computation that pauses after each slice; get its value with ``yield from``."""
@@ -72,9 +74,15 @@ class Incumbent(NamedTuple):
 class Workspace:
     """What the solvers of one query share on one worker.
 
-    Between slices the worker replaces ``best`` with any better answer, its own solvers' included.
-    The worker calls `close` when the query ends. ``samples`` is None until a solver wants to cross
-    the best answer with the others' work, and then has the way to each one's latest assignment.
+    The worker calls `close` when the query ends.
+
+    Parameters
+    ----------
+    best, log10_upper_bound
+        Between slices the worker puts in any better answer, and the query's bound at that time.
+    samples
+        None until a solver wants to cross the best answer with the others' work. Then it has the
+        way to each one's latest assignment.
     """
 
     problem: Problem
@@ -82,18 +90,26 @@ class Workspace:
     top_k: int = 1
     best: Incumbent = field(default_factory=Incumbent)
     commons: Commons = field(default_factory=Commons)
+    log10_upper_bound: float = math.inf
     samples: dict["Task", Callable[[], Ints]] | None = None
-    _shared: dict[str, SharedWork[Any]] = field(default_factory=dict, init=False)
+    # Shared work that the last slice could not do, because another thread was at it.
+    awaited: SharedWork[Any, Any] | None = field(default=None, init=False)
+    _shared: dict[str, SharedWork[Any, Any]] = field(default_factory=dict, init=False)
 
-    def once(self, name: str, work: Sliced[_Value]) -> Sliced[_Value]:
-        """The outcome of ``work``, done once for all of the query's workers in this process."""
+    def once(
+        self, name: str, work: Generator[_News | None, None, _Value]
+    ) -> Generator[_News | None, None, _Value]:
+        """The outcome of ``work``, done once for all of the query's workers in this process.
+
+        Any of their threads may run ``work``, so it must not call `once` itself.
+        """
         self._shared[name] = shared = self.commons.work(name, work)
-        return shared.outcome()
+        return shared.outcome(when_taken=partial(setattr, self, "awaited"))
 
     def close(self) -> None:
         """Let go of the shared work, which gives its memory back when no worker holds it."""
         self._shared.clear()
-        self.samples = None
+        self.samples = self.awaited = None
 
 
 @dataclass(eq=False)

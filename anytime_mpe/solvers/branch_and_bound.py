@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from anytime_mpe.kernels.network import score
 from anytime_mpe.solvers.and_or_search import AndOrSearch
 from anytime_mpe.solvers.base import Progress, Sliced, Task, tolerance
-from anytime_mpe.solvers.dual import tighten
 from anytime_mpe.solvers.elimination import NO_SPLITTING, Eliminator
+from anytime_mpe.solvers.opening import opened
 from anytime_mpe.solvers.ordering import Order, OrderSearch
 from anytime_mpe.solvers.reduction import Reduction
 from anytime_mpe.solvers.reporting import is_settled, report
 from anytime_mpe.solvers.simplify import simplified
 from anytime_mpe.solvers.thresholds import Thresholds
-from anytime_mpe.solvers.tightening import start_tightening
+from anytime_mpe.solvers.tightening import tighten
 from anytime_mpe.solvers.tree_size import NO_TREE, measure_tree
 
 # Effort counts table entries added up, about 3 billion a second. Other work is scaled to match.
@@ -27,6 +27,8 @@ PROBING_SHARE = 0.7
 EXACT_ALLOWANCE = 3  # an exact elimination ends the job, so it may take this many times the effort
 MESSAGE_MEMORY_SHARE = 0.7
 EVEN_SWEEPS = 2
+# From this size an order takes as long as the opening, which gives answers and a bound sooner.
+SLOW_TO_ORDER_SLOTS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,9 @@ class BranchAndBound:
         if reduction is None:
             yield Progress(log10_upper_bound=-math.inf, tree=NO_TREE)
             return
+        is_large = len(reduction.net.slot_variable) > SLOW_TO_ORDER_SLOTS
+        if is_large and (yield from opened(task, reduction)) is None:
+            return
         effort = float(max(FIRST_EFFORT, 8 * len(reduction.net.values)))
         orders = OrderSearch(reduction.net, task.memory, task.seed)
         yield Progress(tree=(yield from measure_tree(reduction.net, orders)))
@@ -50,10 +55,14 @@ class BranchAndBound:
             if eliminator.message_bytes < MESSAGE_MEMORY_SHARE * task.memory.available:
                 yield from _solve_exactly(task, reduction, eliminator)
                 return
-        tightening = yield from start_tightening(reduction, task.memory)
+        if (opening := (yield from opened(task, reduction))) is None:
+            return
+        tightening = yield from opening.fork(task.memory)
         while True:
-            if (yield from tighten(task, tightening, SHIFTING_SHARE * effort)):
-                orders = OrderSearch(tightening.reduction.net, task.memory, task.seed)
+            yield from tighten(task, tightening, SHIFTING_SHARE * effort)
+            if tightening.reduction.steps is not reduction.steps:
+                reduction = tightening.reduction
+                orders = OrderSearch(reduction.net, task.memory, task.seed)
             for _ in range(EVEN_SWEEPS):
                 yield from tightening.sweep(task.best.log10_prob, evenly=True)
             if is_settled(task, tightening.bound):

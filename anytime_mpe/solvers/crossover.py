@@ -27,7 +27,8 @@ def with_crossover(
         if samples and task.best.states is not None and waited > pause:
             moves = moves or Neighbourhoods(reduction.net, task.memory, task.seed)
             states = reduction.project(task.best.states)
-            yield from moves.cross(states, reduction.project(samples.pop(next(iter(samples)))()))
+            oldest = next(iter(samples.copy()))  # shared work adds to it from other threads
+            yield from moves.cross(states, reduction.project(samples.pop(oldest)()))
             yield (crossed := report(task, reduction, states))
             failed = crossed.states is None
             pause, waited = min(PAUSE_GROWTH * pause + 1, LONGEST_PAUSE) * failed, 0

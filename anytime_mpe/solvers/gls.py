@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anytime_mpe.kernels.guided import PEAKS, Guide, fade_penalties, guided_steps
+from anytime_mpe.kernels.guided import PEAKS, RATED, Guide, fade_penalties, guided_steps
 from anytime_mpe.kernels.landscape import Landscape
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.random import random_state
@@ -21,7 +21,7 @@ from anytime_mpe.solvers.landscape import (
     walk_bytes,
 )
 from anytime_mpe.solvers.parameters import check_number
-from anytime_mpe.solvers.simplify import simplified
+from anytime_mpe.solvers.simplify import searchable
 
 ZERO_COST = 1.5
 """In the penalised objective, how far a zero lies below its table, in units of the mean range."""
@@ -56,7 +56,7 @@ class GuidedLocalSearch:
         check_number("retention", self.retention, 0.0, 1.0)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
-        reduction = yield from simplified(task)
+        reduction = yield from searchable(task)
         if reduction is None:
             return
         net = reduction.net
@@ -85,7 +85,9 @@ class GuidedLocalSearch:
                 yield from walker.rebuild(gains)
                 kept, stalled = float(self.retention), stalled + 1
                 while guide.counts[PEAKS] < period:
-                    walker.adopt_shared_best()
+                    if walker.adopt_shared_best() and walker.is_outrun():
+                        yield from walker.catch_up(gains)
+                        guide.counts[RATED] = 0
                     before = walker.walk.totals[BEST]
                     guided_steps(net, land, walker.walk, gains, guide)
                     yield (yield from walker.after_slice())

@@ -55,6 +55,20 @@ class GraftingWalk:
         walk.counts[CHANGED] = len(states)
         return True
 
+    def is_outrun(self) -> bool:
+        """Whether the walk is further below its best answer than that is below the bound.
+
+        Then the optimum is likely to be near that answer. Otherwise a walk is worth more where it
+        is, since crossover needs parents that differ.
+        """
+        best, bound = self.walk.totals[BEST], self._task.workspace.log10_upper_bound
+        return best - self.walk.totals[SCORE] > bound - best
+
+    def catch_up(self, gains: Gains) -> Sliced[None]:
+        """Go on from the best answer."""
+        self.walk.states[:] = self.walk.best
+        return self.rebuild(gains)
+
     def after_slice(self, at_peak: bool = False) -> Sliced[Progress | None]:
         """Graft if that is due, and return any better answer."""
         self._work_until_graft -= SLICE_WORK

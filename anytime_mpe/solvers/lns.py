@@ -10,13 +10,12 @@ from anytime_mpe.jit import Ints
 from anytime_mpe.solvers.base import Progress, Sliced, Task, tolerance
 from anytime_mpe.solvers.copying import with_finite_zeros
 from anytime_mpe.solvers.crossover import with_crossover
-from anytime_mpe.solvers.dual import tighten
 from anytime_mpe.solvers.neighbourhoods import Neighbourhoods
+from anytime_mpe.solvers.opening import opened
 from anytime_mpe.solvers.reduction import Reduction
-from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
+from anytime_mpe.solvers.reporting import IMPOSSIBLE, report
 from anytime_mpe.solvers.runners_up import find_runners_up
 from anytime_mpe.solvers.simplify import simplified
-from anytime_mpe.solvers.tightening import start_tightening
 
 # Variables in a region, and log2 of the largest message, for two-state variables.
 REGION_SHAPES = ((16, 6), (50, 8), (150, 9), (400, 11), (1200, 12))
@@ -72,14 +71,10 @@ def _improve(task: Task) -> Iterator[Progress | None]:
 
 def _repair_regions(task: Task, reduction: Reduction) -> Iterator[Progress | None]:
     # Shifted scores decode to a good start, and show where it falls short of the bound.
-    tightening = yield from start_tightening(reduction, task.memory)
-    yield from tighten(task, tightening, work=0)
-    if is_settled(task, tightening.bound):
-        yield Progress(log10_upper_bound=tightening.bound)
+    if (opening := (yield from opened(task, reduction))) is None:
         return
-    states = yield from tightening.decode()
-    reduction = tightening.reduction
-    yield report(task, reduction, states, tightening.bound)
+    reduction, states = opening.reduction, (yield from opening.decode())
+    yield report(task, reduction, states)
     if not len(states):
         return
     net = yield from with_finite_zeros(reduction.net, task.memory)

@@ -27,15 +27,32 @@ HEAVY_ENTRIES_PER_SLOT = 50
 
 def simplified(task: Task) -> Sliced[Reduction | None]:
     """The task's problem, simplified once for all solvers. None if it is impossible."""
-    return task.workspace.once("simplified", _simplify_problem(task.problem, task.memory))
+    once, memory = task.workspace.once, task.memory
+    if not _is_heavy(task.problem.net):
+        return (yield from once("simplified", _simplify_problem(task.problem, memory)))
+    trimmed = yield from _trimmed(task)
+    return trimmed and (yield from once("simplified", simplify(trimmed, memory)))
+
+
+def searchable(task: Task) -> Sliced[Reduction | None]:
+    """The problem for local search. On heavy tables, only the first round is worth its wait."""
+    return _trimmed(task) if _is_heavy(task.problem.net) else simplified(task)
 
 
 def _simplify_problem(problem: Problem, memory: MemoryBudget) -> Sliced[Reduction | None]:
-    if _is_heavy(problem.net):
-        reduction = yield from _drop_states(Reduction(problem.net), memory, is_restricted=False)
-    else:
-        reduction = yield from conditioned(problem, memory)
+    reduction = yield from conditioned(problem, memory)
     return None if reduction is None else (yield from simplify(reduction, memory))
+
+
+def _trimmed(task: Task) -> Sliced[Reduction | None]:
+    return task.workspace.once("trimmed", _trim(task.problem.net, task.memory))
+
+
+def _trim(net: Network, memory: MemoryBudget) -> Sliced[Reduction | None]:
+    if (survivors := (yield from _undominated(net))) is None:
+        return None
+    unary, replacement = survivors
+    return (yield from restrict(Reduction(net), unary, memory, replacement))
 
 
 def _is_heavy(net: Network) -> bool:
@@ -89,10 +106,17 @@ def simplify(start: Reduction, memory: MemoryBudget) -> Sliced[Reduction | None]
     return reduction
 
 
-def _drop_states(
-    reduction: Reduction, memory: MemoryBudget, is_restricted: bool = True
-) -> Sliced[Reduction | None]:
-    net = reduction.net
+def _drop_states(reduction: Reduction, memory: MemoryBudget) -> Sliced[Reduction | None]:
+    if (survivors := (yield from _undominated(reduction.net))) is None:
+        return None
+    unary, replacement = survivors
+    if unary.min(initial=0.0) > -np.inf:
+        return reduction
+    return (yield from restrict(reduction, unary, memory, replacement))
+
+
+def _undominated(net: Network) -> Sliced[tuple[Floats, Ints] | None]:
+    """The unary scores without the dominated states, and what replaces each. None if impossible."""
     replacement = np.full(len(net.unary), -1)
     totals, terms = np.empty((2, net.sizes.max(initial=0)))
     variable = 0
@@ -102,9 +126,7 @@ def _drop_states(
     unary = np.where(replacement < 0, net.unary, -np.inf)
     if not (yield from propagate_zeros(net, unary, consistency.tables_with_zeros(net))):
         return None
-    if is_restricted and unary.min(initial=0.0) > -np.inf:
-        return reduction
-    return (yield from restrict(reduction, unary, memory, replacement))
+    return unary, replacement
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,13 +10,13 @@ import numpy as np
 from anytime_mpe.jit import Ints
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.solvers.base import Progress, Task, tolerance
-from anytime_mpe.solvers.dual import tighten
+from anytime_mpe.solvers.opening import opened
 from anytime_mpe.solvers.reduction import Reduction
 from anytime_mpe.solvers.reporting import IMPOSSIBLE, is_settled, report
 from anytime_mpe.solvers.simplify import simplified
 from anytime_mpe.solvers.soft_arc_descent import SoftArcDescent
 from anytime_mpe.solvers.thresholds import Thresholds
-from anytime_mpe.solvers.tightening import start_tightening
+from anytime_mpe.solvers.tightening import tighten
 
 OPENING_SWEEPS = 20
 CHALLENGES_EACH = 2
@@ -37,7 +37,9 @@ class SoftArcSearch:
         if reduction is None:
             yield IMPOSSIBLE
             return
-        tightening = yield from start_tightening(reduction, task.memory)
+        if (opening := (yield from opened(task, reduction))) is None:
+            return
+        tightening = yield from opening.fork(task.memory)
         yield from tighten(task, tightening, OPENING_SWEEPS * 2 * tightening.sweep_work)
         yield from tightening.sweep(task.best.log10_prob)
         yield Progress(log10_upper_bound=tightening.bound)

@@ -1,21 +1,28 @@
 """A simplified network whose bound falls by cost shifting, and which sheds hopeless states."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.kernels import cost_shifting
 from anytime_mpe.kernels.cost_shifting import BACKWARD, EVENLY, FORWARD, Shifted
-from anytime_mpe.kernels.network import Network
-from anytime_mpe.solvers.base import Sliced, tolerance
+from anytime_mpe.kernels.network import Network, score
+from anytime_mpe.solvers.base import Progress, Sliced, Task, tolerance
 from anytime_mpe.solvers.copying import copy_into
 from anytime_mpe.solvers.memory import MemoryBudget
 from anytime_mpe.solvers.reduction import Reduction, restrict
+from anytime_mpe.solvers.reporting import is_settled, report
 from anytime_mpe.solvers.simplify import simplify
 
 SLICE_WORK = 1_500_000
 WORTHWHILE_DEAD_SHARE = 0.1
+# Sweeping has stalled when a sweep closes less than this share of the gap.
+STALLED_SHARE = 0.002
+# While it closes more than this share, nothing else pays better, so it may overspend.
+BRISK_SHARE = 0.015
+SWEEPS_PER_DECODING = 3
 
 
 def start_shifting(net: Network, memory: MemoryBudget, room: int) -> Sliced[Shifted]:
@@ -45,6 +52,7 @@ class Tightening:
         self._memory = memory
         self._normalised = False
         self.bound = math.inf
+        self.best_decoded = -math.inf
         self._adopt(reduction, shifted)
 
     @property
@@ -62,6 +70,13 @@ class Tightening:
     def sweep_work(self) -> int:
         net = self._start.net
         return 2 * int(self._entries_by_slot) + 30 * len(net.slot_variable) + 10_000
+
+    def fork(self, memory: MemoryBudget) -> Sliced["Tightening"]:
+        """A copy that goes on from here."""
+        fork = yield from start_tightening(self.reduction, memory)
+        fork.bound, fork.best_decoded = self.bound, self.best_decoded
+        fork._normalised = self._normalised
+        return fork
 
     def sweep(self, log10_best: float, evenly: bool = False) -> Sliced[None]:
         """Lower `bound`, and kill the states that can't reach ``log10_best``."""
@@ -112,3 +127,40 @@ class Tightening:
         )
         self._entries_by_slot = np.diff(net.table_start) @ np.diff(net.slot_start)
         self._normalised = False
+
+
+def tighten(
+    task: Task, tightening: Tightening, work: float, stalled_share: float = STALLED_SHARE
+) -> Iterator[Progress | None]:
+    """Sweep, decode and shed states until the gap stalls, or closes slowly after ``work``.
+
+    The gap closes from above by the bound, and from below by ever better decodings.
+    """
+    sweeps, first_bound, rise = 0, math.nan, 0.0
+    while True:
+        before = tightening.bound
+        yield from tightening.sweep(task.best.log10_prob)
+        work -= 2 * tightening.sweep_work
+        sweeps += 1
+        states = None
+        if sweeps % SWEEPS_PER_DECODING == 1 and tightening.bound > -math.inf:
+            states = yield from tightening.decode()
+            decoded, earlier = score(tightening.reduction.net, states), tightening.best_decoded
+            rise = (decoded - earlier) / SWEEPS_PER_DECODING if decoded > earlier else 0.0
+            tightening.best_decoded = max(decoded, earlier)
+        yield report(task, tightening.reduction, states, tightening.bound)
+        if is_settled(task, tightening.bound):
+            return
+        if (yield from tightening.shed()):
+            sweeps = 0
+            continue
+        if math.isnan(first_bound):
+            first_bound = tightening.bound
+        gap = tightening.bound - task.best.log10_prob
+        if gap == math.inf:
+            gap = first_bound - tightening.bound + 1e-6
+        if (
+            not before - tightening.bound + rise
+            > (stalled_share if work > 0 else BRISK_SHARE) * gap
+        ):
+            return

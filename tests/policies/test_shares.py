@@ -58,3 +58,18 @@ def test_a_new_deal_starts_level_and_brings_back_no_solver_that_has_ended():
     assert shares.redeal({"ended": 1.0}) == []
     assert shares.redeal({"a": 1.0, "new": 1.0, "ended": 1.0}) == ["dropped"]
     assert slices_given(shares, 100) == {"a": 50, "new": 50}
+
+
+def test_a_solver_that_waits_passes_its_turn_and_is_not_owed_it_later():
+    shares = TimeShares({"waits": 0.5, "works": 0.5})
+    for _ in range(50):
+        assert shares.stand_back("waits")
+        assert slices_given(shares, 1) == {"works": 1}
+
+    assert slices_given(shares, 100)["waits"] == pytest.approx(50, abs=1)
+
+
+def test_nobody_can_use_the_turn_when_all_solvers_wait():
+    shares = TimeShares({"a": 0.5, "b": 0.5})
+
+    assert [shares.stand_back("a"), shares.stand_back("b")] == [True, False]

@@ -9,6 +9,7 @@ from anytime_mpe.kernels.network import score
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.solvers.base import Task, Workspace
 from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.solvers.opening import opened
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.sharing import Commons
 from anytime_mpe.solvers.simplify import simplified
@@ -41,7 +42,7 @@ def test_threads_get_the_same_simplified_network_and_can_lift_at_once():
 def test_a_worker_finishes_what_another_began_and_the_last_to_leave_frees_it():
     first, second = workers(2)
     next(simplified(Task(first)))
-    waiting = simplified(Task(second))
+    next(waiting := simplified(Task(second)))
     first.close()
 
     assert len(finish(waiting).net.sizes)
@@ -71,3 +72,32 @@ def test_another_process_starts_afresh():
     second.commons = pickle.loads(pickle.dumps(first.commons))
 
     assert finish(simplified(Task(first))) is not finish(simplified(Task(second)))
+
+
+def test_news_goes_to_whoever_did_the_slice_and_the_others_hear_that_it_is_taken():
+    first, second = workers(2)
+
+    def work():
+        yield next(seconds_turn), second.awaited is not None
+        yield "for the second"
+        return "outcome"
+
+    firsts_turn, seconds_turn = first.once("work", work()), second.once("work", work())
+
+    assert next(firsts_turn) == (None, True)
+    assert next(seconds_turn) == "for the second"
+    assert finish(firsts_turn) == finish(seconds_turn) == "outcome"
+    assert first.awaited is None
+
+
+def test_workers_share_the_opening_and_a_fork_leaves_it_as_it_was():
+    tasks = [Task(workspace) for workspace in workers(2)]
+    first, second = (finish(opened(task, finish(simplified(task)))) for task in tasks)
+    values = first.reduction.net.values.copy()
+
+    fork = finish(second.fork(tasks[1].memory))
+    finish(fork.sweep(-np.inf, evenly=True))
+
+    assert first is second and fork.bound <= first.bound
+    assert (first.reduction.net.values == values).all()
+    assert (fork.reduction.net.values != values).any()

@@ -1,12 +1,14 @@
 """Guided local search and annealing, on models that simplification leaves whole."""
 
 from itertools import combinations, islice
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from anytime_mpe.kernels.network import score
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
@@ -50,12 +52,13 @@ def reaches(solver, problem, optimum, slices):
 
 
 @both
-@given(seed=seeds)
-def test_small_models_reach_their_optimum(solver, seed):
+@given(seed=seeds, is_heavy=st.booleans())
+def test_small_models_reach_their_optimum(solver, seed, is_heavy):
     problem = random_problem(seed)
     optimum = brute_force(problem)
 
-    assert optimum == -np.inf or reaches(solver, problem, optimum, 100)
+    with patch("anytime_mpe.solvers.simplify._is_heavy", return_value=is_heavy):
+        assert optimum == -np.inf or reaches(solver, problem, optimum, 100)
 
 
 @both
@@ -88,6 +91,22 @@ def test_the_shared_best_answer_is_not_echoed(solver):
     workspace = Workspace(problem, MemoryBudget(2**30), best=Incumbent(states, joint.max()))
 
     assert list(islice(solver.search(Task(workspace)), 40)) == [None] * 40
+
+
+@pytest.mark.parametrize(("gap", "catches_up"), [(1e-3, True), (np.inf, False)])
+def test_gls_moves_to_a_shared_answer_that_is_near_the_bound(gap, catches_up):
+    problem = without_evidence(model_of(*dense_parts(3)))
+    joint = joint_table(problem.packed.model, problem.findings)
+    best = Incumbent(np.array(np.unravel_index(joint.argmax(), joint.shape)), joint.max())
+    workspace = Workspace(problem, MemoryBudget(2**30), best=best)
+    workspace.log10_upper_bound = best.log10_prob + gap
+    starts = []
+
+    with patch("anytime_mpe.solvers.gls.guided_steps") as steps:
+        steps.side_effect = lambda net, _, walk, *rest: starts.append(score(net, walk.states))
+        list(islice(GuidedLocalSearch().search(Task(workspace)), 40))
+
+    assert (starts[0] == pytest.approx(best.log10_prob)) == catches_up
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,8 @@ class _WorkerPort:
             begun.close()
         self.actor.assign.remote(order, self._stored[problem.packed.model], problem.findings)
 
-    def share(self, query: int, best: Incumbent) -> None:
-        self._mail["share", query] = ("share", query, best)
+    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None:
+        self._mail["share", query] = ("share", query, best, log10_upper_bound)
 
     def revise(
         self, query: int, lineup: Mapping[str, float], restarts: Mapping[str, Restarts]
