@@ -15,6 +15,8 @@ from anytime_mpe.solvers.reporting import offer
 
 SEARCH_PER_GRAFT = 10
 """Grafting in mid-search waits until the search has done this many times its work."""
+SEARCH_PER_REPORTED_SLOT = 20
+"""An answer is lifted and scored in full, which on a large model takes longer than a slice."""
 
 
 class GraftingWalk:
@@ -25,7 +27,7 @@ class GraftingWalk:
         self._net = net = reduction.net
         self._record = Record(net)
         self._adopted = -math.inf
-        self._work_until_graft = 0
+        self._work_until_graft = self._work_until_report = 0
         self.walk = new_walk(net, land)
         rng = np.random.default_rng(task.seed % 2**63)
         self.walk.states[land.free] = rng.integers(net.sizes[land.free])
@@ -72,6 +74,7 @@ class GraftingWalk:
     def after_slice(self, at_peak: bool = False) -> Sliced[Progress | None]:
         """Graft if that is due, and return any better answer."""
         self._work_until_graft -= SLICE_WORK
+        self._work_until_report -= SLICE_WORK
         if at_peak or self._work_until_graft <= 0:
             offer(self._task, self._reduction, self.walk.states)
             grafting = new_grafting(self.walk)
@@ -80,10 +83,14 @@ class GraftingWalk:
                 yield
                 work += graft(self._net, self._land, self.walk, grafting)
             self._work_until_graft = SEARCH_PER_GRAFT * work
+        if self._work_until_report > 0:
+            return None
         states = self._record.broken_by(self.walk.best, self.walk.totals[BEST])
         if states is None:
             return None
         self.walk.totals[BEST] = self._record.log10_prob
         if self._record.log10_prob <= self._adopted + tolerance(self._adopted):
             return None
+        slots = len(self._task.problem.net.slot_variable)
+        self._work_until_report = SEARCH_PER_REPORTED_SLOT * slots
         return Progress(self._reduction.lift(states))
