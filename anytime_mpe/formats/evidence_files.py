@@ -12,6 +12,7 @@ from anytime_mpe.formats.cases import CaseTable, read_cell
 from anytime_mpe.formats.delimited import DELIMITERS, Record, records
 from anytime_mpe.formats.findings import split_finding
 from anytime_mpe.formats.source import FilePath, check_decoded
+from anytime_mpe.formats.yaml_errors import LocatingLoader, parsing_yaml
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Evidence, add_finding, find_state, find_variable
 from anytime_mpe.model.model import Model
@@ -54,20 +55,10 @@ def read_json_evidence(text: str, model: Model) -> Evidence:
 
 
 def read_yaml_evidence(text: str, model: Model) -> Evidence:
-    try:
+    with parsing_yaml(text):
         _check_yaml_depth(text)
         # Nodes, not values: YAML would turn the states `no`, `on` and `010` into something else.
         root = yaml.compose(text, yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(f"This is not valid YAML: {error.problem}.", line=line) from None
-    except yaml.reader.ReaderError as error:
-        line = 1 + text.count("\n", 0, error.position)
-        raise InputError("This is not UTF-8 text. Save the file as UTF-8.", line=line) from None
-    except InputError:
-        raise
-    except (OverflowError, ValueError):  # PyYAML, on an escape past the last character
-        raise InputError("This is not valid YAML: an escape names no character.") from None
     if root is None or root.value == "":
         return {}
     if not isinstance(root, yaml.MappingNode):
@@ -123,7 +114,7 @@ def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _check_yaml_depth(text: str) -> None:
     depth = 0
-    for event in yaml.parse(text, yaml.BaseLoader):
+    for event in yaml.parse(text, LocatingLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > 2:

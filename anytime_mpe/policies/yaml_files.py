@@ -6,15 +6,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
+from anytime_mpe.formats.source import decode, reading
+from anytime_mpe.formats.yaml_errors import LocatingLoader, parsing_yaml, yaml_error
 from anytime_mpe.model.errors import InputError, suggestion
 
 _LARGEST_FILE = 2**16
 _DEEPEST_NESTING = 16
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(LocatingLoader):
     """Refuses a repeated key, which YAML would drop in silence, and what could exhaust memory."""
 
     depth = 0
@@ -22,24 +25,20 @@ class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
         if self.check_event(yaml.AliasEvent):
-            raise _yaml_error("aliases are not supported", self.peek_event().start_mark)
+            raise yaml_error("aliases are not supported", self.peek_event().start_mark)
         if self.depth > _DEEPEST_NESTING:
-            raise _yaml_error("it is nested too deeply", self.peek_event().start_mark)
+            raise yaml_error("it is nested too deeply", self.peek_event().start_mark)
         node = super().compose_node(parent, index)
         self.depth -= 1
         if isinstance(node, yaml.MappingNode):
             seen = set()
             for key, _ in node.value:
                 if key.tag != "tag:yaml.org,2002:str":
-                    raise _yaml_error("a key must be a name", key.start_mark)
+                    raise yaml_error("a key must be a name", key.start_mark)
                 if str(key.value) in seen:
-                    raise _yaml_error(f"{key.value!r} is given twice", key.start_mark)
+                    raise yaml_error(f"{key.value!r} is given twice", key.start_mark)
                 seen.add(str(key.value))
         return node
-
-
-def _yaml_error(problem: str, mark: Any) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
 def read_yaml(path: str | PathLike[str], kind: str) -> tuple[Any, Any]:
@@ -51,15 +50,10 @@ def read_yaml(path: str | PathLike[str], kind: str) -> tuple[Any, Any]:
         raise InputError(f"The {kind} can't be read: {error.strerror}.", path) from None
     if len(content) > _LARGEST_FILE:
         raise InputError(f"A {kind} may have at most {_LARGEST_FILE // 1024} KB.", path)
-    try:
-        loader = _Loader(content)
+    with reading(path), parsing_yaml(text := decode(np.frombuffer(content, np.uint8))):
+        loader = _Loader(text)
         root = loader.get_single_node()
         return root, loader.construct_document(root) if root else None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(f"This YAML can't be used: {error.problem}.", path, line) from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        raise InputError(f"This YAML can't be used: {str(error).splitlines()[0]}.", path) from None
 
 
 @contextmanager

@@ -70,15 +70,19 @@ def test_parameters_shares_and_restarts_are_read(tmp_path, encoding):
         ("{solver: tabu, restarts: {kind: luby, flip: 3}}", "Did you mean 'flips'"),
         ("{solver: clique-tree, restarts: {kind: never}}", "does not restart"),
         ("[tabu]", "Expected a mapping"),
+        ('"\\UFFFFFFFF"', "escape"),
+        ("2020-13-45", "not a valid timestamp"),
+        ("!!bool perhaps", "not a valid bool"),
+        ("caf\udce9", "Save the file as UTF-8"),
         ("*again", "aliases"),
         ("[" * 5000, "nested too deeply"),
         ("!!python/object:os.getcwd {}", "can't be used"),
     ],
-    ids=lambda value: value[:40],
+    ids=lambda value: ascii(value[:40]),
 )
 def test_a_bad_entry_is_refused_with_its_line(tmp_path, entry, message):
     path = tmp_path / "portfolio.yaml"
-    path.write_text(f"solvers:\n  - gibbs\n  - {entry}\n")
+    path.write_text(f"solvers:\n  - gibbs\n  - {entry}\n", errors="surrogateescape")
 
     with pytest.raises(InputError, match=message) as caught:
         load_portfolio(path)
