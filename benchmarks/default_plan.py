@@ -2,8 +2,9 @@
 
 Every entrant gets an engine with two workers, the wall clock, and a model that is new to it; so a
 single solver runs twice, with different seeds and a shared best answer. The oracle is the best
-single solver for each instance. To save time, the solvers that the selectors never choose run past
-the first deadline only on some instances, which get a table of their own.
+single solver for each instance. To save time, the solvers that the selectors never choose run only
+in the first repeat, and past the first deadline only on some instances. Those get a table of their
+own.
 """
 
 import argparse
@@ -36,7 +37,7 @@ def evidence_of(instance):
     return evidence
 
 
-def outcomes_on(instance, singles, deadline, engine):
+def outcomes_on(instance, singles, deadline, seed, engine):
     """Each entrant's value, and whether it has a proof."""
     evidence, outcomes, optimum = evidence_of(instance), {}, None
     # The first query on an instance pays for fresh memory, so it belongs to no entrant.
@@ -46,7 +47,7 @@ def outcomes_on(instance, singles, deadline, engine):
         target = None if name in PLANS or name in CAN_PROVE else optimum
         model = copy.copy(instance.model)
         time.sleep(REST_SECONDS)  # while the workers free the last query's memory
-        result = engine.solve(model, evidence, deadline, solvers=solvers, target=target)
+        result = engine.solve(model, evidence, deadline, solvers=solvers, target=target, seed=seed)
         proved = result.status in ("optimal", "impossible")
         outcomes[name] = (result.log10_prob, proved)
         optimum = result.log10_prob if result.status == "optimal" else optimum
@@ -59,7 +60,7 @@ def print_table(title, rows, singles):
     values, proved = table[..., 0], table[..., 1] > 0
     losses, answers = regrets(values, proved), regrets(values, np.zeros_like(proved))
     means, ranks, answer_ranks = losses.mean(axis=0), mean_ranks(losses), mean_ranks(answers)
-    print(f"\n{title}: {len(rows)} instances")
+    print(f"\n{title}: {len(rows)} queries")
     print(f"  {'':20}mean rank  by answer  regret  best answers  proofs")
     for own in np.argsort(ranks):
         print(
@@ -72,7 +73,7 @@ def print_table(title, rows, singles):
     print(f"  Regret of the oracle: {oracle:.3f}.")
     if means[best] > oracle:
         closed = (means[best] - means[0]) / (means[best] - oracle)
-        print(f"  The default plan closes {closed:.0%} of that gap.")
+        print(f"  The default plan closes {closed:.0%} of that gap.", flush=True)
 
 
 def main():
@@ -84,6 +85,7 @@ def main():
     parser.add_argument(
         "--every", type=int, default=6, help="all solvers run on 1 instance in so many"
     )
+    parser.add_argument("--repeats", type=int, default=1, help="each with another seed")
     parser.add_argument("--selectors", default=SHIPPED)
     parser.add_argument(
         "--verbose", action="store_true", help="name where the default plan is beaten"
@@ -102,10 +104,10 @@ def main():
     with mpe.Engine(2, memory_limit="2GB", selectors=arguments.selectors) as engine:
         for (title, sources), deadline in product(sets.items(), deadlines):
             rows = []
-            for place, source in enumerate(sources):
-                is_full = deadline == deadlines[0] or place % arguments.every == 0
+            for seed, (place, source) in product(range(arguments.repeats), enumerate(sources)):
+                is_full = seed == 0 and (deadline == deadlines[0] or place % arguments.every == 0)
                 singles = everyone if is_full else contenders
-                rows.append(row := outcomes_on(source.instance(), singles, deadline, engine))
+                rows.append(row := outcomes_on(source.instance(), singles, deadline, seed, engine))
                 winner = max(row, key=row.get)
                 if arguments.verbose and (gap := row[winner][0] - row["default plan"][0]) > 1e-6:
                     print(f"{source.family} at {deadline:g} s: {winner} is {gap:.3g} ahead")
