@@ -16,7 +16,7 @@ from anytime_mpe.model.generators.families import FAMILIES, generate
 from anytime_mpe.policies.planner import Budget, Planner
 from anytime_mpe.policies.training.runs import traced_run
 from anytime_mpe.solvers.problem import PackedModel, Problem
-from anytime_mpe.solvers.tree_size import measured_tree
+from anytime_mpe.solvers.tree_size import simplified_tree
 
 LIMITS = [(seconds, megabytes * 2**20) for megabytes in (1024, 64) for seconds in (0.1, 1.0)]
 
@@ -27,7 +27,7 @@ def verdicts(planner, seed, case):
     problem = Problem(PackedModel(instance.model), instance.findings)
     budget, began = Budget(seconds, 1, memory), thread_time()
     first = final = planner.plan(problem, budget)
-    tree = None if first.inline else measured_tree(problem, memory)
+    tree = None if first.inline else simplified_tree(problem, memory)
     if tree and thread_time() - began < seconds:
         final = planner.plan(problem, budget, measured=tree)
     finished = traced_run(instance, "clique-tree", seconds, memory).proved_by(seconds)

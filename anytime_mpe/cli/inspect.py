@@ -36,7 +36,7 @@ def inspect(
     from anytime_mpe.options import byte_count
     from anytime_mpe.policies.planner import Budget, Planner
     from anytime_mpe.solvers.problem import PackedModel, Problem
-    from anytime_mpe.solvers.tree_size import measured_tree
+    from anytime_mpe.solvers.tree_size import simplified_tree
 
     model = inputs.read_model(model_file, table_order)
     evidence = inputs.read_evidence(model, model_file, findings, evidence_file, no_evidence)
@@ -47,7 +47,7 @@ def inspect(
     problem = Problem(PackedModel(model), resolve_evidence(model, evidence))
     planner = Planner(selectors)
     plan = planner.plan(problem, budget, None, top_k)
-    if not plan.inline and (tree := measured_tree(problem, memory // len(plan.lineups))):
+    if not plan.inline and (tree := simplified_tree(problem, memory // len(plan.lineups))):
         plan = planner.plan(problem, budget, None, top_k, tree)
 
     summary = _summary(model) | {"findings": len(evidence)}

@@ -15,7 +15,7 @@ from anytime_mpe.solvers.reporting import is_settled, report
 from anytime_mpe.solvers.simplify import simplified
 from anytime_mpe.solvers.thresholds import Thresholds
 from anytime_mpe.solvers.tightening import tighten
-from anytime_mpe.solvers.tree_size import NO_TREE, measure_tree
+from anytime_mpe.solvers.tree_size import NO_TREE, first_tree
 
 # Effort counts table entries added up, about 3 billion a second. Other work is scaled to match.
 FIRST_EFFORT = 1_000_000
@@ -48,7 +48,7 @@ class BranchAndBound:
             return
         effort = float(max(FIRST_EFFORT, 8 * len(reduction.net.values)))
         orders = OrderSearch(reduction.net, task.memory, task.seed)
-        yield Progress(tree=(yield from measure_tree(reduction.net, orders)))
+        yield Progress(tree=(yield from first_tree(reduction.net, orders)))
         if (order := orders.best) and order.cost <= effort / 2:
             eliminator = Eliminator(reduction.net, task.memory)
             yield from eliminator.lay_out(order.variables)

@@ -15,7 +15,7 @@ HOPELESS_ENTRIES = 1e13
 NO_TREE = TreeSize(variables=0, width=0.0, entries=0.0)
 
 
-def measure_tree(net: Network, orders: OrderSearch) -> Sliced[TreeSize]:
+def first_tree(net: Network, orders: OrderSearch) -> Sliced[TreeSize]:
     """Try the first of ``orders``. A hopeless one is cut short, and counts as just so large."""
     order = yield from orders.within(HOPELESS_ENTRIES)
     if order is None:
@@ -24,11 +24,11 @@ def measure_tree(net: Network, orders: OrderSearch) -> Sliced[TreeSize]:
     return TreeSize(len(net.sizes), float((own + around).max(initial=0)), order.cost)
 
 
-def measured_tree(problem: Problem, memory_limit: int) -> TreeSize | None:
+def simplified_tree(problem: Problem, memory_limit: int) -> TreeSize | None:
     """What branch and bound reports in a query; None if the memory is too small to find out."""
     memory = MemoryBudget(memory_limit)
     with closing(Workspace(problem, memory)) as workspace, suppress(OverBudgetError):
         if (reduction := finish(simplified(Task(workspace)))) is None:
             return NO_TREE
-        return finish(measure_tree(reduction.net, OrderSearch(reduction.net, memory)))
+        return finish(first_tree(reduction.net, OrderSearch(reduction.net, memory)))
     return None

@@ -3,7 +3,7 @@ import pytest
 
 from anytime_mpe.model.generators.building import field
 from anytime_mpe.solvers.problem import PackedModel, Problem
-from anytime_mpe.solvers.tree_size import HOPELESS_ENTRIES, measured_tree
+from anytime_mpe.solvers.tree_size import HOPELESS_ENTRIES, simplified_tree
 
 
 def clique(nodes):
@@ -14,12 +14,12 @@ def clique(nodes):
 
 
 def test_a_complete_graph_has_one_clique_of_each_size():
-    assert measured_tree(clique(20), 2**28) == pytest.approx((20, 20, 2**21 - 2))
+    assert simplified_tree(clique(20), 2**28) == pytest.approx((20, 20, 2**21 - 2))
 
 
 def test_a_hopeless_order_is_cut_short():
-    assert measured_tree(clique(60), 2**28).entries == HOPELESS_ENTRIES
+    assert simplified_tree(clique(60), 2**28).entries == HOPELESS_ENTRIES
 
 
 def test_nothing_is_known_without_the_memory_to_simplify():
-    assert measured_tree(clique(200), 1000) is None
+    assert simplified_tree(clique(200), 1000) is None

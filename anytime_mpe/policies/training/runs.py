@@ -16,7 +16,7 @@ from anytime_mpe.solvers.base import Incumbent, Task, Workspace, tolerance
 from anytime_mpe.solvers.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.registry import solver_named
-from anytime_mpe.solvers.tree_size import measured_tree
+from anytime_mpe.solvers.tree_size import simplified_tree
 
 
 class Trace(msgspec.Struct):
@@ -58,7 +58,7 @@ def run_job(job: Job) -> Record:
     budgets = [Budget(own, 1, job.memory) for own in job.deadlines]
     features = [query_features(_cold(instance), budget, 1) for budget in budgets]
     problem = _cold(instance)
-    if tree := measured_tree(problem, job.memory):
+    if tree := simplified_tree(problem, job.memory):
         features += [measured_features(problem, budget, tree, 1) for budget in budgets]
     traces: dict[str, Trace] = {}
     for solver in job.solvers:
