@@ -1,4 +1,7 @@
-"""The CPU time of features and selection: on a model's first query, and once it is warm."""
+"""The CPU time of a query's features and selection, over both of its plans.
+
+"Cold" is a model's first query, and "warm" a later one.
+"""
 
 import argparse
 from pathlib import Path
@@ -12,42 +15,51 @@ from anytime_mpe.policies.training.sources import in_folder
 from anytime_mpe.solvers.problem import PackedModel, Problem
 from anytime_mpe.solvers.registry import solver_named
 from anytime_mpe.solvers.stepping import step_through
+from anytime_mpe.solvers.tree_size import simplified_tree
+
+MEMORY, REPEATS = 2**32, 7
 
 
-def timed_plan(planner, problem, budget):
+def planning_time(planner, problem, budget, tree):
     began = thread_time()
-    plan = planner.plan(problem, budget)
-    return plan, 1e6 * (thread_time() - began)
+    if not planner.plan(problem, budget).inline:
+        planner.plan(problem, budget, measured=tree)
+    return 1e6 * (thread_time() - began)
+
+
+def cold_and_warm(planner, instance, deadline):
+    budget = Budget(deadline, 2, MEMORY)
+    problems = [Problem(PackedModel(instance.model), instance.findings) for _ in range(REPEATS + 1)]
+    used = problems.pop()
+    tree = simplified_tree(used, MEMORY)
+    cold = [planning_time(planner, problem, budget, tree) for problem in problems]
+    if planner.plan(used, budget).inline:  # its first query would leave an order
+        list(step_through(solver_named("clique-tree"), used))
+    warm = [planning_time(planner, used, budget, tree) for _ in range(REPEATS)]
+    return np.median(cold), np.median(warm)
+
+
+def print_row(name, times):
+    print(f"{name:32}" + "".join(f"{cold:>10.0f}/{warm:<5.0f}" for cold, warm in times))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="of models, with their cases or evidence")
+    parser.add_argument("folders", nargs="+", type=Path, help="of models, with cases or evidence")
     parser.add_argument("--deadlines", type=float, nargs="+", default=[0.01, 0.1, 1.0])
     arguments = parser.parse_args()
 
     warm_up_solvers()
-    planner, seen = Planner(), set()
-    print(
-        f"{'microseconds, cold/warm':32}"
-        + "".join(f"{f'at {own:g} s':>22}" for own in arguments.deadlines)
-    )
-    for source in in_folder(arguments.folder):
-        if source.network in seen:
-            continue
-        seen.add(source.network)
-        (model, findings), cells = source.instance(), []
-        for deadline in arguments.deadlines:
-            budget = Budget(deadline, 2, 2**32)
-            problems = [Problem(PackedModel(model), findings) for _ in range(3)]
-            cold = np.median([timed_plan(planner, problem, budget)[1] for problem in problems])
-            if planner.plan(problems[0], budget).inline:  # its first query would leave an order
-                list(step_through(solver_named("clique-tree"), problems[0]))
-            plans, times = zip(
-                *[timed_plan(planner, problems[0], budget) for _ in range(9)], strict=True
-            )
-            cells.append(f"{cold:.0f}/{np.median(times):.0f}{' inline' * plans[-1].inline}")
-        print(f"{source.family:32}" + "".join(f"{cell:>22}" for cell in cells))
+    planner, rows = Planner(), []
+    sources = {own.network: own for folder in arguments.folders for own in in_folder(folder)}
+    headings = "".join(f"{f'at {own:g} s':>16}" for own in arguments.deadlines)
+    print(f"{'microseconds, cold/warm':32}{headings}")
+    for source in sources.values():
+        instance = source.instance()
+        rows.append([cold_and_warm(planner, instance, own) for own in arguments.deadlines])
+        print_row(source.family, rows[-1])
+    print_row("Median", np.median(rows, axis=0))
+    print_row("Longest", np.max(rows, axis=0))
 
 
 if __name__ == "__main__":
