@@ -7,7 +7,7 @@ seed: 0
 families: [polytree, two-level, multiply-connected, grid, temporal, noisy-or, code, pedigree,
            ising, bipartite, labelling, dense, protein, constraints, relational]
 scale: 1.0            # multiplies the largest size that each family draws
-instances: 44         # of each family, for every selector
+instances: 60         # of each family, for every selector
 exact_instances: 100  # more of each family, on which only the clique tree runs
 
 # Your own models, in folders relative to this file. A model is run with each row of NAME.cases.csv

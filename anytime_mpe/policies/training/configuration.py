@@ -25,7 +25,7 @@ class Configuration(msgspec.Struct, frozen=True):
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] = 0
     families: tuple[str, ...] = tuple(FAMILIES)
     scale: Annotated[float, msgspec.Meta(ge=0.01, le=4)] = 1.0
-    instances: _Count = 44
+    instances: _Count = 60
     exact_instances: _Count = 100
     folders: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
