@@ -30,4 +30,4 @@ memory_mb: [16, 128, 1024]    # each job may really take the largest
 folds: 5              # of cross-validation, grouped by network
 population: 20        # of the genetic wrapper
 generations: 20
-trees: 40             # in bagging, boosting and regression
+trees: 40             # in bagging, boosting and regression; gradient boosting has four times as many

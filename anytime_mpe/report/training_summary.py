@@ -49,10 +49,10 @@ def training_lines(training: Training) -> Iterator[str]:
         networks = counted(len(np.unique(own.data.groups)), "network")
         yield f"The {name} selector: {counted(len(own.data.rows), 'row')} from {networks}"
         yield f"  The wrapper's features: {', '.join(own.selected_features) or 'none'}"
-        yield f"  {'In cross-validation':28}regret  accuracy"
+        yield f"  {'In cross-validation':36}regret  accuracy"
         for learner, score in (own.scores | {"the best fixed choice": own.best_single}).items():
             mark = "  chosen" * (learner == own.selector.learner)
-            yield f"  {learner:28}{score.regret:6.4f}  {score.accuracy:8.1%}{mark}"
+            yield f"  {learner:36}{score.regret:6.4f}  {score.accuracy:8.1%}{mark}"
         yield ""
     yield f"The finalists: {', '.join(training.selectors.approximate.choices)}"
     yield f"The hedge: {', '.join(training.selectors.hedge)}"

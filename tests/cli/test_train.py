@@ -21,7 +21,7 @@ def test_the_tiny_configuration_trains_selectors_that_plan_queries(run, folder):
         result = engine.solve(sample_model(40), deadline=60, target=-1e9)
 
     assert done.code == 0 and "Runs of the finalists: 12 of 12" in done.err
-    assert len(summary["exact"]["learners"]) == 8 and len(summary["dropped"]) == 1
+    assert len(summary["exact"]["learners"]) == 10 and len(summary["dropped"]) == 1
     assert stored["configuration"]["scale"] == 0.3
     assert all((output / name).read_bytes()[1:4] == b"PNG" for name in ("trees.png", "ranks.png"))
     for lineups in (json.loads(shown.out)["plan"]["lineups"], result.plan.lineups):

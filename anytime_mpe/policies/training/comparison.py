@@ -9,12 +9,13 @@ from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.policies.forest import Forest
 from anytime_mpe.policies.selectors import Selector
 from anytime_mpe.policies.training.configuration import Configuration
+from anytime_mpe.policies.training.cost_aware import COST_AWARE_LEARNERS, NEARLY_BEST, worth
 from anytime_mpe.policies.training.datasets import Dataset
 from anytime_mpe.policies.training.export import constant
-from anytime_mpe.policies.training.learners import LEARNERS, Effort, Learner, folds, regression
+from anytime_mpe.policies.training.learners import PAPER_LEARNERS, Effort, Learner, folds
 from anytime_mpe.policies.training.wrapper import select_features
 
-NEARLY_BEST = 0.1  # a choice with this much regret is worth 1/e of the best
+LEARNERS = PAPER_LEARNERS | COST_AWARE_LEARNERS
 LEAST_NETWORKS = 4
 MEAN_LOSS = "mean loss"
 
@@ -72,7 +73,8 @@ def compare(data: Dataset, configuration: Configuration) -> Comparison:
         data, configuration.population, configuration.generations, effort.seed
     )
     entrants = {name: (learner, selected) for name, learner in LEARNERS.items()}
-    entrants["regression on all features"] = (regression, np.arange(len(data.features)))
+    for name, learner in COST_AWARE_LEARNERS.items():
+        entrants[f"{name} on all features"] = (learner, np.arange(len(data.features)))
     held_out = {
         name: held_out_scores(learner, data, columns, configuration.folds, effort)
         for name, (learner, columns) in entrants.items()
@@ -93,9 +95,8 @@ def compare(data: Dataset, configuration: Configuration) -> Comparison:
 
 def _sharpness(data: Dataset, scores: Floats) -> float:
     """The factor on the scores at which their softmax best foretells the choices that do well."""
-    worth = np.exp((data.losses.min(axis=1, keepdims=True) - data.losses) / NEARLY_BEST)
-    worth /= worth.sum(axis=1, keepdims=True)
+    target = worth(data)
     return max(
         np.geomspace(0.05, 100, 60).tolist(),
-        key=lambda factor: (worth * np.log(softmax(factor * scores, axis=1) + 1e-12)).sum(),
+        key=lambda factor: (target * np.log(softmax(factor * scores, axis=1) + 1e-12)).sum(),
     )

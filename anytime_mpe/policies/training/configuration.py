@@ -22,7 +22,7 @@ class Configuration(msgspec.Struct, frozen=True):
     """`configs/training.yaml` explains each key."""
 
     version: int = CONFIGURATION_VERSION
-    seed: Annotated[int, msgspec.Meta(ge=0, le=2**32)] = 0
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
     families: tuple[str, ...] = tuple(FAMILIES)
     scale: Annotated[float, msgspec.Meta(ge=0.01, le=4)] = 1.0
     instances: _Count = 60

@@ -1,4 +1,4 @@
-"""The paper's six learners and a cost-aware one. Each gives a forest; its top score chooses."""
+"""The paper's six learners. Each gives a forest; its top score chooses."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from scipy.special import xlogy
-from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, ExtraTreesRegressor
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 from sklearn.naive_bayes import CategoricalNB
@@ -149,19 +149,6 @@ def stacking(data: Dataset, effort: Effort) -> Forest:
     return summed([constant(offsets + _spread(top.intercept_, classes, data)), *folded])
 
 
-def regression(data: Dataset, effort: Effort) -> Forest:
-    """Extremely randomised trees that predict every choice's loss, and so weigh each mistake."""
-    trees = ExtraTreesRegressor(
-        effort.trees,
-        min_samples_leaf=3,
-        max_leaf_nodes=2 * MOST_LEAVES,
-        max_features=0.6,
-        random_state=effort.seed,
-    ).fit(data.rows, data.losses if len(data.choices) > 1 else data.losses[:, 0])
-    forests = [from_tree(tree, tree.tree_.value[:, :, 0]) for tree in trees.estimators_]
-    return summed(forests).scaled(-1 / len(forests))
-
-
 PAPER_LEARNERS: dict[str, Learner] = {
     "decision tree": decision_tree,
     "naive Bayes": naive_bayes,
@@ -170,7 +157,6 @@ PAPER_LEARNERS: dict[str, Learner] = {
     "boosting": boosting,
     "stacking": stacking,
 }
-LEARNERS = PAPER_LEARNERS | {"regression": regression}
 
 
 def _labels(data: Dataset) -> Ints:

@@ -2,14 +2,16 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.naive_bayes import CategoricalNB
 
 from anytime_mpe.policies.training import learners
-from anytime_mpe.policies.training.comparison import compare
+from anytime_mpe.policies.training.comparison import LEARNERS, compare
 from anytime_mpe.policies.training.configuration import Configuration
+from anytime_mpe.policies.training.cost_aware import COST_AWARE_LEARNERS, gradient_boosting
 from anytime_mpe.policies.training.datasets import Dataset
-from anytime_mpe.policies.training.learners import LEARNERS, Effort, folds, new_tree
+from anytime_mpe.policies.training.learners import Effort, folds, new_tree
 from anytime_mpe.policies.training.regret import greedy_cover, mean_ranks, regrets
 from anytime_mpe.policies.training.wrapper import select_features
 
@@ -65,6 +67,16 @@ def test_an_exported_forest_predicts_what_scikit_learn_does(name, estimator):
     assert (LEARNERS[name](training, EFFORT).scores(test.rows).argmax(axis=1) == expected).all()
 
 
+def test_gradient_boosting_splits_the_chances_between_choices_that_tie():
+    data = dataset(by_thresholds)
+    is_high = data.rows[:, 1] > 2
+    data = data._replace(losses=np.where(is_high[:, None], [0.0, 0, 1, 1], [1.0, 1, 1, 0]))
+    chances = softmax(gradient_boosting(data, EFFORT).scores(data.rows), axis=1)
+
+    assert chances[is_high].mean(axis=0) == pytest.approx([0.5, 0.5, 0, 0], abs=0.05)
+    assert chances[~is_high].mean(axis=0) == pytest.approx([0, 0, 0, 1], abs=0.1)
+
+
 def test_no_network_is_on_both_sides_of_a_fold():
     data = dataset(by_thresholds)
     for fit, test in folds(data, 5, seed=0):
@@ -85,7 +97,7 @@ def test_the_choice_is_by_regret_and_not_by_accuracy():
     outcome = compare(data, Configuration(folds=3, population=2, generations=0, trees=8))
     chosen = outcome.scores[outcome.selector.learner]
 
-    assert outcome.selector.learner.startswith("regression")
+    assert outcome.selector.learner.startswith(tuple(COST_AWARE_LEARNERS))
     assert chosen.accuracy < outcome.scores["naive Bayes"].accuracy
     assert outcome.selector.chances(data.rows[0])["safe"] > 0.5
 
