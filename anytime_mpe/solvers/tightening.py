@@ -159,8 +159,6 @@ def tighten(
         gap = tightening.bound - task.best.log10_prob
         if gap == math.inf:
             gap = first_bound - tightening.bound + 1e-6
-        if (
-            not before - tightening.bound + rise
-            > (stalled_share if work > 0 else BRISK_SHARE) * gap
-        ):
+        closed = before - tightening.bound + rise
+        if not closed > (stalled_share if work > 0 else BRISK_SHARE) * gap:
             return
