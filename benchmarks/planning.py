@@ -27,11 +27,13 @@ def planning_time(planner, problem, budget, tree):
     return 1e6 * (thread_time() - began)
 
 
-def cold_and_warm(planner, instance, deadline):
-    budget = Budget(deadline, 2, MEMORY)
-    problems = [Problem(PackedModel(instance.model), instance.findings) for _ in range(REPEATS + 1)]
-    used = problems.pop()
-    tree = simplified_tree(used, MEMORY)
+def new_problem(instance):
+    return Problem(PackedModel(instance.model), instance.findings)
+
+
+def cold_and_warm(planner, instance, tree, deadline):
+    budget, used = Budget(deadline, 2, MEMORY), new_problem(instance)
+    problems = [new_problem(instance) for _ in range(REPEATS)]
     cold = [planning_time(planner, problem, budget, tree) for problem in problems]
     if planner.plan(used, budget).inline:  # its first query would leave an order
         list(step_through(solver_named("clique-tree"), used))
@@ -56,7 +58,8 @@ def main():
     print(f"{'microseconds, cold/warm':32}{headings}")
     for source in sources.values():
         instance = source.instance()
-        rows.append([cold_and_warm(planner, instance, own) for own in arguments.deadlines])
+        tree = simplified_tree(new_problem(instance), MEMORY)
+        rows.append([cold_and_warm(planner, instance, tree, own) for own in arguments.deadlines])
         print_row(source.family, rows[-1])
     print_row("Median", np.median(rows, axis=0))
     print_row("Longest", np.max(rows, axis=0))
