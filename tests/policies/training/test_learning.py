@@ -9,7 +9,7 @@ from sklearn.naive_bayes import CategoricalNB
 from anytime_mpe.policies.training import learners
 from anytime_mpe.policies.training.comparison import LEARNERS, compare
 from anytime_mpe.policies.training.configuration import Configuration
-from anytime_mpe.policies.training.cost_aware import COST_AWARE_LEARNERS, gradient_boosting
+from anytime_mpe.policies.training.cost_aware import gradient_boosting
 from anytime_mpe.policies.training.datasets import Dataset
 from anytime_mpe.policies.training.learners import Effort, folds, new_tree
 from anytime_mpe.policies.training.regret import greedy_cover, mean_ranks, regrets
@@ -97,7 +97,7 @@ def test_the_choice_is_by_regret_and_not_by_accuracy():
     outcome = compare(data, Configuration(folds=3, population=2, generations=0, trees=8))
     chosen = outcome.scores[outcome.selector.learner]
 
-    assert outcome.selector.learner.startswith(tuple(COST_AWARE_LEARNERS))
+    assert outcome.selector.learner.startswith("regression")
     assert chosen.accuracy < outcome.scores["naive Bayes"].accuracy
     assert outcome.selector.chances(data.rows[0])["safe"] > 0.5
 
