@@ -10,6 +10,7 @@ from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import BEST_EXPLANATION, Incumbent, Question
 from anytime_mpe.inference.task import Progress, Sliced, Solver, Task, Workspace
+from anytime_mpe.inference.work import take_count
 
 _Value = TypeVar("_Value")
 
@@ -21,6 +22,7 @@ class SolverStep(NamedTuple):
     log10_upper_bound: float  # the lowest that it has claimed
     progress: Progress | None  # of this slice
     held_bytes: int
+    work: int  # counted so far
 
 
 def finish(work: Sliced[_Value]) -> _Value:
@@ -43,10 +45,12 @@ def step_through(
 
     A caller that stops early must close it: a Ctrl-C would be lost in its finaliser.
     """
-    bound = math.inf
+    bound, work = math.inf, 0
+    take_count()
     with closing(Workspace(problem, MemoryBudget(memory_limit), question)) as workspace:
         for progress in solver.search(Task(workspace, seed)):
             if progress is not None:
                 accept(progress, workspace)
                 bound = min(bound, progress.log10_upper_bound)
-            yield SolverStep(workspace.best, bound, progress, workspace.memory.held)
+            work += take_count()
+            yield SolverStep(workspace.best, bound, progress, workspace.memory.held, work)
