@@ -1,10 +1,12 @@
-"""Elimination orders: one greedy pass, and the best of many randomised ones."""
+"""Elimination orders: one greedy pass, and a search for cheaper ones."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from anytime_mpe.inference.elimination.annealing import OrderAnnealer
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.jit import Flags, Floats, Ints
@@ -15,6 +17,11 @@ from anytime_mpe.kernels.random import random_state
 
 SLICE_WORK = 600_000
 LEAST_TRIES = 20
+MIN_FILL_SHARE = 0.15  # of the work, where annealing can have the rest
+FIRST_ANNEALING = 4  # times the least that is of use
+MOST_FRUITLESS, FRUITFUL = 3, 0.95
+# Annealing may take a min-fill order of this power of a cost down to that cost.
+ANNEALING_REACH = 1.7
 PLAIN_RULE = Rule(weight_power=1.0, size_penalty=0.0, noise=0.0, cutoff=math.inf, condition=False)
 _NO_FLAGS = np.empty(0, np.bool_)
 
@@ -124,22 +131,25 @@ class Orderer:
 
 
 class OrderSearch:
-    """Keeps the cheapest of randomised min-fill orders (Kask, Gelfand, Otten and Dechter, 2011)."""
+    """Keeps the cheapest order: of randomised min-fill (Kask, Gelfand, Otten and Dechter, 2011),
+    and of ever longer annealing from the best so far. With ``late`` variables, of min-fill alone.
+    """
 
     def __init__(
         self, net: Network, memory: MemoryBudget, seed: int = 0, late: Flags | None = None
     ) -> None:
         self._orderer = Orderer(net, memory, seed)
-        self._late = late
+        self._net, self._memory, self._seed, self._late = net, memory, seed, late
         self._variables = (net.sizes > 1).nonzero()[0]
         self._allowance = np.full(len(self._variables), np.inf)
-        self._tries = 0
+        self._tries = self._annealings = self._fruitless = 0
+        self._min_fill_work = 0.0
         self.best: EliminationOrder | None = None
-        self.work = 0
+        self.work = 0.0
 
     def within(self, cost: float) -> Sliced[EliminationOrder | None]:
         """Try one more order, giving up early past ``cost``. Returns the best, if there is one."""
-        turn, self._tries = self._tries, self._tries + 1
+        turn, self._tries, before = self._tries, self._tries + 1, self.work
         rule = Rule(
             weight_power=(1.0, 0.0, 0.5)[turn % 3],
             size_penalty=(0.0, 2.0)[turn % 2],
@@ -147,13 +157,17 @@ class OrderSearch:
             cutoff=float(cost),
             condition=False,
         )
-        order = yield from self._orderer.order(
-            self._variables, self._allowance, rule, late=self._late
-        )
-        self.work += self._orderer.work + 20_000
-        if order is not None:
-            self.best = EliminationOrder(order, self._orderer.cost, *self._orderer.contexts())
+        yield from self._try(self._variables, rule)
+        self._min_fill_work += self.work - before
         return self.best
+
+    def reach(self, cost: float) -> Sliced[EliminationOrder | None]:
+        """A first order, briefly annealed. None if it shows that ``cost`` is out of reach."""
+        if (order := (yield from self.within(cost**ANNEALING_REACH))) is not None:
+            work = min(order.cost / 4, FIRST_ANNEALING * self._least_annealing(order.cost))
+            if self._least_annealing(work) <= work:
+                yield from self._anneal(order, work)
+        return self.best if self.best and self.best.cost <= cost else None
 
     def improve(self, work: float, share_of_cost: float = 0.2) -> Sliced[EliminationOrder]:
         """Try orders until they have taken ``work`` in all, or that share of the best's cost.
@@ -161,9 +175,41 @@ class OrderSearch:
         A small network has few orders to find, so it gets few tries.
         """
         most_tries = LEAST_TRIES + len(self._variables) ** 2 // 64
-        while self.best is None or (
-            self.work < min(work, share_of_cost * self.best.cost) and self._tries < most_tries
-        ):
-            yield from self.within(math.inf if self.best is None else self.best.cost * (1 - 1e-9))
+        while self.best is None:
+            yield from self.within(math.inf)
+        while (left := min(work, share_of_cost * self.best.cost) - self.work) > 0:
+            least, may_try = self._least_annealing(left), self._tries < most_tries
+            if least <= left and not (may_try and self._min_fill_work < MIN_FILL_SHARE * self.work):
+                length = FIRST_ANNEALING * least * 2**self._annealings
+                yield from self._anneal(self.best, left if left < 2 * length else length)
+            elif may_try and (least > work or not self._annealings):
+                yield from self.within(self.best.cost * (1 - 1e-9))
+            else:
+                break
             yield
         return self.best
+
+    @cached_property
+    def _annealer(self) -> OrderAnnealer:
+        return OrderAnnealer(self._net, self._memory, self._seed)
+
+    def _least_annealing(self, available: float) -> float:
+        is_useless = self._late is not None or self._fruitless >= MOST_FRUITLESS
+        return math.inf if is_useless or available < SLICE_WORK else self._annealer.least_work
+
+    def _anneal(self, start: EliminationOrder, work: float) -> Sliced[None]:
+        variables = yield from self._annealer.anneal(
+            start.variables, start.context_start, start.contexts, work
+        )
+        self.work += work
+        self._annealings += 1
+        yield from self._try(variables, PLAIN_RULE._replace(cutoff=start.cost, in_turn=True))
+        has_gained = self.best is not None and self.best.cost < FRUITFUL * start.cost
+        self._fruitless = 0 if has_gained else self._fruitless + 1
+
+    def _try(self, variables: Ints, rule: Rule) -> Sliced[None]:
+        orderer = self._orderer
+        order = yield from orderer.order(variables, self._allowance, rule, late=self._late)
+        self.work += orderer.work + 20_000
+        if order is not None:
+            self.best = EliminationOrder(order, orderer.cost, *orderer.contexts())

@@ -98,7 +98,7 @@ def lay_out_reduction(
     """A tree of its own for a reduced network."""
     orders = OrderSearch(reduction.net, memory, seed)
     # An order far past the memory is not worth improving.
-    if (yield from orders.within((8.0 if summing else 1000.0) * memory.available)) is None:
+    if (yield from orders.reach((8.0 if summing else 1000.0) * memory.available)) is None:
         raise OverBudgetError("the clique tree needs far more than the memory limit")
     order = yield from orders.improve(MOST_ORDERING_WORK, share_of_cost=2.0 if summing else 0.2)
     eliminator = Eliminator(reduction.net, memory)

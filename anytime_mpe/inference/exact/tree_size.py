@@ -1,4 +1,4 @@
-"""The size of the simplified network's clique tree, by its first min-fill order."""
+"""The size of the simplified network's clique tree, by its first order."""
 
 import math
 from contextlib import closing, suppress
@@ -17,7 +17,7 @@ NO_TREE = TreeSize(variables=0, width=0.0, entries=0.0)
 
 def first_tree(net: Network, orders: OrderSearch) -> Sliced[TreeSize]:
     """Try the first of ``orders``. A hopeless one is cut short, and counts as just so large."""
-    order = yield from orders.within(HOPELESS_ENTRIES)
+    order = yield from orders.reach(HOPELESS_ENTRIES)
     if order is None:
         return TreeSize(len(net.sizes), math.log2(HOPELESS_ENTRIES), HOPELESS_ENTRIES)
     own, around = context_bits(net, order)

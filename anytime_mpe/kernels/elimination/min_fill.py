@@ -77,6 +77,7 @@ class Rule(NamedTuple):
     cutoff: float  # give up at this cost
     condition: bool  # when the best node exceeds its allowance, drop a neighbour rather than stop
     lenient: bool = False  # a node that exceeds its allowance goes last, rather than never
+    in_turn: bool = False  # take the nodes as they are numbered
 
 
 @subroutine
@@ -207,6 +208,8 @@ def _refresh_keys(graph: Graph, count: int, allowance: ReadFloats, rule: Rule) -
         key = (key * (1 + rule.noise * own["noise"]) + own["noise"]) * own["delay"]
         if own["gone"]:
             key = np.inf
+        elif rule.in_turn:
+            key = float(node)
         elif own["bits_around"] > allowance[node] and not rule.condition:
             key = key * _LATER**2 / own["delay"] if rule.lenient else np.inf
         place, winner = count + node, node
