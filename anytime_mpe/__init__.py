@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from anytime_mpe.diagnosis.result import Diagnosis as Diagnosis
     from anytime_mpe.diagnosis.roles import roles_of as roles_of
     from anytime_mpe.engine import Engine as Engine
-    from anytime_mpe.engine import OverloadedError as OverloadedError
     from anytime_mpe.formats.evidence.loading import load_cases as load_cases
     from anytime_mpe.formats.evidence.loading import load_evidence as load_evidence
     from anytime_mpe.formats.loading import load as load
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from anytime_mpe.formats.writing import save as save
     from anytime_mpe.inference.task import Progress as Progress
     from anytime_mpe.inference.task import Task as Task
+    from anytime_mpe.keeper import OverloadedError as OverloadedError
     from anytime_mpe.model.errors import InputError as InputError
     from anytime_mpe.model.model import Model as Model
     from anytime_mpe.model.noisy_in_code import NoisyMax as NoisyMax
@@ -49,7 +49,7 @@ _HOMES = {
     "Monitor": "monitor",
     "NoisyMax": "model.noisy_in_code",
     "NoisyOr": "model.noisy_in_code",
-    "OverloadedError": "engine",
+    "OverloadedError": "keeper",
     "Posteriors": "model.posteriors",
     "Progress": "inference.task",
     "Query": "query",

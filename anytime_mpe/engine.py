@@ -2,10 +2,8 @@
 
 import atexit
 import itertools
-import logging
 import math
 import os
-import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -20,7 +18,7 @@ import numpy as np
 from anytime_mpe import options
 from anytime_mpe.actors.cores import worker_count
 from anytime_mpe.actors.forks import this_process
-from anytime_mpe.actors.hosts.host import CHECK_SECONDS, Host, Route
+from anytime_mpe.actors.hosts.host import Host, Route
 from anytime_mpe.actors.hosts.on_ray.runtime.process_state import prepare_for_ray
 from anytime_mpe.actors.hosts.thread_host import ThreadHost
 from anytime_mpe.actors.messages import Clock, Request
@@ -28,15 +26,17 @@ from anytime_mpe.actors.meta.compiled_queries import CompiledQueries
 from anytime_mpe.actors.warm_up import sample_model, warm_up_solvers
 from anytime_mpe.diagnosis.parts import DiagnosisCase
 from anytime_mpe.diagnosis.query import DiagnosisQuery
+from anytime_mpe.diagnosis.repeatable import EXPLANATION_SHARE, RepeatableDiagnosisQuery
 from anytime_mpe.diagnosis.result import Diagnosis
 from anytime_mpe.diagnosis.roles import Roles, roles_of
 from anytime_mpe.inference.questions import Conflict, MarginalMap, Marginals, Mpe, Question
+from anytime_mpe.keeper import Keeper, OverloadedError, check_callbacks
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Findings, resolve_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result
-from anytime_mpe.model.validation import check_count, check_duration, check_number
+from anytime_mpe.model.validation import check_count, check_number
 from anytime_mpe.monitor import Monitor
 from anytime_mpe.outcomes import compiled_outcome
 from anytime_mpe.policies.planning.allocation import EXACT
@@ -48,18 +48,11 @@ from anytime_mpe.query import Query, wait_for
 from anytime_mpe.solvers.registry import adapted
 from anytime_mpe.starts import start_from
 
-CALLBACK_GRACE_SECONDS = 2.0
 REHEARSAL_SECONDS = 5.0
-CLOSED = "The engine is closed."
 
 _Outcome = TypeVar("_Outcome")
-_log = logging.getLogger("anytime_mpe")
 # Not a WeakSet, in whose callbacks a Ctrl-C would be lost.
 _open_engines: "set[weakref.ref[Engine]]" = set()
-
-
-class OverloadedError(RuntimeError):
-    """The engine already runs as many queries as it may. Try again when one has ended."""
 
 
 class Engine:
@@ -112,24 +105,8 @@ class Engine:
         self._compiled = CompiledQueries(self._host.packed, self._host.workers)
         self._process, self._reference = this_process(), weakref.ref(self)
         self._numbers = itertools.count()
-        self._running: dict[int, Query[Any]] = {}
-        self._listeners: set[threading.Thread] = set()  # each has started
-        self._admission = threading.Lock()
-        self._closing = threading.Event()
-        self._keeper = threading.Thread(
-            target=_keep,
-            args=(
-                self._reference,
-                self._host,
-                self._compiled,
-                self._running,
-                self._listeners,
-                self._closing,
-            ),
-            name="anytime-mpe-keeper",
-            daemon=True,
-        )
-        self._keeper.start()
+        self._keeper = Keeper(self._reference, self._host, self._compiled.close, self._max_queries)
+        self._running, self._closing = self._keeper.running, self._keeper.closing
         _open_engines.add(weakref.ref(self, _open_engines.discard))
         # Registered anew, so as to run before Ray's own handler.
         atexit.unregister(_close_open_engines)
@@ -151,10 +128,11 @@ class Engine:
         self,
         model: Model,
         evidence: Mapping[Any, Any] | Findings | None = None,
-        deadline: float = 1.0,
+        deadline: float | None = None,
         *,
         over: Iterable[str] | None = None,
         solvers: Iterable[str] | None = None,
+        work: float | None = None,
         seed: int | None = None,
         top_k: int = 1,
         gap: float | None = None,
@@ -171,7 +149,10 @@ class Engine:
         Parameters
         ----------
         deadline
-            Seconds from now.
+            Seconds from now: 1 by default, or with ``work`` 10 and 20 for each 1e9 of it.
+        work
+            Stop after so many operations of all workers together, about a nanosecond each. The
+            same seed and number of workers then give the same result, if it is ``repeatable``.
         over
             Names or patterns. Find the best states of these, with all other variables summed out.
         solvers
@@ -194,7 +175,7 @@ class Engine:
         on_estimate, on_result
             Called with each estimate and with the final result, on a thread of the query's own.
         """
-        clock = self._start_clock(model, deadline)
+        clock = self._start_clock(model, deadline, work)
         findings = resolve_evidence(model, evidence)
         top_k = check_count("top_k", top_k, 1, options.MOST_EXPLANATIONS)
         asked = None if over is None else options.variables("over", over, model)
@@ -203,7 +184,9 @@ class Engine:
             question = MarginalMap(np.arange(len(model.sizes)) if asked is None else asked, top_k)
         if solvers is None and portfolio is None:
             portfolio = self._portfolio
-        request = self._request(clock, findings, question, solvers, portfolio, seed, memory_limit)
+        request = self._request(
+            clock, findings, question, solvers, portfolio, seed, memory_limit, work
+        )
         request.over = asked
         request.gap = None if gap is None else check_number("gap", gap, least=0)
         request.target = None if target is None else check_number("target", target)
@@ -217,10 +200,11 @@ class Engine:
         self,
         model: Model,
         evidence: Mapping[Any, Any] | Findings | None = None,
-        deadline: float = 1.0,
+        deadline: float | None = None,
         of: Iterable[str] | None = None,
         *,
         solvers: Iterable[str] | None = None,
+        work: float | None = None,
         seed: int | None = None,
         memory_limit: int | str | None = None,
         portfolio: str | PathLike[str] | Portfolio | None = None,
@@ -232,20 +216,22 @@ class Engine:
         ``of`` has names or patterns: by default all variables, and ``[]`` for P(e) alone. The other
         options are as for `submit`.
         """
-        clock = self._start_clock(model, deadline)
+        clock = self._start_clock(model, deadline, work)
         findings = resolve_evidence(model, evidence)
         if of is None:
             question = Marginals(targets=np.arange(len(model.sizes)))
         else:
             question = Marginals(targets=options.variables("of", of, model, may_be_empty=True))
-        request = self._request(clock, findings, question, solvers, portfolio, seed, memory_limit)
+        request = self._request(
+            clock, findings, question, solvers, portfolio, seed, memory_limit, work
+        )
         return self._start(request, model, on_estimate, on_result)
 
     def submit_diagnosis(
         self,
         model: Model,
         evidence: Mapping[Any, Any] | None = None,
-        deadline: float = 1.0,
+        deadline: float | None = None,
         faults: Iterable[str] | None = None,
         top_k: int = 5,
         *,
@@ -253,6 +239,7 @@ class Engine:
         observable: Iterable[str] | None = None,
         costs: Mapping[str, float] | None = None,
         roles: str | PathLike[str] | Roles | None = None,
+        work: float | None = None,
         seed: int | None = None,
         memory_limit: int | str | None = None,
         on_estimate: Callable[[Diagnosis], object] | None = None,
@@ -270,29 +257,36 @@ class Engine:
         roles
             A YAML file with any of those four, or what `roles_of` returned.
         """
-        clock = self._start_clock(model, deadline)
-        _check_callbacks(on_estimate, on_result)
+        clock = self._start_clock(model, deadline, work)
+        check_callbacks(on_estimate, on_result)
         chosen = roles_of(model, faults, normal, observable, costs, roles)
         top_k = check_count("top_k", top_k, 1, options.MOST_EXPLANATIONS)
         case = DiagnosisCase(model, chosen, resolve_evidence(model, evidence), top_k)
 
-        def start(clock: Clock, findings: Findings, question: Question) -> Query[Any]:
-            request = self._request(clock, findings, question, seed=seed, memory_limit=memory_limit)
+        def start(clock: Clock, findings: Findings, question: Question, work: int | None) -> Any:
+            request = self._request(clock, findings, question, None, None, seed, memory_limit, work)
             request.over = chosen.faults
             return self._start(request, model)
 
-        def ask(clock: Clock, findings: Findings, question: Question) -> Query[Any] | None:
+        def ask(*part: Any) -> Query[Any] | None:
             with suppress(OverloadedError):
-                return start(clock, findings, question)
+                return start(*part)
             return None
 
-        own_clock = Clock(clock.seconds, clock.elapsed())
-        explanation = start(own_clock, case.findings, MarginalMap(chosen.faults, top_k))
-        query = DiagnosisQuery(case, clock, explanation, ask)
+        first = (
+            Clock(clock.seconds, clock.elapsed()),
+            case.findings,
+            MarginalMap(chosen.faults, top_k),
+        )
+        if (work := options.work(work)) is None:
+            query = DiagnosisQuery(case, clock, start(*first, None), ask)
+        else:
+            explanation = start(*first, math.ceil(EXPLANATION_SHARE * work))
+            query = RepeatableDiagnosisQuery(case, clock, explanation, ask, work)
         try:
             query.start()
             if on_estimate or on_result:
-                self._call_back(query, on_estimate, on_result)
+                self._keeper.call_back(query, on_estimate, on_result)
         except BaseException:
             query.cancel()
             raise
@@ -302,7 +296,7 @@ class Engine:
         self,
         model: Model,
         evidence: Mapping[Any, Any] | None = None,
-        deadline: float = 1.0,
+        deadline: float | None = None,
         **query_options: Any,
     ) -> Result:
         """`submit` a query and wait for its result."""
@@ -315,7 +309,7 @@ class Engine:
         self,
         model: Model,
         evidence: Mapping[Any, Any] | None = None,
-        deadline: float = 1.0,
+        deadline: float | None = None,
         of: Iterable[str] | None = None,
         **query_options: Any,
     ) -> Posteriors:
@@ -331,7 +325,7 @@ class Engine:
         self,
         model: Model,
         evidence: Mapping[Any, Any] | None = None,
-        deadline: float = 1.0,
+        deadline: float | None = None,
         faults: Iterable[str] | None = None,
         top_k: int = 5,
         **query_options: Any,
@@ -366,12 +360,7 @@ class Engine:
         """
         if self._process is not this_process():
             return
-        with self._admission:
-            self._closing.set()
-        self._keeper.join()
-        for listener in self._listeners.copy():
-            if listener is not threading.current_thread():
-                listener.join(CALLBACK_GRACE_SECONDS)
+        self._keeper.close()
         _open_engines.discard(weakref.ref(self))
 
     def __enter__(self) -> Self:
@@ -380,14 +369,16 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _start_clock(self, model: Model, deadline: float) -> Clock:
-        clock = Clock(check_duration("deadline", deadline))
+    def _start_clock(
+        self, model: Model, deadline: float | None, work: float | None = None
+    ) -> Clock:
+        clock = Clock(options.deadline(deadline, work))
         self._process.check()
         if not isinstance(model, Model):
             raise InputError(f"model must be a Model, as from load(), not {type(model).__name__}.")
         return clock
 
-    def _at_once(self, model: Model, evidence: Any, deadline: float, solver: str) -> Any:
+    def _at_once(self, model: Model, evidence: Any, deadline: float | None, solver: str) -> Any:
         """The result of a query without options, if the model is compiled. It needs no `Query`."""
         clock = self._start_clock(model, deadline)
         kept = self._compiled.kept(model, solver)
@@ -409,6 +400,7 @@ class Engine:
         portfolio: str | PathLike[str] | Portfolio | None = None,
         seed: int | None = None,
         memory_limit: int | str | None = None,
+        work: float | None = None,
     ) -> Request:
         if solvers is None:
             members, named = options.portfolio(portfolio) or ((), {})
@@ -420,7 +412,10 @@ class Engine:
             adapted(name, solver, question)
         seed = 0 if seed is None else check_count("seed", seed, -math.inf, math.inf)
         memory = None if memory_limit is None else options.byte_count(memory_limit)
-        return Request(next(self._numbers), clock, findings, question, named, members, seed, memory)
+        if limit := options.work(work):
+            memory = memory or self._memory  # which, unlike the default, is the same everywhere
+        asked = clock, findings, question, named, members, seed, memory
+        return Request(next(self._numbers), *asked, work=limit, workers=self._host.workers)
 
     def _start(
         self,
@@ -431,13 +426,13 @@ class Engine:
         *,
         host: Route | None = None,
     ) -> Query[Any]:
-        _check_callbacks(on_estimate, on_result)
+        check_callbacks(on_estimate, on_result)
         host = host or self._host
         memory = request.memory_limit or self._memory
         follow_up = partial(LaterQueries, self._reference, model, request.findings, memory)
         query: Query[Any] = Query(request, model, host, self._release, follow_up)
         try:
-            self._admit(request.query, query)
+            self._keeper.admit(request.query, query)
             if host is self._host and (answer := self._compiled.answer_request(request, model)):
                 query._receive(answer.estimate())
             else:
@@ -445,7 +440,7 @@ class Engine:
             if request.query not in self._running:  # it may have ended before the host knew of it
                 host.stop(request.query)
             if on_estimate or on_result:
-                self._call_back(query, on_estimate, on_result)
+                self._keeper.call_back(query, on_estimate, on_result)
         except BaseException:
             query.cancel()
             raise
@@ -461,55 +456,24 @@ class Engine:
             self.solve(model, {}, REHEARSAL_SECONDS)
             self.posteriors(model, {}, REHEARSAL_SECONDS)
 
-    def _admit(self, number: int, query: Query[Any]) -> None:
-        if len(self._running) >= self._max_queries:
-            _end_overdue(self._running)
-        with self._admission:
-            if self._closing.is_set():
-                raise RuntimeError(CLOSED)
-            if len(self._running) >= self._max_queries:
-                raise OverloadedError(
-                    f"The engine is already running {self._max_queries} queries, its max_queries."
-                )
-            self._running[number] = query
-
     def _release(self, query: int) -> None:
         self._running.pop(query, None)
-
-    def _call_back(
-        self,
-        query: Query[Any],
-        on_estimate: Callable[[Any], object] | None,
-        on_result: Callable[[Any], object] | None,
-    ) -> None:
-        def listen() -> None:
-            if on_estimate is not None:
-                for estimate in query:
-                    _call(on_estimate, estimate)
-            if on_result is not None:
-                _call(on_result, query.result())
-
-        with self._admission:
-            if self._closing.is_set():
-                raise RuntimeError(CLOSED)
-            if sum(other.is_alive() for other in self._listeners.copy()) >= 2 * self._max_queries:
-                raise OverloadedError(
-                    "The callbacks of too many earlier queries have not returned."
-                )
-            listener = threading.Thread(target=listen, name="anytime-mpe-callbacks", daemon=True)
-            listener.start()
-            self._listeners.add(listener)
 
 
 @dataclass(frozen=True, slots=True)
 class LaterQueries:
-    """What a result asks on first use, as queries that may take the time that its own had left."""
+    """What a result asks on first use, as queries within the time and work that its own left."""
 
     engine: "weakref.ref[Engine] | None"
     model: Model
     findings: Findings
     memory_limit: int | None
     seconds_left: float
+    work_left: int | None = None
+
+    @property
+    def is_spent(self) -> bool:
+        return self.seconds_left <= 0 or (self.work_left is not None and self.work_left <= 0)
 
     def submit_evidence(self, engine: Engine) -> Query[Posteriors]:
         """Only an exact P(e) will do, so a hopeless one is given up at once."""
@@ -530,12 +494,17 @@ class LaterQueries:
     def _submit(self, engine: Engine, question: Question, solvers: list[str] | None) -> Query[Any]:
         clock = engine._start_clock(self.model, self.seconds_left)
         request = engine._request(
-            clock, self.findings, question, solvers, memory_limit=self.memory_limit
+            clock,
+            self.findings,
+            question,
+            solvers,
+            memory_limit=self.memory_limit,
+            work=self.work_left,
         )
         return engine._start(request, self.model)
 
     def _ask(self, submit: Callable[[Engine], Query[_Outcome]]) -> _Outcome | None:
-        if self.seconds_left <= 0:
+        if self.is_spent:
             return None
         if engine := self.engine and self.engine():
             with suppress(RuntimeError):  # it is closed, overloaded, or a parent process's
@@ -544,48 +513,8 @@ class LaterQueries:
             return wait_for(partial(submit, engine))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LaterQueries, (None, self.model, self.findings, self.memory_limit, self.seconds_left)
-
-
-def _check_callbacks(*callbacks: object) -> None:
-    for callback in callbacks:
-        if callback is not None and not callable(callback):
-            raise InputError(f"A callback must be a function, not {callback!r}.")
-
-
-def _call(callback: Callable[[Any], object], result: object) -> None:
-    try:
-        callback(result)
-    except Exception:
-        _log.exception("A query's callback failed.")
-
-
-def _end_overdue(running: Mapping[int, Query[Any]]) -> None:
-    for query in list(running.values()):
-        query._wind_up()
-
-
-def _keep(
-    engine: "weakref.ref[Engine]",
-    host: Host,
-    compiled: CompiledQueries,
-    running: Mapping[int, Query[Any]],
-    listeners: set[threading.Thread],
-    closing: threading.Event,
-) -> None:
-    """Look after the host until its engine is closed or forgotten."""
-    while not closing.wait(CHECK_SECONDS) and engine() is not None:
-        _end_overdue(running)
-        # Freeing a thread runs a callback, in which a caller's thread would lose a Ctrl-C.
-        listeners -= {listener for listener in listeners.copy() if not listener.is_alive()}
-        try:
-            host.check()
-        except Exception:
-            _log.exception("The workers could not be checked.")
-    for query in list(running.values()):
-        query.cancel()
-    compiled.close()
-    host.close()
+        left = self.seconds_left, self.work_left
+        return LaterQueries, (None, self.model, self.findings, self.memory_limit, *left)
 
 
 def _close_open_engines() -> None:

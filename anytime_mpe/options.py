@@ -8,17 +8,36 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.inference.task import Solver
+from anytime_mpe.inference.work import WORK_PER_SECOND
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.selection import select_names
-from anytime_mpe.model.validation import check_number
+from anytime_mpe.model.validation import check_duration, check_number
 from anytime_mpe.policies.planning.portfolio import Portfolio, load_portfolio
 from anytime_mpe.policies.planning.profile import Profile, load_profile
 from anytime_mpe.solvers.registry import solver_named
 
 MOST_EXPLANATIONS = 10_000
+MOST_WORK = 10**18
+DEFAULT_DEADLINE = 1.0
+# With only a limit on work, the deadline is a guard that a busy machine should not reach.
+GUARD_SECONDS, GUARD_FACTOR = 10.0, 20
 _SIZE = re.compile(r"\s*(\d{1,20}\.?\d*|\.\d+)\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE)
+
+
+def work(value: Any) -> int | None:
+    if value is not None and not 1 <= check_number("work", value) <= MOST_WORK:
+        raise InputError(f"work must be from 1 to 1e18 operations, not {value!r}.")
+    return value and int(value)
+
+
+def deadline(value: Any, work_limit: Any = None) -> float:
+    if value is not None:
+        return check_duration("deadline", value)
+    if (limit := work(work_limit)) is None:
+        return DEFAULT_DEADLINE
+    return GUARD_SECONDS + GUARD_FACTOR * limit / WORK_PER_SECOND
 
 
 def byte_count(value: Any, name: str = "memory_limit") -> int:

@@ -23,7 +23,9 @@ def outcome_of(
     """A `Result`, `Posteriors`, the variables of a conflict, or a part of a diagnosis."""
     if answer := estimate.compiled:
         answer = answer._replace(elapsed=estimate.trace[-1].elapsed)  # a monitor shifts the trace
-        return compiled_outcome(answer, model, request.over, elapsed, follow_up)
+        outcome = compiled_outcome(answer, model, request.over, elapsed, follow_up)
+        outcome.__dict__["seed"] = request.seed
+        return outcome
     question = request.question
     if isinstance(question, Conflict):
         return estimate.conflict
@@ -37,6 +39,7 @@ def outcome_of(
         "activity": estimate.activity,
         "faults": estimate.faults,
         "follow_up": follow_up,
+        **provenance_of(estimate, request, elapsed),
     }
     if isinstance(question, Marginals):
         return _posteriors(estimate, question.targets, common)
@@ -59,6 +62,20 @@ def outcome_of(
         completion=best.states,
         **common,
     )
+
+
+def provenance_of(estimate: Estimate, request: Request, elapsed: float) -> dict[str, Any]:
+    """The fields of `Provenance`."""
+    return {
+        "seed": request.seed,
+        "workers": request.workers,
+        "work": estimate.work,
+        "work_limit": request.work,
+        "repeatable": estimate.repeatable,
+        "timed_out": estimate.final
+        and not estimate.repeatable
+        and elapsed >= request.clock.seconds,
+    }
 
 
 def compiled_outcome(

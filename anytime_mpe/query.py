@@ -34,7 +34,7 @@ class Query(Generic[_Outcome]):
         model: Model,
         host: Route,
         on_end: Callable[[int], object],
-        follow_up: Callable[[float], FollowUp],
+        follow_up: Callable[[float, int | None], FollowUp],
     ) -> None:
         self._request = request
         self._clock = request.clock
@@ -42,7 +42,7 @@ class Query(Generic[_Outcome]):
         self._host = host
         self._on_end = on_end
         self._process = this_process()
-        self._follow_up = follow_up  # takes the seconds that are left
+        self._follow_up = follow_up  # takes the seconds and the work that are left
         self._lock = threading.Lock()
         self._estimate = _NOTHING_YET
         self._elapsed = 0.0
@@ -205,7 +205,8 @@ class Query(Generic[_Outcome]):
         self._process.check()
         with self._lock:
             if self._result is None:
-                follow_up = self._follow_up(self._clock.seconds - self._elapsed)
+                work = self._request.work and self._request.work - self._estimate.work
+                follow_up = self._follow_up(self._clock.seconds - self._elapsed, work)
                 self._result = outcome_of(
                     self._estimate, self._request, self._model, self._elapsed, follow_up
                 )

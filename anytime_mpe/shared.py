@@ -18,7 +18,7 @@ _default_engine_lock = threading.Lock()
 def solve(
     model: Model,
     evidence: Mapping[Any, Any] | None = None,
-    deadline: float = 1.0,
+    deadline: float | None = None,
     **query_options: Any,
 ) -> Result:
     """Answer one query on a shared engine. It takes the options of `Engine.submit`.
@@ -31,7 +31,7 @@ def solve(
 def posteriors(
     model: Model,
     evidence: Mapping[Any, Any] | None = None,
-    deadline: float = 1.0,
+    deadline: float | None = None,
     of: Iterable[str] | None = None,
     **query_options: Any,
 ) -> Posteriors:
@@ -42,7 +42,7 @@ def posteriors(
 def diagnose(
     model: Model,
     evidence: Mapping[Any, Any] | None = None,
-    deadline: float = 1.0,
+    deadline: float | None = None,
     faults: Iterable[str] | None = None,
     top_k: int = 5,
     **query_options: Any,

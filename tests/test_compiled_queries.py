@@ -37,7 +37,7 @@ def was_compiled(result):
 
 
 def answer_of(result):
-    varying = ("elapsed", "plan", "activity", "trace", "solver")
+    varying = ("elapsed", "plan", "activity", "trace", "solver", "work")
     return {key: value for key, value in result.to_dict().items() if key not in varying}
 
 

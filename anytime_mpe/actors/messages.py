@@ -19,6 +19,8 @@ from anytime_mpe.model.result import Activity, Improvement, Status
 from anytime_mpe.policies.planning.portfolio import Member
 from anytime_mpe.policies.planning.profile import Profile
 
+Message = tuple[Any, ...]  # the name of a method, and its arguments
+
 
 class Clock:
     """A query's time. It is pickled as time elapsed, since machines share no clock."""
@@ -81,6 +83,17 @@ class Request:
     start: Start | None = None
     profile: Profile | None = None
     resumed: "Estimate | None" = None  # from a meta-reasoner that died, or from the caller
+    work: int | None = None  # the limit of a repeatable query
+    workers: int = 1  # that the engine has
+
+
+class RoundOrder(NamedTuple):
+    """More work that a lineup of a repeatable query may do, and what it hears before that."""
+
+    number: int
+    work: int
+    messages: tuple[Message, ...]
+    is_kept: bool  # with all before it, so that the lineup can be run again
 
 
 class WorkOrder(NamedTuple):
@@ -103,6 +116,7 @@ class WorkOrder(NamedTuple):
     best: Incumbent
     shared_work: SharedWorkTable
     starts_at: float = 0.0  # on the query's clock
+    rounds: tuple[RoundOrder, ...] = ()  # those granted so far, if the query is repeatable
 
 
 @dataclass(slots=True)
@@ -121,9 +135,19 @@ class Report:
     tree: TreeSize | None = None
     beliefs: Beliefs | None = None
     conflict: tuple[int, ...] | None = None
+    work: int = 0  # of the whole lineup so far
     fault: str | None = None
     over_budget: bool = False  # the fault is only that the solver needs more memory
     last: bool = False  # the worker has nothing more to do for this query
+
+
+@dataclass(slots=True)
+class RoundReport(Report):
+    """All the reports of a lineup's round."""
+
+    number: int = 0
+    reports: tuple[Report, ...] = ()
+    is_repeatable: bool = True
 
 
 class Estimate(NamedTuple):
@@ -144,6 +168,8 @@ class Estimate(NamedTuple):
     source: str | None = None  # the solver of the beliefs
     conflict: tuple[int, ...] | None = None
     compiled: Any = None  # a `CompiledAnswer`, from which the result is made
+    work: int = 0
+    repeatable: bool = False
 
 
 class Slice(NamedTuple):

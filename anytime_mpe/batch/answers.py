@@ -48,15 +48,20 @@ class CaseAnswer:
     @property
     def reason(self) -> str | None:
         """Why there is no answer, or what is not exact where no other column would say so."""
+        warning = self.result.why_not_repeatable if self.result else None
+        return " ".join(filter(None, (self._reason(), warning))) or None
+
+    def _reason(self) -> str | None:
         if self.result is None:
             return None if self.case.error is None else self.case.error.reason
         if isinstance(self.result, Diagnosis):
             if self.result.status is not Status.IMPOSSIBLE:
                 return " ".join((*self.result.notes, *self.result.errors)) or None
         elif self.result.status is Status.UNKNOWN:
-            late = "No explanation was found by the deadline."
+            limit = "within the work" if self.result.repeatable else "by the deadline"
+            late = f"No explanation was found {limit}."
             if isinstance(self.result, Posteriors):
-                late = "The findings were not proved possible by the deadline."
+                late = f"The findings were not proved possible {limit}."
             return " ".join(self.result.faults) or late
         if self.result.status is not Status.IMPOSSIBLE:
             if isinstance(result := self.result, Result) and result.over is None:
@@ -77,7 +82,7 @@ class CaseAnswer:
 def solve_cases(
     model: Model,
     cases: FilePath | Iterable[Any],
-    deadline: float = 1.0,
+    deadline: float | None = None,
     *,
     id_column: str | None = None,
     carry: Sequence[str] = (),

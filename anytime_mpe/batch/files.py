@@ -35,7 +35,7 @@ def write_answers(
     model: Model,
     cases: FilePath,
     output: FilePath | BinaryIO,
-    deadline: float = 1.0,
+    deadline: float | None = None,
     *,
     format: str | None = None,
     resume: bool = False,

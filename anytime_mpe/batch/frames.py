@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def solve_table(
     model: Model,
     frame: "pd.DataFrame",
-    deadline: float = 1.0,
+    deadline: float | None = None,
     *,
     id_column: str | None = None,
     carry: Sequence[str] = (),

@@ -85,7 +85,7 @@ def results_in_order(
             result = running[0].result()
             if at_once is None and result is not None:
                 is_final = _is_final(question, result)
-                if room > 1 and not is_final:
+                if room > 1 and not is_final and not result.repeatable:
                     again.extendleft(own.case for own in reversed(running))
                     _cancel(running)
                     room, streak, needed = 1, 0, needed * _STREAK  # so that this stays rare

@@ -30,6 +30,7 @@ from anytime_mpe.cli import (
 )
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.version import VERSION
 
 YOUNG_OBJECTS = 20_000
 
@@ -55,12 +56,7 @@ app.command()(precompile.precompile)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import PackageNotFoundError, version
-
-        try:
-            terminal.write(f"anytime-mpe {version('anytime-mpe')}")
-        except PackageNotFoundError:
-            terminal.write("anytime-mpe (not installed, so without a version)")
+        terminal.write(f"anytime-mpe {VERSION}")
         raise typer.Exit
 
 

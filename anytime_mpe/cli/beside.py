@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from anytime_mpe.engine import Engine
+from anytime_mpe.inference.work import WORK_PER_SECOND
 from anytime_mpe.model.evidence import Evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Result
@@ -26,16 +27,17 @@ class ShownQueries:
         model: Model,
         evidence: Evidence,
         deadline: float,
+        work: float | None,
         shown: Sequence[int],
         top_k: int,
     ) -> None:
         names = list(map(model.name_at, shown))
-        seconds = min(deadline, SHOWN_SECONDS)
-        self._posteriors = engine.submit_posteriors(model, evidence, seconds, names)
+        limits = _limits(deadline, work, SHOWN_SECONDS)
+        self._posteriors = engine.submit_posteriors(model, evidence, of=names, **limits)
         self._queries: list[Query[Any]] = [self._posteriors]
         self._joint = None
         if top_k > 1:
-            self._joint = engine.submit(model, evidence, seconds, over=names, top_k=top_k)
+            self._joint = engine.submit(model, evidence, over=names, top_k=top_k, **limits)
             self._queries.append(self._joint)
 
     def wait(self) -> None:
@@ -54,4 +56,12 @@ def usual_states(engine: Engine, result: Result, deadline: float) -> Result:
     model = result.model
     over = None if result.over is None else list(map(model.name_at, result.over.tolist()))
     # Starting from the answer keeps ties from looking like moves.
-    return engine.solve(model, None, min(deadline, USUAL_SECONDS), over=over, start=result)
+    limits = _limits(deadline, result.work_limit, USUAL_SECONDS)
+    return engine.solve(model, over=over, start=result, **limits)
+
+
+def _limits(deadline: float, work: float | None, seconds: float) -> dict[str, Any]:
+    """Those of the query, cut to about ``seconds``."""
+    if work is None:
+        return {"deadline": min(deadline, seconds)}
+    return {"deadline": deadline, "work": min(work, seconds * WORK_PER_SECOND)}

@@ -20,7 +20,8 @@ def diagnose(
     findings: options.Findings = None,
     evidence_file: options.EvidenceFile = None,
     no_evidence: options.NoEvidence = False,
-    deadline: options.Deadline = 1.0,
+    deadline: options.DeadlineOrWork = None,
+    work: options.Work = None,
     top_k: options.TopDiagnoses = 5,
     normal: options.Normal = None,
     observable: Annotated[
@@ -72,7 +73,7 @@ def diagnose(
     )
     with Engine(workers, ray=ray, memory_limit=memory_limit, selectors=selectors) as engine:
         query = engine.submit_diagnosis(
-            model, evidence, deadline, top_k=top_k, roles=roles, seed=seed
+            model, evidence, deadline, top_k=top_k, roles=roles, work=work, seed=seed
         )
         follow(query, stream, quiet)
         diagnosis = query.result()

@@ -35,6 +35,8 @@ def follow(query: Query[Any], stream: bool, quiet: bool) -> bool:
         return False
     if not quiet:
         log.add(query.result(), final=True)
+    if warning := query.result().why_not_repeatable:
+        tell(f"Warning: {warning}")
     return True
 
 
@@ -76,12 +78,17 @@ def countdown(query: Query[Any]) -> Iterator[None]:
     started = monotonic()
 
     def line() -> Table:
-        used = min(monotonic() - started, query.deadline)
+        best, whole = query.best(), query.deadline
+        used = min(monotonic() - started, whole)
+        left = f"{whole - used:4.1f} s left"
+        if best.work_limit:
+            whole, used = best.work_limit, min(best.work, best.work_limit)
+            left = f"{1 - used / whole:4.0%} of the work left"
         row = Table.grid(padding=(0, 2))
         row.add_row(
-            Text(f"{query.deadline - used:4.1f} s left", "bold"),
-            Text(printable(_figures(query.best())), "bold"),
-            ProgressBar(query.deadline, used, BAR_WIDTH),
+            Text(left, "bold"),
+            Text(printable(_figures(best)), "bold"),
+            ProgressBar(whole, used, BAR_WIDTH),
         )
         return row
 

@@ -61,6 +61,25 @@ Deadline = Annotated[
         help="For each query: 500ms, 2s, 5min. A bare number is in seconds.",
     ),
 ]
+DeadlineOrWork = Annotated[
+    float | None,
+    Option(
+        "--deadline",
+        "-t",
+        parser=seconds,
+        metavar="TIME",
+        help="For each query: 500ms, 2s, 5min. By default 1s, or with --work ample for that.",
+    ),
+]
+Work = Annotated[
+    float | None,
+    Option(
+        min=1,
+        metavar="N",
+        help="Stop after N operations, about 1e9 for a core's second. The same seed and workers "
+        "then give the same answer.",
+    ),
+]
 Solvers = Annotated[
     list[str] | None,
     Option("--solver", metavar="NAME", help="Run this solver, not the selectors' choice. Repeats."),

@@ -13,7 +13,8 @@ def posteriors(
     findings: options.Findings = None,
     evidence_file: options.EvidenceFile = None,
     no_evidence: options.NoEvidence = False,
-    deadline: options.Deadline = 1.0,
+    deadline: options.DeadlineOrWork = None,
+    work: options.Work = None,
     of: options.Of = None,
     no_variables: Annotated[
         bool, typer.Option("--no-variables", help="Ask only for P(e): the UAI task PR.")
@@ -68,6 +69,7 @@ def posteriors(
             deadline,
             [] if no_variables else of or None,
             solvers=solvers or None,
+            work=work,
             seed=seed,
             portfolio=portfolio,
         )

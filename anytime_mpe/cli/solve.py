@@ -14,7 +14,8 @@ def solve(
     findings: options.Findings = None,
     evidence_file: options.EvidenceFile = None,
     no_evidence: options.NoEvidence = False,
-    deadline: options.Deadline = 1.0,
+    deadline: options.DeadlineOrWork = None,
+    work: options.Work = None,
     over: options.Over = None,
     query_file: options.QueryFile = None,
     top_k: options.TopK = 1,
@@ -78,6 +79,7 @@ def solve(
             deadline,
             over=None if asked is None else list(map(model.name_at, asked)),
             solvers=solvers or None,
+            work=work,
             seed=seed,
             top_k=top_k,
             gap=gap,
@@ -90,7 +92,7 @@ def solve(
         if shown and posterior and delivery.is_for_people:
             hides_some = len(shown) < len(asked or model.sizes)
             ranks = top_k if hides_some else 1
-            beside = ShownQueries(engine, model, evidence, deadline, shown, ranks)
+            beside = ShownQueries(engine, model, evidence, query.deadline, work, shown, ranks)
         finished = follow(query, stream, quiet)
         result = query.result()
         explanation = Explanation(result, shown=shown)
@@ -101,7 +103,7 @@ def solve(
                 if beside:
                     beside.wait()
                 if evidence and delivery.is_for_people:
-                    explanation.usual = usual_states(engine, result, deadline)
+                    explanation.usual = usual_states(engine, result, query.deadline)
         if beside:
             beside.add_to(explanation)
 

@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result, Status
 from anytime_mpe.model.validation import check_duration
+from anytime_mpe.outcomes import provenance_of
 from anytime_mpe.query import Query
 
 HEAD_START = 0.3  # the most of the deadline that the other parts wait for the ranked faults
 LEADER_MARGIN = 1.0  # in log10: a leader that is better by more is shown and analysed at once
 LONGEST_PAUSE = 0.02  # between looks at the parts, since a plan or a free slot wakes nobody
 
-Ask = Callable[[Clock, Findings, Question], Query[Any] | None]
+Ask = Callable[[Clock, Findings, Question, int | None], Query[Any] | None]
 """Starts a query, or returns None while the engine is full. Raises RuntimeError once it closes."""
 
 _log = logging.getLogger("anytime_mpe")
@@ -40,6 +42,7 @@ class DiagnosisQuery(Query[Diagnosis]):
     ) -> None:
         first = explanation
         super().__init__(first._request, case.model, first._host, _no_slot, first._follow_up)
+        self._work_limit: int | None = None
         self._clock, self._case, self._ask = clock, case, ask
         self._parts: dict[str, Query[Any]] = {"explanation": explanation}
         self._waiting = case.questions()
@@ -49,6 +52,7 @@ class DiagnosisQuery(Query[Diagnosis]):
         self._leader: Result | None = None  # which the part "led" is about
         self._analysed: tuple[Result, Beliefs] | None = None  # the last one with an answer
         self._shown_score = -math.inf
+        self._dropped_work = 0  # of the analyses of earlier leaders
         self._shown: tuple[Result, Posteriors, Answers, tuple[str, ...]] = self._gather()
 
     def start(self) -> None:
@@ -119,12 +123,20 @@ class DiagnosisQuery(Query[Diagnosis]):
         if (
             is_due or first._estimate.best.log10_prob > score + LEADER_MARGIN
         ) and self._has_new_leader():
-            leader = first.best()
-            assert leader.states is not None
-            self._start_part("led", *self._case.question_given(leader.states), leader)
+            self._analyse_leader()
+
+    def _analyse_leader(self, work: int | None = None) -> None:
+        leader = self._parts["explanation"].best()
+        assert leader.states is not None
+        self._start_part("led", *self._case.question_given(leader.states), leader, work)
 
     def _start_part(
-        self, name: str, findings: Findings, question: Question, leader: Result | None = None
+        self,
+        name: str,
+        findings: Findings,
+        question: Question,
+        leader: Result | None = None,
+        work: int | None = None,
     ) -> bool:
         clock = self._clock
         if self._estimate.final or clock.left() <= 0 or self._is_impossible():
@@ -132,11 +144,12 @@ class DiagnosisQuery(Query[Diagnosis]):
         if earlier := self._parts.get(name):
             earlier.cancel()
         # Outside the lock, since it may run here for a while, and the deadline must not wait.
-        part = self._ask(Clock(clock.seconds, clock.elapsed()), findings, question)
+        part = self._ask(Clock(clock.seconds, clock.elapsed()), findings, question, work)
         if part is None:
             return False
         with self._steering:
             self._note_analysis()
+            self._dropped_work += earlier._estimate.work if earlier else 0
             self._parts[name], self._leader = part, leader or self._leader
             if self._estimate.final:
                 part.cancel()
@@ -157,6 +170,14 @@ class DiagnosisQuery(Query[Diagnosis]):
     def _has_new_leader(self) -> bool:
         best = self._parts["explanation"].best()
         return best.states is not None and not (self._leader and _agree(best, self._leader))
+
+    def _work_done(self) -> int:
+        return self._dropped_work + sum(part._estimate.work for part in self._parts.values())
+
+    def _is_repeatable(self) -> bool:
+        return all(part._estimate.repeatable for part in self._parts.values()) and (
+            self._is_impossible() or not (self._waiting or self._has_new_leader())
+        )
 
     def _note_analysis(self) -> None:
         if self._leader and (beliefs := self._parts["led"]._estimate.beliefs):
@@ -192,14 +213,14 @@ class DiagnosisQuery(Query[Diagnosis]):
         return explanation, posteriors, answers, tuple(errors)
 
     def _publish(self, final: bool) -> None:
-        shown = self._gather()
+        shown, work, repeatable = self._gather(), self._work_done(), final and self._is_repeatable()
         with self._lock:
             if self._estimate.final:
                 return
             improved = final or shown[0].states is not None or shown[1].values is not None
             self._shown, self._result, self._elapsed = shown, None, self._clock.elapsed()
             self._improvements += improved
-            self._estimate = self._estimate._replace(final=final)
+            self._estimate = self._estimate._replace(final=final, work=work, repeatable=repeatable)
             self._announce(improved)
 
     def _latest(self) -> tuple[int, Diagnosis]:
@@ -208,8 +229,10 @@ class DiagnosisQuery(Query[Diagnosis]):
             if self._result is None:
                 explanation, posteriors, answers, errors = self._shown
                 final, case = self._estimate.final, self._case
+                request = replace(self._request, clock=self._clock, work=self._work_limit)
                 self._result = Diagnosis(
-                    explanation, posteriors, self._elapsed, final, errors, case, answers
+                    *(explanation, posteriors, self._elapsed, final, errors, case, answers),
+                    **provenance_of(self._estimate, request, self._elapsed),
                 )
             return self._improvements, self._result
 

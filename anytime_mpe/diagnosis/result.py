@@ -15,7 +15,7 @@ from anytime_mpe.diagnosis.parts import Answers, DiagnosisCase
 from anytime_mpe.diagnosis.roles import Roles
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
-from anytime_mpe.model.result import Alternative, Result, Status, strict_json
+from anytime_mpe.model.result import Alternative, Provenance, Result, Status, strict_json
 
 DIAGNOSIS_VERSION = 1
 EXACT, ESTIMATED, MISSING = "exact", "estimated", "missing"
@@ -30,7 +30,7 @@ _SUBJECTS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Diagnosis:
+class Diagnosis(Provenance):
     """The probable faults, the tests to do next, and what each finding does.
 
     Parameters
@@ -213,6 +213,7 @@ class Diagnosis:
             "explanation": self.explanation.to_dict(brief=brief, posterior=False),
             "posteriors": self.posteriors.to_dict(brief=True),
             "errors": list(self.errors),
+            **({} if brief else self._provenance()),
         }
 
     def _repr_html_(self) -> str:

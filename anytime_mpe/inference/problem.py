@@ -1,7 +1,8 @@
 """A model packed for the kernels, and the same with a query's evidence applied."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -108,6 +109,12 @@ class PackedModel:
         """The form for such a question. A compact model's own tables only hold places."""
         return self.chains if self.chains and (has_sums or self.is_compact) else self
 
+    def apart(self) -> "PackedModel":
+        """The same tables, without the work that was kept, and with a cache of their own."""
+        own = copy(self)
+        own._cache, own._parts, own.chains = {}, Holdings(), self.chains and self.chains.apart()
+        return own
+
     def cached(self, key: CacheKey[_Value]) -> _Value | None:
         return self._cache.get(key)
 
@@ -194,6 +201,12 @@ class Problem:
         if findings.likelihoods:
             Likelihoods.of(findings.likelihoods).add_to(unary, net.state_start)
         self.net = net._replace(unary=read_only(unary))
+
+    def apart(self) -> "Problem":
+        """A copy that shares nothing which a solver changes. The original holds its memory."""
+        own = copy(self)
+        own.packed, own.room_for_greedy = self.packed.apart(), [nullcontext(self)]
+        return own
 
     def score(self, states: ReadInts) -> float:
         """log10 P(x, e) of a complete assignment, whose states must be in range."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
+from anytime_mpe.version import VERSION
 
 _Answer = TypeVar("_Answer")
 
@@ -35,12 +36,16 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Improvement:
-    """The answer and the bound just after ``solver`` improved one of them."""
+    """The answer and the bound just after ``solver`` improved one of them.
 
-    elapsed: float
+    ``work`` is what all workers had counted by then. Entries are equal whatever their ``elapsed``.
+    """
+
+    elapsed: float = field(compare=False)
     log10_prob: float
     log10_upper_bound: float
     solver: str
+    work: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +83,51 @@ class FollowUp(Protocol):
         """Variables whose findings are impossible together."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Provenance:
+    """What it takes to run a query again, and whether that would give the same result.
+
+    Parameters
+    ----------
+    work, work_limit
+        The operations that all workers counted, and the query's ``work`` if it had one.
+    repeatable
+        Whether it had a ``work``, and no deadline, caller or lack of memory changed its course.
+    timed_out
+        Whether the deadline ended it.
+    """
+
+    seed: int = field(default=0, repr=False)
+    workers: int = field(default=1, repr=False)
+    work: int = field(default=0, repr=False)
+    work_limit: int | None = field(default=None, repr=False)
+    repeatable: bool = field(default=False, repr=False)
+    timed_out: bool = field(default=False, repr=False)
+    package_version: str = field(default=VERSION, repr=False)
+
+    @property
+    def model_digest(self) -> str:
+        """`Model.digest`, which is computed when it is first read."""
+        return self.model.digest  # type: ignore[attr-defined]
+
+    @property
+    def why_not_repeatable(self) -> str | None:
+        """For a final result whose ``work`` should have made it so."""
+        if self.repeatable or self.work_limit is None:
+            return None
+        cause = "The deadline came first" if self.timed_out else _DISTURBED
+        return f"{cause}, so another run with the same work may give another result."
+
+    def _provenance(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _PROVENANCE}
+
+
+_PROVENANCE = (*(part.name for part in fields(Provenance)), "model_digest")
+_DISTURBED = "The query was stopped, lost a worker or lacked memory"
+
+
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Outcome(Provenance):
     """What the answers to all questions have.
 
     Parameters
@@ -124,7 +172,7 @@ class Outcome:
 
     def _details(self) -> dict[str, Any]:
         names = ("conflict", "plan", "activity", "faults")
-        return {name: strict_json(getattr(self, name)) for name in names}
+        return {name: strict_json(getattr(self, name)) for name in names} | self._provenance()
 
     def _conflict_html(self) -> str:
         conflict = ", ".join(self.conflict or ())
@@ -261,8 +309,8 @@ class _MadeWhenRead:
         return outcome.__dict__.setdefault(self._name, getattr(outcome._later, self._name)())
 
 
-for _owner, _name in ((Outcome, "plan"), (Outcome, "activity"), (Result, "trace")):
-    setattr(_owner, _name, _MadeWhenRead(_name))
+for _name in ("plan", "activity", "work", "workers", "trace"):
+    setattr(Result if _name == "trace" else Outcome, _name, _MadeWhenRead(_name))
 
 
 def _named(model: Model, states: NDArray[np.int64]) -> dict[str, str]:

@@ -43,6 +43,7 @@ class DiagnosisKind(Kind):
             self._deadline,
             top_k=top_k,
             roles=self._roles(model),
+            work=self._work,
             seed=question.seed,
         )
 

@@ -19,7 +19,6 @@ from anytime_mpe.service.answers import Later, public_fields, shown_fields
 from anytime_mpe.service.limits import Limits
 from anytime_mpe.service.models import StoredModel
 
-DEFAULT_DEADLINE = 1.0
 QUICK_STATES = 1000
 
 Start = Callable[[Engine], Query[Any]]
@@ -39,7 +38,8 @@ class Kind(ABC):
         if (question.deadline or 0) > limits.deadline:
             raise InputError(f"deadline must be at most {limits.deadline:g} seconds here.")
         self.question, self._limits = question, limits
-        self._deadline = question.deadline or min(DEFAULT_DEADLINE, limits.deadline)
+        self._work = getattr(question, "work", None)  # a monitor's question has none
+        self._deadline = min(options.deadline(question.deadline, self._work), limits.deadline)
 
     def subject(self, stored: StoredModel) -> Model:
         """The model to ask. A kind may note what else is stored with it."""
@@ -70,7 +70,7 @@ class Kind(ABC):
 
     def _later(self, result: Outcome) -> LaterQueries | None:
         later = result.follow_up
-        if not isinstance(later, LaterQueries) or later.seconds_left <= 0:
+        if not isinstance(later, LaterQueries) or later.is_spent:
             return None
         return replace(later, seconds_left=min(later.seconds_left, self._limits.follow_up_seconds))
 
@@ -122,7 +122,9 @@ class ExplanationKind(Kind):
         question = self.question
         if not isinstance(question, schemas.Question) or question.solvers or question.top_k > 1:
             return False
-        return _is_small(subject, (question.over or []) + (question.show or []), engine)
+        return not self._work and _is_small(
+            subject, (question.over or []) + (question.show or []), engine
+        )
 
     def submit(self, model: Any, engine: Engine) -> Query[Any]:
         question, limits = self.question, self._limits
@@ -134,6 +136,7 @@ class ExplanationKind(Kind):
             self._deadline,
             over=checked_names("over", question.over, model, self._limits),
             solvers=question.solvers,
+            work=self._work,
             seed=question.seed,
             top_k=question.top_k,
             gap=question.gap,
@@ -168,7 +171,7 @@ class PosteriorsKind(Kind):
         question = self.question
         if not isinstance(question, schemas.AskedPosteriors) or question.solvers:
             return False
-        return _is_small(subject, question.of or [], engine)
+        return not self._work and _is_small(subject, question.of or [], engine)
 
     def submit(self, model: Any, engine: Engine) -> Query[Any]:
         question = self.question
@@ -178,5 +181,6 @@ class PosteriorsKind(Kind):
             self._deadline,
             checked_names("of", question.of, model, self._limits),
             solvers=question.solvers,
+            work=self._work,
             seed=question.seed,
         )

@@ -46,6 +46,8 @@ class ModelStore:
             name: StoredModel(model, uploaded=False, roles=roles.get(name))
             for name, model in start_up.items()
         }
+        for model in start_up.values():
+            _ = model.digest  # for its answers, none of which should wait for it
         self._limits = limits
         self._uploads = 0
         self._parser = Parser()

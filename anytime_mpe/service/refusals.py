@@ -7,7 +7,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException as StarletteException
 
-from anytime_mpe.engine import OverloadedError
+from anytime_mpe.keeper import OverloadedError
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.monitor import ClosedMonitorError
 

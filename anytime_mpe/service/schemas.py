@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from anytime_mpe.model.result import Status
+from anytime_mpe.options import MOST_WORK
 
 MODEL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$"
 
@@ -33,6 +34,13 @@ class Seeded(Timed, OnModel):
     """What a query has unless it is on a monitor."""
 
     seed: int | None = Field(None, ge=0, lt=2**63)
+    work: float | None = Field(
+        None,
+        ge=1,
+        le=MOST_WORK,
+        description="Stop after so many operations, about a nanosecond each. The same seed then "
+        "gives the same answer. The default deadline grows with it.",
+    )
 
 
 class Asked(Seeded):
@@ -139,6 +147,9 @@ class Answered(BaseModel):
     solver: str | None
     elapsed: float
     faults: list[str] = []
+    work: int = Field(0, description="The operations that were counted.")
+    repeatable: bool = Field(False, description="Whether the same `work` and seed give it again.")
+    timed_out: bool = Field(False, description="Whether the deadline ended it.")
 
 
 class Answer(Answered):

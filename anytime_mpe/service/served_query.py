@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 import msgspec
 from fastapi import HTTPException
 
-from anytime_mpe.engine import Engine, OverloadedError
+from anytime_mpe.engine import Engine
+from anytime_mpe.keeper import OverloadedError
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.query import Query
 from anytime_mpe.service.kinds import Kind, Start

@@ -26,6 +26,7 @@ def parse(
     with within_memory(limits.stored_bytes):
         model = load(path, order, encoding, steps)
         check_model_bytes(model.nbytes)
+    _ = model.digest  # for its answers, none of which should wait for it
     return model
 
 

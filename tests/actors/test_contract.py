@@ -32,6 +32,7 @@ from tests.actors.fakes import (
     team,
     told,
 )
+from tests.actors.repeating import course, glass, questions
 from tests.reference import joint_table, random_model
 
 MAX_QUERIES = 12
@@ -377,3 +378,10 @@ def test_a_short_query_on_a_known_model_has_its_first_answer_from_the_caller(eng
         return first.solver == "greedy" and first.assignment["7"] == "yes"
 
     eventually(is_answered_at_once)
+
+
+def test_a_query_that_is_limited_by_work_takes_the_same_course_on_either_host(engine):
+    with Engine(2, memory_limit="256MB") as other:
+        for ask in questions().values():
+            result = ask(engine, glass())
+            assert result.repeatable and course(result) == course(ask(other, glass()))

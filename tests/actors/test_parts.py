@@ -49,6 +49,7 @@ def test_a_ranking_that_misses_a_known_answer_proves_nothing(ranking):
 def test_the_trace_stays_bounded_and_ends_at_the_present():
     known = BestKnown(Mpe(1), 0.0)
     for step in range(1, 20_000):
+        known.work = step
         known.take("dual", step, [], -step / 1e4)
     assert len(known.trace) < 300
     assert known.trace[-1].log10_upper_bound == known.log10_upper_bound

@@ -208,7 +208,7 @@ def test_only_quickly_proved_cases_share_the_workers(engine, elapsed):
         running.add(number)
         asked.append((number, len(running)))
         status = mpe.Status.FEASIBLE if number in (6, 12) else mpe.Status.OPTIMAL
-        result = SimpleNamespace(status=status, elapsed=elapsed)
+        result = SimpleNamespace(status=status, elapsed=elapsed, repeatable=False)
         end = lambda: running.discard(number) or result  # noqa: E731
         return SimpleNamespace(result=end, cancel=end)
 

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from anytime_mpe.engine import LaterQueries, OverloadedError
+from anytime_mpe.engine import LaterQueries
+from anytime_mpe.keeper import OverloadedError
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Improvement, Result, Status

@@ -7,7 +7,8 @@ from time import sleep
 import numpy as np
 
 from anytime_mpe.actors.background import Background
-from anytime_mpe.actors.memory_pool import PooledBudget, ceiling
+from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget, ceiling
+from anytime_mpe.actors.messages import Request
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.candidates import answer_bytes
 from anytime_mpe.inference.memory import NEGLIGIBLE_BYTES, OverBudgetError, megabytes
@@ -18,6 +19,8 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.solvers.greedy import greedy_bytes
 
 PACKING_THREADS = 4
+# What the solvers of a repeatable query have without a limit: no machine's own figure would do.
+REPEATABLE_BYTES = 2**30
 WAIT_SECONDS = 0.002  # between tries, while other queries hold the memory
 
 
@@ -39,6 +42,17 @@ class Packers(Background):
     def close(self) -> None:
         self._waiting.close()
         super().close()
+
+
+def repeatable_memory(model: Model, problem: Problem, request: Request) -> int:
+    """The bytes for a repeatable query's solvers, whatever else the engine holds."""
+    if (limit := request.memory_limit) is None:
+        return REPEATABLE_BYTES
+    net = problem.net
+    variables, states = len(net.sizes), len(net.unary)
+    answers = (1 + request.workers) * answer_bytes(variables, request.question.top_k)
+    own = problem_bytes(variables, states) + greedy_bytes(variables, states, len(net.table_start))
+    return max(ceiling(MemoryPool(limit), 1) - packing_bytes(model) - own - answers, 1)
 
 
 def admit(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from anytime_mpe.actors.messages import Estimate, Report
 from anytime_mpe.inference.candidates import TopK
@@ -11,7 +12,7 @@ from anytime_mpe.model.result import Improvement, Status
 
 LONGEST_TRACE = 1000
 MOST_FAULTS = 50
-# Bounds that follow each other within this part of the time elapsed share an entry of the trace.
+# Bounds that follow each other within this part of the work done share an entry of the trace.
 BOUND_SPACING = 0.05
 # A claim that is wrong by this many tolerances is a fault, not rounding.
 CLEARLY = 1000
@@ -31,6 +32,7 @@ class BestKnown:
         self.best = _NO_ANSWER
         self.solver: str | None = None
         self.ranking_proved = False
+        self.work = 0  # of all workers, as far as their reports have been taken
         self.trace: list[Improvement] = []
         self.faults: list[str] = []
         self._question = question
@@ -108,6 +110,7 @@ class BestKnown:
         """Carry on from another meta-reasoner's estimate, whose ``answers`` are rescored."""
         self.take("an earlier solver", 0.0, answers, earlier.log10_upper_bound)
         self.solver, self.trace, self.faults = earlier.solver, [*earlier.trace], [*earlier.faults]
+        self.work = earlier.work
         self._bound_entry_until = -math.inf
 
     def _refute(self, solver: str, claim: str) -> None:
@@ -120,16 +123,18 @@ class BestKnown:
         self.trace = [
             entry
             if entry.log10_upper_bound >= self._bound
-            else Improvement(entry.elapsed, entry.log10_prob, self._bound, entry.solver)
+            else replace(entry, log10_upper_bound=self._bound)
             for entry in self.trace
         ]
 
     def _record(self, solver: str, elapsed: float, bound_only: bool) -> None:
-        entry = Improvement(elapsed, self.best.log10_prob, self.log10_upper_bound, solver)
-        if bound_only and elapsed < self._bound_entry_until:
+        entry = Improvement(
+            elapsed, self.best.log10_prob, self.log10_upper_bound, solver, self.work
+        )
+        if bound_only and self.work < self._bound_entry_until:
             self.trace[-1] = entry
             return
-        self._bound_entry_until = elapsed * (1 + BOUND_SPACING) if bound_only else -math.inf
+        self._bound_entry_until = self.work * (1 + BOUND_SPACING) if bound_only else -math.inf
         if len(self.trace) == LONGEST_TRACE:
             del self.trace[1::2]
         self.trace.append(entry)

@@ -18,6 +18,7 @@ from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.problem import CacheKey, PackedModel, Problem
 from anytime_mpe.inference.questions import Incumbent, MarginalMap, Marginals, Mpe, tolerance
 from anytime_mpe.inference.task import Beliefs
+from anytime_mpe.inference.work import WORK_PER_SECOND
 from anytime_mpe.jit import Floats, Ints, read_only
 from anytime_mpe.kernels.network import positions_of
 from anytime_mpe.model.evidence import Findings
@@ -70,13 +71,20 @@ class CompiledAnswer(NamedTuple):
     tree: TreeEstimate
     budget: tuple[float, int, int]
     finder: str  # the solver, unless the caller's start was as good
+    seconds: float  # expected
+
+    def work(self) -> int:
+        return math.ceil(self.seconds * WORK_PER_SECOND)
+
+    def workers(self) -> int:
+        return self.budget[1]
 
     def plan(self) -> Plan:
         budget, observed = Budget(*self.budget), self.findings.observed
         return compiling.compiled_plan(self.features, observed, budget, self.tree, self.solver)
 
     def trace(self) -> tuple[Improvement, ...]:
-        return (Improvement(self.elapsed, self.score, self.score, self.finder),)
+        return (Improvement(self.elapsed, self.score, self.score, self.finder, self.work()),)
 
     def activity(self) -> tuple[Activity, ...]:
         return (Activity(self.solver, 0, 0.0, self.elapsed, self.elapsed),)
@@ -84,7 +92,14 @@ class CompiledAnswer(NamedTuple):
     def estimate(self) -> Estimate:
         score, trace = self.score, self.trace()
         known = Estimate(
-            Status.IMPOSSIBLE, Incumbent(), score, None, trace, final=True, compiled=self
+            Status.IMPOSSIBLE,
+            Incumbent(),
+            score,
+            None,
+            trace,
+            final=True,
+            compiled=self,
+            work=trace[0].work,
         )
         if score == -math.inf:
             return known
@@ -147,6 +162,7 @@ class CompiledQueries:
             kept.tree,
             budget,
             solver,
+            kept.seconds,
         )
 
     def answer_request(self, request: Request, model: Model) -> CompiledAnswer | None:
@@ -161,7 +177,7 @@ class CompiledQueries:
             return None
         # A result asks for P(e) by the solver's name, since only an exact one will do.
         is_follow_up = of is not None and not len(of) and list(request.solvers) == [SUM_TREE]
-        if question.top_k > 1 or (request.solvers and not is_follow_up):
+        if question.top_k > 1 or request.work or (request.solvers and not is_follow_up):
             return None
         key, memory = solver if over is None else over.tobytes(), request.memory_limit
         kept = self.kept(model, key) or self._miss(model, key, over, memory)

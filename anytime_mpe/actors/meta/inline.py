@@ -18,6 +18,8 @@ WAITING_SHARE, LONGEST_WAITING_SECONDS = 0.05, 0.03
 
 
 def order_to_run_inline(state: QueryState, planned: PlannedQuery) -> WorkOrder | None:
+    if state.request.work:
+        return None
     if planned.plan.inline:
         return next(iter(planned.orders.values()))
     is_urgent = state.request.clock.seconds <= SHORT_SECONDS and state.known.best.states is None

@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 from anytime_mpe.actors.memory_pool import MemoryPool
 from anytime_mpe.actors.messages import Estimate, Report, Request, Slice
-from anytime_mpe.actors.meta.admission import NeverFitsError, Packers, admit
+from anytime_mpe.actors.meta.admission import NeverFitsError, Packers, admit, repeatable_memory
 from anytime_mpe.actors.meta.first_answer import known_at_first
 from anytime_mpe.actors.meta.inline import hand_over, order_to_run_inline, run_inline
 from anytime_mpe.actors.meta.planned_query import PlannedQuery, Worker
 from anytime_mpe.actors.meta.planning import Planning, repair_for
 from anytime_mpe.actors.meta.query_state import QueryState
 from anytime_mpe.actors.meta.reports import consider
+from anytime_mpe.actors.meta.rounds import Rounds
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.questions import MarginalMap
@@ -64,7 +65,9 @@ class MetaReasoner:
     def report(self, report: Report) -> None:
         """Take a worker's news, checking every assignment in it."""
         state = self._running.get(report.query)
-        if state and state.planned and state.planned.handed_over:
+        if state and (rounds := state.rounds):
+            rounds.take(report)
+        elif state and state.planned and state.planned.handed_over:
             consider(state, state.planned, report)
 
     def set_deadline(self, query: int, seconds: float) -> None:
@@ -79,6 +82,7 @@ class MetaReasoner:
         if state := self._running.get(query):
             with state.lock:
                 state.known.note_fault(fault)
+                state.is_repeatable = False
                 state.finish()
 
     def replace_worker(
@@ -93,12 +97,16 @@ class MetaReasoner:
             with state.lock:
                 planned = None if state.closed else state.planned
                 if planned and planned.handed_over and number in planned.orders:
+                    if state.rounds and state.rounds.runs_again(number, culprit):
+                        continue
                     state.known.note_fault(fault)
                     planned.reassign(number, state.known.best, culprit)
                     if planned.orders:
                         state.publish()
                     else:
                         state.finish()
+            if rounds := state.rounds:
+                rounds.take()  # the others may have waited for this worker alone
 
     def close(self) -> None:
         for query in list(self._running):
@@ -145,7 +153,10 @@ class MetaReasoner:
             if known.trace and not state.closed:
                 state.publish()
 
-        budget = Budget(max(request.clock.left(), 1e-6), max(1, len(self.workers)), memory)
+        if request.work:
+            problem, memory = problem.apart(), repeatable_memory(model, problem, request)
+            state.is_repeatable &= len(self.workers) == request.workers
+        budget = Budget(max(state.seconds_left(), 1e-6), max(1, len(self.workers)), memory)
         planning = Planning(
             self._planner, request, problem, budget, repair_for(request, problem, known.best)
         )
@@ -153,6 +164,8 @@ class MetaReasoner:
         with state.lock:
             orders = planning.orders(plan, self._workers_for(plan), known.best, self.memory)
             state.planned = PlannedQuery(planning, plan, orders, self.workers)
+            if request.work and not state.closed:
+                state.rounds = Rounds(state, state.planned, request.work)
             if state.is_settled or not orders:
                 state.finish()
             return None if state.closed else state.planned

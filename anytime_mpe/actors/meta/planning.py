@@ -70,6 +70,9 @@ class Planning:
         """An order for each lineup of ``plan``, for the first of ``workers``."""
         request, memory, shared_work = self.request, self.budget.memory, SharedWorkTable()
         solvers = {**request.solvers, REPAIR: self.repair} if self.repair else request.solvers
+        overdraft = memory / engine_memory
+        if request.work and request.memory_limit is None:  # nobody allowed it to overdraw
+            overdraft = min(overdraft, 1.0)
         return {
             worker: WorkOrder(
                 request.query,
@@ -82,7 +85,7 @@ class Planning:
                 request.seed,
                 request.question,
                 memory // len(plan.lineups),
-                memory / engine_memory,
+                overdraft,
                 best,
                 shared_work,
                 plan.head_start if place else 0.0,

@@ -3,11 +3,16 @@
 import math
 import threading
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from anytime_mpe.actors.messages import Estimate, Request
+from anytime_mpe.actors.messages import Estimate, Report, Request
 from anytime_mpe.actors.meta.best_known import BestKnown
 from anytime_mpe.actors.meta.planned_query import PlannedQuery
+from anytime_mpe.inference.work import WORK_PER_SECOND
 from anytime_mpe.model.result import Activity, Status
+
+if TYPE_CHECKING:
+    from anytime_mpe.actors.meta.rounds import Rounds
 
 
 class QueryState:
@@ -26,9 +31,12 @@ class QueryState:
         self.lock = threading.Lock()
         self.known = BestKnown(request.question, math.inf)
         self.planned: PlannedQuery | None = None
+        self.rounds: Rounds | None = None  # if it is limited by work, and until it ends
         self.busy: dict[tuple[str, int], tuple[float, float, float]] = {}
         self.over_budget: list[str] = []  # why solvers retired, in case that leaves no answer
         self.closed = False
+        self.is_repeatable = bool(request.work) and request.resumed is None
+        self._work: dict[int, int] = {}  # as each worker last reported it
         self.published_at = -math.inf
         self._publish = publish
         self._running = running  # which it leaves when it ends
@@ -46,6 +54,18 @@ class QueryState:
             )
         )
 
+    def seconds_left(self) -> float:
+        """For decisions. A repeatable query goes by the work that each worker has left."""
+        request = self.request
+        if request.work is None:
+            return request.clock.left()
+        return max(request.work - self.known.work, 0) / request.workers / WORK_PER_SECOND
+
+    def note_work(self, report: Report) -> None:
+        before, self._work[report.worker] = self._work.get(report.worker, 0), report.work
+        # A lineup that has begun again counts from nothing.
+        self.known.work += report.work - before if report.work >= before else report.work
+
     def finish(self) -> None:
         """Stop the workers, and publish the last estimate."""
         if self.closed:
@@ -56,7 +76,7 @@ class QueryState:
             for fault in self.over_budget:
                 self.known.note_fault(fault)
         # No call parts these two, so no Ctrl-C can, and `stop` completes what one cut short.
-        self.closed = True
+        self.closed, self.rounds = True, None
         del self._running[self.request.query]
         self.publish()
 
@@ -79,5 +99,8 @@ class QueryState:
                 known.beliefs,
                 known.source,
                 known.conflict,
+                None,
+                known.work,
+                self.closed and self.is_repeatable,
             )
         )

@@ -37,6 +37,7 @@ def _take(state: QueryState, planned: PlannedQuery, report: Report) -> None:
     request, known = state.request, state.known
     best, bound, faults = known.best, known.log10_upper_bound, len(known.faults)
     elapsed = request.clock.elapsed()
+    state.note_work(report)
     state.busy[report.solver, report.worker] = report.busy
     is_first = report.beliefs is not None and known.beliefs is None
     known.take_report(report, elapsed)
@@ -69,7 +70,7 @@ def _plan_again(state: QueryState, planned: PlannedQuery, tree: TreeSize) -> Non
 
 
 def _refit_restarts(state: QueryState, planned: PlannedQuery, report: Report) -> None:
-    name, left = report.solver, state.request.clock.left()
+    name, left = report.solver, state.seconds_left()
     with planned.fits_lock:
         if name not in planned.fits:
             if (initial := planned.plan.restarts.get(name)) is None:

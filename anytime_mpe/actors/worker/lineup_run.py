@@ -16,6 +16,7 @@ from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.task import Progress, Task, Workspace
 from anytime_mpe.inference.traits import Traits, traits_of
+from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.policies.planning.time_shares import TimeShares
 from anytime_mpe.solvers.registry import adapted, solver_named
@@ -57,10 +58,17 @@ class LineupRun:
     Any may call `hear`, or replace ``lineup`` or ``restarts``, for the next slice.
     """
 
-    def __init__(self, order: WorkOrder, problem: Problem, pool: MemoryPool) -> None:
+    def __init__(
+        self,
+        order: WorkOrder,
+        problem: Problem,
+        pool: MemoryPool,
+        memory: PooledBudget | None = None,
+    ) -> None:
         self.order = order
         self.lineup, self.restarts = order.lineup, order.restarts
-        self.memory = PooledBudget(order.memory, pool, order.overdraft)
+        self.memory = memory or PooledBudget(order.memory, pool, order.overdraft)
+        self.work = 0
         self.solver = ""  # the one that has, or last had, the slice
         self._workspace = Workspace(
             problem, self.memory, order.question, order.best, order.shared_work
@@ -74,6 +82,10 @@ class LineupRun:
     @property
     def has_others_waiting(self) -> bool:
         return len(self._shares) > 1
+
+    def wait(self) -> float:
+        """The seconds until it may have a slice."""
+        return self.order.starts_at - self.order.clock.elapsed()
 
     def hear(self, best: Incumbent, log10_upper_bound: float) -> None:
         """Take note of the query's answer and bound, for the next slice."""
@@ -93,12 +105,14 @@ class LineupRun:
         name = self.solver = self._shares.next_solver(preferred)
         began = perf_counter() - order.clock.origin
         if (runner := self._runners.get(name)) is None:
-            task = Task(workspace, derived_seed(order.seed, order.worker, name), _DEFAULT_RESTARTS)
+            stream = order.place if order.rounds else order.worker
+            task = Task(workspace, derived_seed(order.seed, stream, name), _DEFAULT_RESTARTS)
             runner = self._runners[name] = _SolverRun(task, began)
         runner.task.restarts = self.restarts.get(name, _DEFAULT_RESTARTS)
 
         report = Report(order.query, order.worker, name, (began, began, 0.0), workspace.top_k)
         progress, answered, closed, finished = None, False, 0.0, True
+        take_count()
         try:
             if runner.slices is None:
                 solver = order.solvers[name] if name in order.solvers else solver_named(name)
@@ -118,6 +132,11 @@ class LineupRun:
 
         ended = perf_counter() - order.clock.origin
         runner.seconds += ended - began
+        work = take_count() * (workspace.awaited is None)
+        report.work = self.work = self.work + work
+        seconds, now = ended - began, ended
+        if order.rounds:  # no clock may sway a repeatable query
+            seconds, now = work / WORK_PER_SECOND, self.work / WORK_PER_SECOND
         awaited, workspace.awaited = workspace.awaited, None
         if finished:
             self._shares.retire(name)
@@ -130,12 +149,10 @@ class LineupRun:
             return None
         else:
             traits = runner.traits if runner.task.can_prove else _NO_TRAITS
-            self._shares.charge(
-                name, traits, (ended - began) / runner.task.promise, answered, closed
-            )
-            if progress is None and ended - runner.reported < QUIET_SECONDS:
+            self._shares.charge(name, traits, seconds / runner.task.promise, answered, closed)
+            if progress is None and now - runner.reported < QUIET_SECONDS:
                 return None
-        runner.reported = ended
+        runner.reported = now
         report.busy = (runner.start, ended, runner.seconds)
         return report
 

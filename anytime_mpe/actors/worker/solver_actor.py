@@ -9,8 +9,9 @@ from operator import itemgetter
 from time import perf_counter, sleep
 
 from anytime_mpe.actors.memory_pool import MemoryPool
-from anytime_mpe.actors.messages import Report, Slice, WorkOrder
+from anytime_mpe.actors.messages import Report, RoundOrder, Slice, WorkOrder
 from anytime_mpe.actors.worker.lineup_run import LineupRun
+from anytime_mpe.actors.worker.round_run import RoundRun
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.model.plan import Restarts
@@ -45,7 +46,7 @@ class SolverActor:
         # Callers take the lock itself: a Ctrl-C in a condition's `__enter__` leaves it held.
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
-        self._closed = False
+        self._closed = self._has_new_round = False
         self._slices = 0
         self._current: _ActiveQuery | None = None
         self._thread = threading.Thread(target=self._work, name="anytime-mpe-worker", daemon=True)
@@ -53,6 +54,8 @@ class SolverActor:
 
     def assign(self, order: WorkOrder, problem: Problem, begun: LineupRun | None = None) -> None:
         """Start on an order, or carry on with a run that has ``begun`` it."""
+        if order.rounds:
+            begun = RoundRun(order, problem, self._pool, self)
         run = begun or LineupRun(order, problem, self._pool)
         run.lineup, run.restarts = order.lineup, order.restarts  # the plan may have changed since
         with self._lock:
@@ -73,6 +76,13 @@ class SolverActor:
     def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None:
         if active := self._active.get(query):
             active.run.restarts = restarts
+
+    def add_round(self, query: int, granted: RoundOrder) -> None:
+        if (active := self._active.get(query)) and isinstance(active.run, RoundRun):
+            active.run.rounds[granted.number] = granted
+            with self._lock:
+                self._has_new_round = True
+                self._changed.notify()
 
     def set_deadline(self, query: int, seconds: float) -> None:
         if active := self._active.get(query):
@@ -121,15 +131,14 @@ class SolverActor:
         with self._changed:
             if not self._active and not self._closed:
                 self._changed.wait(FREE_AFTER_SECONDS if self._to_free else None)
-            queries = list(self._active.values())
+            queries, self._has_new_round = list(self._active.values()), False
         running, waits, expired = [], [], False
         for active in queries:
-            order = active.run.order
-            left = order.clock.left()
+            left = active.run.order.clock.left()
             if active.stopped or left <= 0:
                 self._drop(active)
                 expired |= left <= 0
-            elif (wait := order.starts_at - order.clock.elapsed()) > 0:
+            elif (wait := active.run.wait()) > 0:
                 waits.append(wait)
             else:
                 running.append((active.served, left, active))
@@ -143,7 +152,7 @@ class SolverActor:
             active.served += weight * self._run_slice(active)
         elif waits:
             with self._changed:
-                if len(self._active) == len(waits) and not self._closed:
+                if len(self._active) == len(waits) and not (self._closed or self._has_new_round):
                     self._changed.wait(min(waits))
 
     def _free_memory(self, for_newcomer: bool) -> None:

@@ -10,15 +10,15 @@ from anytime_mpe.batch.questions.question import CaseQuestion
 from anytime_mpe.diagnosis.roles import roles_of
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
-from anytime_mpe.model.validation import check_duration
 
 _ROLES = ("faults", "normal", "observable", "costs", "roles")
 _OF_EXPLANATIONS = dict.fromkeys(("over", "show", "gap", "target", "start", "profile"))
 
 
-def case_question(model: Model, deadline: float, **given: Any) -> CaseQuestion:
+def case_question(model: Model, deadline: float | None, **given: Any) -> CaseQuestion:
     """Diagnoses given ``faults`` or ``roles``, posteriors given ``of``, or else explanations."""
-    deadline = check_duration("deadline", deadline)
+    deadline = options.deadline(deadline, given.get("work"))
+    given["work"] = options.work(given.get("work"))
     given["portfolio"] = options.portfolio(given.get("portfolio"))
     roles = [given.pop(name, None) for name in _ROLES]
     if any(own is not None for own in roles):

@@ -4,7 +4,7 @@ from typing import Any
 
 from anytime_mpe import options
 from anytime_mpe.batch.cells import Cell
-from anytime_mpe.batch.questions.question import Columns
+from anytime_mpe.batch.questions.question import Columns, work_setting
 from anytime_mpe.diagnosis.result import Diagnosis
 from anytime_mpe.diagnosis.roles import Roles
 from anytime_mpe.engine import Engine
@@ -46,6 +46,7 @@ class DiagnosesQuestion:
             "seed": self._options.get("seed"),
             "faults": (roles.faults.tolist(), self._faults, self._top_k),
             "tests": (roles.observable.tolist(), sorted(roles.costs.items())),
+            **work_setting(self._options),
         }
 
     def columns(self) -> Columns:

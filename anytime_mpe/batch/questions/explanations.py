@@ -8,7 +8,13 @@ import numpy as np
 
 from anytime_mpe import options
 from anytime_mpe.batch.cells import Cell, StateNames, States
-from anytime_mpe.batch.questions.question import BlockAnswers, Columns, Variables, allow_circuits
+from anytime_mpe.batch.questions.question import (
+    BlockAnswers,
+    Columns,
+    Variables,
+    allow_circuits,
+    work_setting,
+)
 from anytime_mpe.engine import Engine
 from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.jit import Ints
@@ -62,6 +68,7 @@ class ExplanationsQuestion:
         return {name: self.options.get(name) for name in names} | {
             "deadline": self.deadline,
             "contents": (self._shown.tolist(), self._top_k, self._posterior),
+            **work_setting(self.options),
         }
 
     def columns(self) -> Columns:

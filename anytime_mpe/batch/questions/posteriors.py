@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe import options
-from anytime_mpe.batch.questions.question import BlockAnswers, Columns, Variables, allow_circuits
+from anytime_mpe.batch.questions.question import (
+    BlockAnswers,
+    Columns,
+    Variables,
+    allow_circuits,
+    work_setting,
+)
 from anytime_mpe.engine import Engine
 from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.jit import Ints
@@ -39,7 +45,7 @@ class MarginalsQuestion:
 
     def settings(self) -> dict[str, Any]:
         settings = {name: self.options.get(name) for name in ("solvers", "seed", "portfolio")}
-        return settings | {"deadline": self.deadline, "of": self._of}
+        return settings | {"deadline": self.deadline, "of": self._of} | work_setting(self.options)
 
     def columns(self) -> Columns:
         figures = ["exact", "log10_evidence", "log10_evidence_lower", "log10_evidence_upper"]

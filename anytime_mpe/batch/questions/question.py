@@ -71,5 +71,10 @@ class BlockQuestion(Protocol):
     def many_fields(self, found: BlockAnswers) -> Iterator[dict[str, Any]]: ...
 
 
+def work_setting(options: Mapping[str, Any]) -> dict[str, int]:
+    """Nothing without a limit, so that stored checksums hold."""
+    return {"work": options["work"]} if options.get("work") else {}
+
+
 def allow_circuits(options: Mapping[str, Any]) -> bool:
     return all(value is None or name in _MET_BY_A_PROOF for name, value in options.items())

@@ -4,7 +4,7 @@ import math
 import threading
 from time import perf_counter
 
-from anytime_mpe.actors.messages import Report
+from anytime_mpe.actors.messages import Report, RoundReport
 
 MOST_TRIES = 16  # batches of tries in one report; beyond that, the newest are a fair sample
 QUIET_SECONDS = 0.02
@@ -29,6 +29,8 @@ class Outbox:
             self._reports[key] = report if earlier is None else merged(earlier, report)
             if not self._has_news and _is_news(report):
                 self._has_news = wake = True
+            if isinstance(report, RoundReport):  # rounds limit their own rate
+                self._taken_at, wake = -math.inf, True
             if wake:
                 self._changed.notify()
 

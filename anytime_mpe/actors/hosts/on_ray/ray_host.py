@@ -19,7 +19,7 @@ from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.cores import worker_count
 from anytime_mpe.actors.hosts.on_ray import nodes
 from anytime_mpe.actors.hosts.on_ray.pickling import shippable
-from anytime_mpe.actors.hosts.on_ray.remote_meta import POLL_SECONDS, Message, RemoteMeta
+from anytime_mpe.actors.hosts.on_ray.remote_meta import POLL_SECONDS, RemoteMeta
 from anytime_mpe.actors.hosts.on_ray.remote_solver import ModelRef
 from anytime_mpe.actors.hosts.on_ray.runtime.connection import Connection
 from anytime_mpe.actors.hosts.on_ray.worker_pool import (
@@ -29,7 +29,7 @@ from anytime_mpe.actors.hosts.on_ray.worker_pool import (
     kill,
 )
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget, default_memory_limit
-from anytime_mpe.actors.messages import Estimate, Request
+from anytime_mpe.actors.messages import Estimate, Message, Request
 from anytime_mpe.actors.meta.first_answer import (
     SHORT_SECONDS,
     first_estimate,
@@ -119,7 +119,7 @@ class RayHost:
         request.solvers = {name: shippable(name, own) for name, own in request.solvers.items()}
         entry = self._open[request.query] = _OpenQuery(request, publish, Estimate())
         if ref := self._refs.get(model):
-            if request.start or request.clock.seconds <= SHORT_SECONDS:
+            if not request.work and (request.start or request.clock.seconds <= SHORT_SECONDS):
                 self._answer_first(entry, model)
             self._launch(entry, ref)
         else:

@@ -11,7 +11,15 @@ from ray.exceptions import RayError
 from anytime_mpe.actors.hosts.on_ray.pickling import register_missing
 from anytime_mpe.actors.hosts.on_ray.remote_solver import ModelRef
 from anytime_mpe.actors.memory_pool import MemoryPool
-from anytime_mpe.actors.messages import Estimate, Report, Request, Slice, WorkOrder
+from anytime_mpe.actors.messages import (
+    Estimate,
+    Message,
+    Report,
+    Request,
+    RoundOrder,
+    Slice,
+    WorkOrder,
+)
 from anytime_mpe.actors.meta.meta_reasoner import MetaReasoner
 from anytime_mpe.actors.warm_up import warm_up_solvers
 from anytime_mpe.actors.worker.lineup_run import LineupRun
@@ -26,8 +34,6 @@ POLL_SECONDS = 1.0
 MESSAGES_PER_SECOND = 500
 FIRST_BYTES = 2**26  # until it hears what the workers have
 INLINE_SECONDS = 0.015  # longer than on threads, since a remote worker must start again
-
-Message = tuple[Any, ...]  # the name of a method, and its arguments
 
 
 class _WorkerPort:
@@ -51,6 +57,9 @@ class _WorkerPort:
 
     def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None:
         self._mail["set_restarts", query] = ("set_restarts", query, restarts)
+
+    def add_round(self, query: int, granted: RoundOrder) -> None:
+        self.actor.add_round.remote(query, granted)
 
     def set_deadline(self, query: int, seconds: float) -> None:
         self.actor.set_deadline.remote(query, seconds)

@@ -12,7 +12,7 @@ from ray.exceptions import RayError
 from anytime_mpe.actors.hosts.host import CHECK_SECONDS, HangWatch
 from anytime_mpe.actors.hosts.on_ray.outbox import Outbox
 from anytime_mpe.actors.memory_pool import MemoryPool, ceiling, default_memory_limit
-from anytime_mpe.actors.messages import Report, Slice, WorkOrder
+from anytime_mpe.actors.messages import Report, RoundOrder, Slice, WorkOrder
 from anytime_mpe.actors.meta.admission import NeverFitsError, Packers, admit
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.actors.warm_up import warm_up_solvers
@@ -57,6 +57,7 @@ class RemoteSolver:
         self._packed = PackedModels(self._pool)
         self._packers = Packers()
         self._unpacked: dict[int, WorkOrder] = {}  # orders that wait for their model, or for memory
+        self._early: dict[int, list[RoundOrder]] = {}  # for those orders
         self._lock = threading.Lock()
         threading.Thread(target=self._send_reports, daemon=True).start()
 
@@ -68,6 +69,7 @@ class RemoteSolver:
         if self._meta is not None and meta != self._meta:
             with self._lock:
                 self._unpacked.clear()
+                self._early.clear()
                 self._models.clear()  # word to forget one may have been lost
                 self._actor.stop_all()
         self._meta, self._pool.capacity, self._outbox.gap = meta, memory, gap
@@ -84,6 +86,12 @@ class RemoteSolver:
         with self._lock:
             self._models.pop(key, None)
 
+    def add_round(self, query: int, granted: RoundOrder) -> None:
+        with self._lock:
+            if query in self._unpacked:
+                self._early.setdefault(query, []).append(granted)
+            self._actor.add_round(query, granted)
+
     def set_deadline(self, query: int, seconds: float) -> None:
         with self._lock:
             if order := self._unpacked.get(query):
@@ -93,6 +101,7 @@ class RemoteSolver:
     def stop(self, query: int) -> None:
         with self._lock:
             self._unpacked.pop(query, None)
+            self._early.pop(query, None)
             self._actor.stop(query)
 
     @ray.method(concurrency_group="watch")
@@ -133,8 +142,9 @@ class RemoteSolver:
         with self._lock:
             if self._unpacked.get(order.query) is order:
                 del self._unpacked[order.query]
+                rounds = (*order.rounds, *self._early.pop(order.query, ()))
                 if problem is not None:
-                    self._actor.assign(order, problem)
+                    self._actor.assign(order._replace(rounds=rounds), problem)
 
     def _send_reports(self) -> None:
         while True:
