@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from anytime_mpe.batch.evaluation import evaluate as evaluate
     from anytime_mpe.batch.files import write_answers as write_answers
     from anytime_mpe.batch.frames import solve_table as solve_table
+    from anytime_mpe.comparison.results import ComparedRuns as ComparedRuns
+    from anytime_mpe.comparison.running import compare as compare
     from anytime_mpe.diagnosis.evaluation import Evaluation as Evaluation
     from anytime_mpe.diagnosis.result import Diagnosis as Diagnosis
     from anytime_mpe.diagnosis.roles import roles_of as roles_of
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `anytime-mpe --help` does not wait for Numba.
 _HOMES = {
+    "ComparedRuns": "comparison.results",
     "Diagnosis": "diagnosis.result",
     "Engine": "engine",
     "Evaluation": "diagnosis.evaluation",
@@ -56,6 +59,7 @@ _HOMES = {
     "Result": "model.result",
     "Status": "model.result",
     "Task": "inference.task",
+    "compare": "comparison.running",
     "diagnose": "shared",
     "evaluate": "batch.evaluation",
     "from_pgmpy": "formats.models.libraries",

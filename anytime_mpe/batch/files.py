@@ -1,10 +1,9 @@
 """From a file of cases to a file of answers."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -18,7 +17,7 @@ from anytime_mpe.batch.questions import case_question
 from anytime_mpe.batch.resume import skip_answered
 from anytime_mpe.batch.workbook import MOST_ROWS, check_fits, new_sheet
 from anytime_mpe.engine import Engine
-from anytime_mpe.formats.atomic import replacing
+from anytime_mpe.formats.atomic import lock, replacing
 from anytime_mpe.formats.case_tables.opening import line_count
 from anytime_mpe.formats.cases import CaseTable, read_cases
 from anytime_mpe.formats.source import FilePath, placed
@@ -179,7 +178,7 @@ def _opened(path: Path, resume: bool, overwrite: bool) -> Iterator[BinaryIO]:
         else:
             with path.open("r+b" if regular else "wb" if path.exists() else "x+b") as opened:
                 if path.is_file():
-                    _lock(opened, path)
+                    lock(opened, path)
                 yield cast(BinaryIO, opened)
 
 
@@ -213,7 +212,7 @@ def _replacement(path: Path) -> Iterator[BinaryIO]:
     """After Ctrl-C too the new rows take the old ones' place, so that the run can be resumed."""
     interrupt = None
     with replacing(path) as draft, path.open("r+b") as old:
-        _lock(old, path)
+        lock(old, path)
         with draft.open("wb") as file:
             try:
                 yield file
@@ -221,14 +220,3 @@ def _replacement(path: Path) -> Iterator[BinaryIO]:
                 interrupt = error
     if interrupt:
         raise interrupt
-
-
-def _lock(file: Any, path: Path) -> None:
-    if sys.platform != "win32":
-        import fcntl
-
-        with suppress(OSError):  # some network file systems have no locks
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError("Another run is writing to this file.", path) from None

@@ -16,6 +16,7 @@ import typer
 
 from anytime_mpe.cli import (
     batch,
+    compare,
     convert,
     diagnose,
     evaluate,
@@ -49,6 +50,7 @@ app.command()(evaluate.evaluate)
 app.command()(inspect.inspect)
 app.command()(serve.serve)
 app.command()(convert.convert)
+app.command()(compare.compare)
 app.command()(tune.tune)
 app.command()(train.train)
 app.command()(precompile.precompile)

@@ -155,6 +155,10 @@ Encoding = Annotated[
 ModelEncoding = Annotated[
     str | None, Option(metavar="NAME", help="Of the model, beside a cases or evidence file.")
 ]
+FolderEncoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of a folder's case tables, such as cp1252.")
+]
+FolderModelEncoding = Annotated[str | None, Option(metavar="NAME", help="Of a folder's models.")]
 Sheet = Annotated[
     str | None,
     Option(metavar="NAME", help="Of a workbook. By default the one that names variables."),

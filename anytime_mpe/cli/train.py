@@ -1,9 +1,6 @@
 """``anytime-mpe train``: selectors from a training file."""
 
 import json
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,10 +9,10 @@ import typer
 
 from anytime_mpe.cli import options, terminal
 from anytime_mpe.cli.options import ExitCode
+from anytime_mpe.cli.progress import progress_bars
 from anytime_mpe.model.errors import InputError
 
 PLOTS = ("trees.png", "ranks.png")
-LINES_PER_STAGE = 10
 
 
 def train(
@@ -35,13 +32,8 @@ def train(
     workers: options.Workers = None,
     ray: options.Ray = None,
     table_order: options.TableOrder = None,
-    encoding: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Of the folders' case tables, such as cp1252."),
-    ] = None,
-    model_encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of the folders' models.")
-    ] = None,
+    encoding: options.FolderEncoding = None,
+    model_encoding: options.FolderModelEncoding = None,
 ) -> None:
     """Learn which solvers to run, and save that for `solve --selectors`.
 
@@ -74,7 +66,7 @@ def train(
     )
     read_folder = partial(in_folder, load=load, encoding=encoding)
     try:
-        with JobRunner(workers, ray=ray) as jobs, _progress(quiet) as progress:
+        with JobRunner(workers, ray=ray) as jobs, progress_bars(quiet) as progress:
             training = pipeline.train(
                 configuration, configuration_file.parent, journal, jobs, progress, read_folder
             )
@@ -95,29 +87,3 @@ def train(
         terminal.write_json(fields | {"files": list(map(str, files))})
     else:
         terminal.write(*training_lines(training), f"Saved {', '.join(map(str, files))}.")
-
-
-@contextmanager
-def _progress(quiet: bool) -> Iterator[Callable[[str, int, int], None]]:
-    """A bar for each stage on a terminal, and elsewhere a few lines."""
-    if quiet or not terminal.is_interactive(sys.stderr):
-
-        def tell(stage: str, done: int, total: int) -> None:
-            if not quiet and total and (total - done) % -(-total // LINES_PER_STAGE) == 0:
-                terminal.tell(f"{stage}: {done:,} of {total:,}")
-
-        yield tell
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, TaskID
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(file=sys.stderr), refresh_per_second=2) as bars:
-        tasks: dict[str, TaskID] = {}
-
-        def advance(stage: str, done: int, total: int) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, total=total, completed=done)
-            bars.update(tasks[stage], completed=done)
-
-        yield advance

@@ -8,6 +8,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
+
+from anytime_mpe.model.errors import InputError
 
 _DESCRIPTOR_FOLDER = re.compile(r"/dev/fd|/proc/.+/fd")
 _NAME_KEPT = 40  # enough for the suffixes, and short of any file system's limit
@@ -47,6 +50,18 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def lock(file: IO[bytes], path: Path) -> None:
+    """Keep other writers out until ``file`` is closed or the process ends."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with suppress(OSError):  # some network file systems have no locks
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError("Another run is writing to this file.", path) from None
 
 
 def _names_descriptor(path: Path) -> bool:

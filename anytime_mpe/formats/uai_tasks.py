@@ -1,17 +1,19 @@
 """The UAI competition's query files and result files."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anytime_mpe.formats.source import FilePath, as_utf8, read_bytes, reading
+from anytime_mpe.formats.source import FilePath, as_utf8, decode, read_bytes, reading
 from anytime_mpe.formats.text.scanner import Scanner
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.limits import MAX_EVIDENCE_BYTES
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result
+from anytime_mpe.model.selection import select_variables
 
 Answer = NDArray[np.int64] | Result | Posteriors
 UaiTask = Literal["MPE", "MMAP", "MAR", "PR"]
@@ -41,6 +43,30 @@ def load_query(path: FilePath, model: Model) -> list[str]:
             scanner.integers(1 + at)
             raise scanner.error(f"There is no variable {variables[at]}: the last is {last}.")
         return list(map(model.name_at, dict.fromkeys(variables.tolist())))
+
+
+def load_solution(
+    path: FilePath, model: Model, task: UaiTask, of: Sequence[str] | None = None
+) -> NDArray[np.float64]:
+    """From a ``PR`` file, log10 P(e). From a ``MAR`` file, the posteriors of ``of``, end to end."""
+    with reading(path):
+        words = decode(read_bytes(path, MAX_EVIDENCE_BYTES)).split()
+        try:
+            numbers = np.array(words[1:] if words[:1] == [task] else words, np.float64)
+        except ValueError as error:
+            raise InputError(f"This is no {task} result: {error}.") from None
+        if task == "PR":
+            if len(numbers) != 1 or not numbers[0] < np.inf:
+                raise InputError("A PR result is one number: log10 P(e).")
+            return numbers
+        ends = np.cumsum(model.sizes + 1) + 1
+        starts = ends - model.sizes
+        if len(numbers) != ends[-1] or (numbers[starts - 1] != model.sizes).any():
+            raise InputError("This MAR result does not have the model's variables and states.")
+        if not np.isfinite(numbers).all():
+            raise InputError("This MAR result has a probability that is not a number.")
+        asked = range(len(starts)) if of is None else select_variables(model, of)
+        return np.concatenate([numbers[starts[variable] : ends[variable]] for variable in asked])
 
 
 def uai_result(*answers: Answer, task: UaiTask | None = None) -> str:

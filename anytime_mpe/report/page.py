@@ -17,21 +17,21 @@ from anytime_mpe.report.view import View
 def report_page(view: View, title: str) -> str:
     result = view.result
     trace = result.trace if isinstance(result, Result) else ()
-    return _render("page.html", title=title, view=view, result=result, trace=trace)
+    return render("page.html", title=title, view=view, result=result, trace=trace)
 
 
 def diagnosis_page(diagnosis: Diagnosis, title: str) -> str:
     """For impossible evidence this may wait, while the conflict is found."""
     view, result = DiagnosisView(diagnosis), diagnosis.explanation
-    return _render("diagnosis.html", title=title, view=view, result=result, trace=result.trace)
+    return render("diagnosis.html", title=title, view=view, result=result, trace=result.trace)
 
 
 def evaluation_page(evaluation: Evaluation, title: str, interrupted: bool = False) -> str:
     view = EvaluationView(evaluation)
-    return _render("evaluation.html", title=title, view=view, interrupted=interrupted)
+    return render("evaluation.html", title=title, view=view, interrupted=interrupted)
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from anytime_mpe.model.result import Improvement, Outcome, Result
+from anytime_mpe.report.wording import round_time
 
 WIDTH, LEFT, RIGHT = 860, 190, 836
 PLOT_TOP, PLOT_BOTTOM = 30, 250
@@ -25,10 +26,15 @@ class TimeAxis:
 
     def ticks(self) -> Iterator[tuple[float, str]]:
         steps = (1, 2, 5) if self.end / self.start < 3000 else (1,)
-        for power in range(math.floor(math.log10(self.start)), math.ceil(math.log10(self.end)) + 1):
-            for tick in (step * 10.0**power for step in steps):
-                if self.start <= tick <= self.end:
-                    yield self.x(tick), f"{tick:g} s" if tick >= 1 else f"{tick * 1e3:g} ms"
+        return ((self.x(tick), label) for tick, label in time_ticks(self.start, self.end, steps))
+
+
+def time_ticks(start: float, end: float, steps: Sequence[int]) -> Iterator[tuple[float, str]]:
+    """The seconds and label of each of ``steps`` times a power of ten."""
+    for power in range(math.floor(math.log10(start)), math.ceil(math.log10(end)) + 1):
+        for tick in (step * 10.0**power for step in steps):
+            if start <= tick <= end:
+                yield tick, round_time(tick)
 
 
 class ProgressChart:

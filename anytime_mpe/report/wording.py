@@ -51,6 +51,11 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1000:.2f} ms"
 
 
+def round_time(seconds: float) -> str:
+    """A time that was chosen, and not measured."""
+    return f"{seconds:g} s" if seconds >= 1 else f"{seconds * 1e3:g} ms"
+
+
 def figure(value: str | float) -> str:
     if isinstance(value, str):
         return value

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from anytime_mpe import Engine, InputError, Progress, solver_names
+from anytime_mpe import Engine, InputError, Progress, compare, save, solver_names
 from anytime_mpe.actors.hosts.on_ray.runtime.local_cluster import PrivateRay
 from anytime_mpe.actors.hosts.on_ray.runtime.process_state import prepare_for_ray
 from anytime_mpe.actors.job_runner import JobRunner
@@ -155,8 +155,22 @@ def test_jobs_run_on_both_nodes(cluster, engine):
         )
 
 
+def test_a_comparison_runs_on_the_cluster_with_the_users_solvers(cluster, engine, tmp_path):
+    save(COINS, tmp_path / "coins.uai")
+
+    with registered("mine", Script(heads(2), ends=True)):
+        compared = compare(tmp_path, ["default", "mine"], PATIENCE, 2, ray=cluster.address)
+
+    assert [row["entrant"] for row in compared.rows] == ["default", "mine"] * 2
+    assert {(row["host"], row["error"]) for row in compared.rows} == {("127.0.0.1", None)}
+    assert [row["loss"] > 0 for row in compared.rows] == [False, True] * 2
+
+
 def test_a_solver_that_cannot_be_pickled_is_refused(engine):
-    with socket.socket() as unpicklable, pytest.raises(InputError, match="can't be sent to Ray"):
+    with (
+        socket.socket() as unpicklable,
+        pytest.raises(InputError, match="can't be sent to another process"),
+    ):
         engine.submit(COINS, portfolio=team(a=Script(unpicklable)))
 
 

@@ -18,6 +18,7 @@ from anytime_mpe.formats.evidence.named import (
     read_workbook_evidence,
     read_yaml_evidence,
 )
+from anytime_mpe.formats.folders import file_beside
 from anytime_mpe.formats.source import (
     BLANKS_AND_COMMENTS,
     FilePath,
@@ -26,7 +27,6 @@ from anytime_mpe.formats.source import (
     format_suffix,
     read_bytes,
     reading,
-    uncompressed_name,
 )
 from anytime_mpe.formats.text.xmltree import parse_xml
 from anytime_mpe.model.errors import InputError
@@ -101,10 +101,4 @@ def load_cases(
 
 def evidence_beside(model_path: FilePath) -> Path | None:
     """The evidence file of a model: for ``x.uai.gz``, such as ``x.uai.evid`` or ``x.evid.gz``."""
-    path = Path(model_path)
-    unzipped = uncompressed_name(path.name)
-    for stem in (path.name, unzipped, Path(unzipped).stem):
-        for ending in (".evid", ".evid.gz", ".evid.xz"):
-            if (candidate := path.parent / (stem + ending)).is_file():
-                return candidate
-    return None
+    return file_beside(model_path, ".evid")

@@ -18,7 +18,6 @@ from ray.exceptions import GetTimeoutError, RayError
 from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.cores import worker_count
 from anytime_mpe.actors.hosts.on_ray import nodes
-from anytime_mpe.actors.hosts.on_ray.pickling import shippable
 from anytime_mpe.actors.hosts.on_ray.remote_meta import POLL_SECONDS, RemoteMeta
 from anytime_mpe.actors.hosts.on_ray.remote_solver import ModelRef
 from anytime_mpe.actors.hosts.on_ray.runtime.connection import Connection
@@ -37,6 +36,7 @@ from anytime_mpe.actors.meta.first_answer import (
 )
 from anytime_mpe.actors.model_cache import RecentModels
 from anytime_mpe.actors.packed_models import PackedModels
+from anytime_mpe.actors.pickling import shippable
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Conflict, MarginalMap

@@ -8,7 +8,6 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from anytime_mpe.actors.hosts.on_ray.pickling import register_missing
 from anytime_mpe.actors.hosts.on_ray.remote_solver import ModelRef
 from anytime_mpe.actors.memory_pool import MemoryPool
 from anytime_mpe.actors.messages import (
@@ -21,6 +20,7 @@ from anytime_mpe.actors.messages import (
     WorkOrder,
 )
 from anytime_mpe.actors.meta.meta_reasoner import MetaReasoner
+from anytime_mpe.actors.pickling import register_missing
 from anytime_mpe.actors.warm_up import warm_up_solvers
 from anytime_mpe.actors.worker.lineup_run import LineupRun
 from anytime_mpe.inference.problem import Problem

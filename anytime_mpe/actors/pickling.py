@@ -3,16 +3,16 @@
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ray import cloudpickle
+import cloudpickle
 
-from anytime_mpe.actors.warm_up import is_built_in
+from anytime_mpe.actors.warm_up import is_built_in, warm_up_solvers
 from anytime_mpe.inference.task import Progress, Solver, Task
 from anytime_mpe.inference.traits import traits_of
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.solvers.registry import is_registered, register_solver
+from anytime_mpe.solvers.registry import is_registered, register_solver, solver_named, solver_names
 
 _pickling = threading.Lock()
 
@@ -38,6 +38,25 @@ def register_missing(solvers: Any) -> None:
             register_solver(name, solver)
 
 
+def packed_job(function: Callable[[Any], Any]) -> tuple[bytes, dict[str, Solver]]:
+    """With the solvers that it may ask for by name."""
+    names = (name for word in ("mpe", "marginal-map", "posteriors") for name in solver_names(word))
+    solvers = {name: solver for name in names if not is_built_in(solver := solver_named(name))}
+    return pickled(function, "The job"), {name: Shipped(name, solvers[name]) for name in solvers}
+
+
+def run_packed_job(job: tuple[bytes, Any], item: Any) -> tuple[Any, Exception | None]:
+    """The outcome, or the exception as it is: Ray would put a traceback in its message."""
+    function, solvers = job
+    if solvers:
+        warm_up_solvers()  # while all that are registered are ours
+    register_missing(solvers)
+    try:
+        return cloudpickle.loads(function)(item), None
+    except Exception as error:
+        return None, error
+
+
 def pickled(thing: Any, description: str) -> bytes:
     """``thing`` as bytes, with its code unless that comes from an installed package."""
     module = sys.modules.get(getattr(thing, "__module__", ""))
@@ -48,7 +67,7 @@ def pickled(thing: Any, description: str) -> bytes:
         try:
             return cloudpickle.dumps(thing)
         except Exception as error:
-            raise InputError(f"{description} can't be sent to Ray: {error}") from None
+            raise InputError(f"{description} can't be sent to another process: {error}") from None
         finally:
             if with_code:
                 cloudpickle.unregister_pickle_by_value(module)

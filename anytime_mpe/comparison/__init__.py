@@ -1,0 +1,1 @@
+"""Solvers, portfolios and the default plan, compared on a folder of instances."""

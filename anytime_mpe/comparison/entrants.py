@@ -1,0 +1,127 @@
+"""Who is compared: the default plan, solvers, portfolios, and plans by other selectors."""
+
+import hashlib
+import inspect
+import os
+import pickle
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anytime_mpe import options
+from anytime_mpe.actors.pickling import shippable
+from anytime_mpe.actors.warm_up import is_built_in
+from anytime_mpe.comparison.settings import MARGINAL_MAP, RunSettings, listed
+from anytime_mpe.formats.source import read_bytes, reading
+from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
+from anytime_mpe.inference.task import Solver
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.policies.journal import key_of
+from anytime_mpe.policies.planning.planner import Planner
+from anytime_mpe.policies.planning.portfolio import Portfolio
+from anytime_mpe.solvers.registry import adapted, is_registered, solver_named
+
+DEFAULT_PLAN = "default"
+VIRTUAL_BEST = "virtual best"
+MOST_ENTRANTS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Entrant:
+    """``digest`` follows all that decides how it runs. ``selectors`` is the content of a file."""
+
+    name: str
+    digest: str
+    solver: str | None = None
+    portfolio: Portfolio | None = field(default=None, repr=False)
+    selectors: bytes | None = field(default=None, repr=False)
+
+
+def checked_entrants(given: Any, settings: RunSettings) -> list[Entrant]:
+    """From a list, in which a file goes by its stem, or from a mapping of names."""
+    if isinstance(given, Mapping):
+        pairs = [(str(name), own) for name, own in given.items()]
+    else:
+        pairs = [(None, own) for own in listed(given)]  # type: ignore[misc]
+    if not 0 < len(pairs) <= MOST_ENTRANTS:
+        raise InputError(f"Give from 1 to {MOST_ENTRANTS} entrants, not {len(pairs)}.")
+    question: Question = Mpe(settings.top_k)
+    if settings.is_sum:
+        question = Marginals(targets=np.empty(0, np.int64))
+    elif settings.question == MARGINAL_MAP:
+        question = MarginalMap(np.empty(0, np.int64))
+    entrants: dict[str, Entrant] = {}
+    for name, own in pairs:
+        entrant = _entrant(name, own, question)
+        if entrant.name in (*entrants, VIRTUAL_BEST):
+            raise InputError(f"Two entrants are called {entrant.name!r}. Rename or drop one.")
+        entrants[entrant.name] = entrant
+    return list(entrants.values())
+
+
+def _entrant(name: str | None, given: Any, question: Question) -> Entrant:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"An entrant is 'default', a solver's name or a file, not {given!r}.")
+    if given == DEFAULT_PLAN:
+        return Entrant(name or DEFAULT_PLAN, package_digest())
+    if isinstance(given, str) and (is_registered(given) or not _looks_like_file(given)):
+        digest = _solver_digest(given, solver_named(given), question)
+        return Entrant(name or given, key_of(package_digest(), digest), solver=given)
+    path = Path(options.path("An entrant", given))
+    if path.suffix.lower() == ".json" and (content := _selectors_in(path)):
+        digest = key_of(package_digest(), content)
+        return Entrant(name or path.stem, digest, selectors=content)
+    members, solvers = options.portfolio(path) or ((), {})
+    with reading(path):
+        digests = [_solver_digest(own, solver, question) for own, solver in solvers.items()]
+    portfolio = Portfolio(members, {own: shippable(own, solvers[own]) for own in solvers})
+    return Entrant(name or path.stem, key_of(package_digest(), members, digests), None, portfolio)
+
+
+def _looks_like_file(text: str) -> bool:
+    return "." in text or os.sep in text or os.path.isfile(text)
+
+
+def _selectors_in(path: Path) -> bytes | None:
+    """None if it is a portfolio, which may be JSON too."""
+    with suppress(InputError):
+        options.portfolio(path)
+        return None
+    Planner(path)
+    with reading(path):
+        return read_bytes(path).tobytes()
+
+
+def _solver_digest(name: str, solver: Solver, question: Question) -> str:
+    """Of its parameters, and for a user's solver, of its file and methods too."""
+    adapted(name, solver, question)
+    if is_built_in(solver):
+        return key_of(name, solver)
+    kind, source, state = type(solver), b"", repr(solver).encode()
+    with suppress(OSError, TypeError):  # a notebook's class has no file
+        source = Path(inspect.getfile(kind)).read_bytes()
+    with suppress(Exception):
+        state = pickle.dumps(solver.__getstate__())
+    methods = inspect.getmembers(kind, inspect.isfunction)
+    return key_of(name, kind.__qualname__, source, state, [_body(m.__code__) for _, m in methods])
+
+
+def _body(code: Any) -> Any:
+    if not inspect.iscode(code):
+        return sorted(map(repr, code)) if isinstance(code, frozenset) else code
+    return code.co_code, code.co_names, list(map(_body, code.co_consts))
+
+
+@cache
+def package_digest() -> str:
+    """Of the code and the selectors that decide a run, which a version number would not follow."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for path in [*sorted(root.rglob("*.py")), root / "policies" / "selectors.json"]:
+        if path.relative_to(root).parts[0] not in ("cli", "report", "service"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]

@@ -1,0 +1,127 @@
+"""What `compare` returns, and its files."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from anytime_mpe.batch.cells import Cell, Seconds, csv_cell
+from anytime_mpe.comparison.losses import JudgedRun, judged
+from anytime_mpe.comparison.settings import RunSettings
+from anytime_mpe.comparison.standings import Standings
+from anytime_mpe.formats.atomic import replacing
+from anytime_mpe.jit import Floats
+from anytime_mpe.model.result import strict_json
+from anytime_mpe.policies.run_records import RUN_RECORD_VERSION, RunRecord
+
+FILES = ("runs.csv", "traces.csv", "report.html")
+_NAMING = ("instance", "entrant", "deadline", "seed")
+_TRACED = (*_NAMING, "elapsed", "log10_prob", "log10_upper_bound", "solver")
+_COLUMNS = (
+    *_NAMING,
+    *("status", "proved", "score", "score_is_exact", "lower_bound", "upper_bound", "loss"),
+    *("time_to_best", "time_to_proof", "elapsed", "cpu_seconds", "solver", "error", "faults"),
+    *("question", "top_k", "workers", "memory_limit", "host", "model_digest", "entrant_digest"),
+    "version",
+)
+_TIMES = ("time_to_best", "time_to_proof", "elapsed", "cpu_seconds")
+
+
+class ComparedRuns:
+    """The runs of a comparison, in the order of instance, deadline, seed and entrant."""
+
+    def __init__(
+        self,
+        title: str,
+        settings: RunSettings,
+        entrants: Sequence[str],
+        deadlines: Sequence[float],
+        seeds: Sequence[int],
+        references: Mapping[str, Floats | None],
+        records: Sequence[RunRecord],
+    ) -> None:
+        self.title, self.settings, self.entrants = title, settings, entrants
+        self.deadlines, self.seeds, self.instances = deadlines, seeds, list(references)
+        self.planned = len(references) * len(deadlines) * len(seeds) * len(entrants)
+        self.runs = [
+            run
+            for name, own in groupby(records, lambda record: record.instance)
+            for run in judged(list(own), settings, references[name])
+        ]
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """Those of ``runs.csv``, as for ``pandas.DataFrame``."""
+        return list(map(_row, self.runs))
+
+    @cached_property
+    def summary(self) -> list[dict[str, Any]]:
+        """For each deadline, a row for each entrant by mean rank, and one for the virtual best."""
+        return [row for standings in self.standings for row in standings.summary()]
+
+    @cached_property
+    def standings(self) -> list[Standings]:
+        """One for each deadline."""
+        groups: dict[float, dict[str, list[JudgedRun]]] = defaultdict(lambda: defaultdict(list))
+        for run in self.runs:
+            groups[run.record.deadline][run.record.instance].append(run)
+        count, seeds, standings = len(self.entrants), len(self.seeds), []
+        for deadline in self.deadlines:
+            ranked = {
+                name: [runs[entrant::count] for entrant in range(count)]
+                for name, runs in groups[deadline].items()
+                if len(runs) == count * seeds
+                and not math.isnan(runs[0].loss)
+                and not all(run.record.error for run in runs)
+            }
+            standings.append(Standings(deadline, self.entrants, seeds, ranked))
+        return standings
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write ``runs.csv``, ``traces.csv`` and ``report.html``, in place of any there."""
+        from anytime_mpe.comparison.view import comparison_page
+
+        runs = ([_cell(name, row[name]) for name in _COLUMNS] for row in map(_row, self.runs))
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        _write(Path(folder, FILES[0]), _csv_lines(_COLUMNS, runs))
+        _write(Path(folder, FILES[1]), _csv_lines(_TRACED, self._improvements()))
+        _write(Path(folder, FILES[2]), [comparison_page(self)])
+
+    def _improvements(self) -> Iterator[list[Cell]]:
+        for record, *_ in self.runs:
+            naming = [getattr(record, name) for name in _NAMING]
+            yield from ([*naming, Seconds(seconds), *rest] for seconds, *rest in record.trace)
+
+    def __repr__(self) -> str:
+        return f"<{len(self.runs):,} runs of {', '.join(self.entrants)} on {self.title}>"
+
+
+def _row(run: JudgedRun) -> dict[str, Any]:
+    own = {
+        "loss": strict_json(run.loss),
+        "time_to_best": run.time_to_best,
+        "time_to_proof": run.time_to_proof,
+        "faults": " ".join(run.record.faults) or None,
+        "version": RUN_RECORD_VERSION,
+    }
+    return {name: own[name] if name in own else getattr(run.record, name) for name in _COLUMNS}
+
+
+def _cell(name: str, value: Any) -> Cell:
+    if type(value) is int:
+        return str(value)  # a float's digits would round a long seed
+    return Seconds(value) if name in _TIMES and value is not None else value
+
+
+def _csv_lines(heads: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[str]:
+    yield ",".join(heads) + "\n"
+    yield from (",".join(map(csv_cell, row)) + "\n" for row in rows)
+
+
+def _write(path: Path, parts: Iterable[str]) -> None:
+    with replacing(path) as draft, draft.open("w", -1, "utf-8", "backslashreplace", "") as file:
+        file.writelines(parts)

@@ -1,0 +1,214 @@
+"""`compare`: every entrant on every instance, with each seed and deadline."""
+
+import hashlib
+import logging
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import groupby, product
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from anytime_mpe import options
+from anytime_mpe.actors.cores import MOST_WORKERS
+from anytime_mpe.actors.job_runner import JobRunner
+from anytime_mpe.comparison import settings as checks
+from anytime_mpe.comparison.entrants import DEFAULT_PLAN, Entrant, checked_entrants
+from anytime_mpe.comparison.instances import FolderInstance, InstanceReader
+from anytime_mpe.comparison.results import FILES, ComparedRuns
+from anytime_mpe.comparison.runs import RunOrder, run_once
+from anytime_mpe.comparison.settings import MOST_RUNS, RunSettings, listed
+from anytime_mpe.formats.folders import file_beside
+from anytime_mpe.formats.loading import load
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.validation import check_count
+from anytime_mpe.policies.jobs import Progress, WithCommon
+from anytime_mpe.policies.journal import JournalFile, key_of
+from anytime_mpe.policies.run_records import RUN_JOURNAL, RUN_RECORD_VERSION, RunRecord, as_unicode
+
+_Given = str | PathLike[str]
+_PlannedRun = tuple[FolderInstance, RunRecord]
+_log = logging.getLogger("anytime_mpe")
+
+
+def compare(
+    folder: _Given,
+    entrants: _Given | Iterable[_Given] | Mapping[str, _Given] = DEFAULT_PLAN,
+    deadlines: float | Iterable[float] = 1.0,
+    seeds: int | Iterable[int] = 1,
+    *,
+    output: _Given | None = None,
+    question: str | None = None,
+    over: Iterable[str] | None = None,
+    of: Iterable[str] | None = None,
+    top_k: int = 1,
+    only: str | Iterable[str] = (),
+    workers: int = 1,
+    memory_limit: int | str = "1GB",
+    parallel: int | None = None,
+    ray: str | None = None,
+    carry: Sequence[str] = (),
+    encoding: str | None = None,
+    load: Callable[[Path], Model] = load,
+    progress: Progress | None = None,
+) -> ComparedRuns:
+    """Run each entrant on each instance of ``folder``, with each deadline and seed.
+
+    Parameters
+    ----------
+    entrants
+        ``"default"``, solvers' names, and files of portfolios or selectors. A mapping names them.
+    seeds
+        How many, or which.
+    output
+        A folder for the journal, the tables and the report. Its finished runs are not run again,
+        and a Ctrl-C leaves the tables and the report of those so far.
+    question
+        ``"mpe"``, ``"marginal-map"``, ``"posteriors"``, or ``"evidence"`` for P(e).
+    over, of
+        For every model, as for `Engine`. Without ``over``, marginal MAP reads ``.query`` files.
+    only
+        Patterns such as ``"pedigree*"``, for the models to take.
+    workers, memory_limit
+        Of each run.
+    parallel
+        How many runs at once. By default as many as the machine or the cluster has room for.
+    carry, encoding
+        Of the case tables, as for `load_cases`.
+    load
+        Reads a model's file.
+    progress
+        Called with a stage's name, its steps done, and all its steps.
+    """
+    settings = checks.checked_settings(question, over, of, top_k, workers, memory_limit)
+    chosen = checked_entrants(entrants, settings)
+    grid = checks.checked_deadlines(deadlines), checks.checked_seeds(seeds)
+    if parallel is not None:
+        parallel = check_count("parallel", parallel, 1, MOST_WORKERS)
+    if ray in (None, "local"):
+        parallel = checks.runs_at_once(parallel, settings)
+    home, tell = Path(options.path("folder", folder)), progress or (lambda *_: None)
+    if not home.exists():
+        raise InputError("There is no such folder.", home)
+
+    def run(missing: list[_PlannedRun]) -> Iterator[tuple[int, RunRecord]]:
+        runner = stack.enter_context(JobRunner(parallel, ray, cores=settings.workers))
+        return runner.run(
+            partial(run_once, {entrant.name: entrant for entrant in chosen}, settings),
+            _with_models(missing, load),
+            lambda item, error: item.own.record.failed(str(error)),
+        )
+
+    with ExitStack() as outer:
+        target = _output_folder(output or outer.enter_context(tempfile.TemporaryDirectory()))
+        journal = outer.enter_context(
+            JournalFile(target / RUN_JOURNAL, RunRecord, RUN_RECORD_VERSION)
+        )
+        reader = InstanceReader(settings, load, carry, encoding)
+        instances = reader.read(home, list(map(str, listed(only))), tell)
+        _warn_of(instances, settings, question)
+        planned = _planned_runs(instances, chosen, *grid, settings)
+        journal.records = {key: own for key, own in journal.records.items() if not own.error}
+        if stale := len(journal.records.keys() - planned.keys()):
+            _log.warning(
+                "Note: the journal has %s runs of other instances, entrants, settings or code. "
+                "They are kept, and left out of this comparison.",
+                f"{stale:,}",
+            )
+        runnable = {key: own for key, own in planned.items() if not own[0].error}
+
+        def so_far() -> ComparedRuns:
+            records = [
+                record.failed(instance.error) if instance.error else journal.records[key]
+                for key, (instance, record) in planned.items()
+                if instance.error or key in journal.records
+            ]
+            references = {as_unicode(own.name): own.reference for own in instances}
+            names, title = [own.name for own in chosen], as_unicode(home.resolve().name)
+            compared = ComparedRuns(title, settings, names, *grid, references, records)
+            if output:
+                compared.save(target)
+            return compared
+
+        try:
+            with ExitStack() as stack:
+                journal.complete(runnable, run, partial(tell, "Runs"))
+        except KeyboardInterrupt:
+            if journal.records.keys() & runnable:
+                so_far()
+            raise
+        return so_far()
+
+
+def _output_folder(given: Any) -> Path:
+    folder = Path(options.path("output", given))
+    if folder.exists() and not folder.is_dir():
+        raise InputError("This is a file. Name a folder.", folder)
+    if not (folder / RUN_JOURNAL).exists():
+        for path in (folder / name for name in FILES):
+            if path.exists():
+                raise InputError("This would be replaced. Write to another folder.", path)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _warn_of(instances: list[FolderInstance], settings: RunSettings, question: str | None) -> None:
+    for instance in instances:
+        if instance.error:
+            _log.warning("Left out: %s", instance.error)
+    is_mpe_by_default = question is None and settings.question == checks.MPE
+    paths = {own.path for own in instances}
+    if is_mpe_by_default and any(file_beside(path, ".query") for path in paths):
+        _log.warning("Note: the question is the MPE. The .query files are for marginal-map.")
+
+
+def _planned_runs(
+    instances: list[FolderInstance],
+    entrants: list[Entrant],
+    deadlines: tuple[float, ...],
+    seeds: tuple[int, ...],
+    settings: RunSettings,
+) -> dict[str, _PlannedRun]:
+    """By key. Entrants take turns, so that a change in the machine's load falls on all alike."""
+    if (count := len(instances) * len(deadlines) * len(seeds) * len(entrants)) > MOST_RUNS:
+        raise InputError(f"That is {count:,} runs, and a comparison may have {MOST_RUNS:,}.")
+    planned = {}
+    for instance in instances:
+        content = f"{instance.model_digest} {instance.evidence}"
+        digest, variables = hashlib.sha256(content.encode()).hexdigest(), key_of(instance.variables)
+        for deadline, seed, entrant in product(deadlines, seeds, entrants):
+            record = RunRecord(
+                instance=as_unicode(instance.name),
+                entrant=entrant.name,
+                deadline=deadline,
+                seed=seed,
+                question=settings.question,
+                top_k=settings.top_k,
+                workers=settings.workers,
+                memory_limit=settings.memory_limit,
+                model_digest=instance.model_digest,
+                instance_digest=digest,
+                entrant_digest=entrant.digest,
+                only_solver=entrant.solver,
+            )
+            planned[key_of(record, variables)] = instance, record
+    return planned
+
+
+def _with_models(
+    missing: list[_PlannedRun], load: Callable[[Path], Model]
+) -> Iterator[WithCommon[Model | str, RunOrder]]:
+    """A run gets the model itself, so the nodes of a cluster need no files."""
+    for path, runs in groupby(missing, lambda run: run[0].path):
+        model: Model | str
+        try:
+            model = load(path)
+        except InputError as error:
+            model = str(error)
+        for instance, record in runs:
+            if isinstance(model, Model) and model.digest != instance.model_digest:
+                model = f"{path}: The file changed during the comparison."
+            yield WithCommon(model, RunOrder(record, instance.evidence, instance.variables))

@@ -1,0 +1,133 @@
+"""One run: an entrant's query on an instance, in a new engine, in a process of its own."""
+
+import faulthandler
+import math
+import os
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from time import process_time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anytime_mpe.comparison.entrants import Entrant
+from anytime_mpe.comparison.settings import EVIDENCE, RunSettings
+from anytime_mpe.engine import Engine
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import Evidence
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.posteriors import Posteriors
+from anytime_mpe.model.result import Result, Status, strict_json
+from anytime_mpe.policies.jobs import NODE_VARIABLE, WithCommon
+from anytime_mpe.policies.run_records import RunRecord
+
+STUCK_SECONDS = 60.0  # past the deadline, for a solver that never lets go of the GIL
+_MOST_SECONDS = 1e8  # faulthandler's limit is not far above
+
+
+class RunOrder(NamedTuple):
+    """``record`` says what to run, and has no outcome yet."""
+
+    record: RunRecord
+    evidence: Evidence
+    variables: tuple[str, ...] | None
+
+
+def run_once(
+    entrants: Mapping[str, Entrant], settings: RunSettings, item: WithCommon[Any, RunOrder]
+) -> RunRecord:
+    """The common part is the model, or why it could not be read again."""
+    model, order = item
+    if isinstance(model, str):
+        return order.record.failed(model)
+    _exit_if_a_solver_hangs()
+    try:
+        with _engine(entrants[order.record.entrant], settings) as engine:
+            return _timed(engine, entrants[order.record.entrant], settings, model, order)
+    except InputError as error:
+        return order.record.failed(str(error))
+    except Exception as error:
+        return order.record.failed(f"{type(error).__name__}: {error}")
+
+
+def _exit_if_a_solver_hangs() -> None:
+    """One from an earlier run would take a core from this run, which then gets a new process."""
+    if any(thread.name == "anytime-mpe-worker" for thread in threading.enumerate()):
+        os._exit(1)
+
+
+@contextmanager
+def _engine(entrant: Entrant, settings: RunSettings) -> Iterator[Engine]:
+    """A new one, so that no run gains from what another has learned of the model."""
+    with tempfile.TemporaryDirectory() as folder:
+        if selectors := Path(folder, "selectors.json") if entrant.selectors else None:
+            selectors.write_bytes(entrant.selectors or b"")
+        engine = Engine(settings.workers, memory_limit=settings.memory_limit, selectors=selectors)
+    with engine:
+        yield engine
+
+
+def _timed(
+    engine: Engine, entrant: Entrant, settings: RunSettings, model: Model, order: RunOrder
+) -> RunRecord:
+    record, evidence, variables = order
+    given: dict[str, Any] = {"seed": record.seed, "portfolio": entrant.portfolio}
+    given["solvers"] = entrant.solver and [entrant.solver]
+    outcome: Result | Posteriors
+    patience = min(record.deadline + STUCK_SECONDS, _MOST_SECONDS)
+    faulthandler.dump_traceback_later(patience, exit=True, file=2)
+    began = process_time()
+    try:
+        if settings.is_sum:
+            of = () if settings.question == EVIDENCE else variables
+            outcome = engine.posteriors(model, evidence, record.deadline, of, **given)
+        else:
+            given |= {"over": variables, "top_k": settings.top_k}
+            outcome = engine.solve(model, evidence, record.deadline, **given)
+        cpu_seconds = process_time() - began
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    return record.finished(
+        status=outcome.status.value,
+        solver=outcome.solver,
+        elapsed=outcome.elapsed,
+        cpu_seconds=cpu_seconds,
+        host=os.environ.get(NODE_VARIABLE) or socket.gethostname(),
+        faults=outcome.faults,
+        **(_sums(outcome) if isinstance(outcome, Posteriors) else _answer(outcome, settings.top_k)),
+    )
+
+
+def _answer(result: Result, top_k: int) -> dict[str, Any]:
+    scores = [result.log10_prob, *(other.log10_prob for other in result.alternatives)]
+    total = np.logaddexp.reduce(np.multiply(scores, math.log(10))) / math.log(10)
+    is_optimal = result.status is Status.OPTIMAL and (top_k == 1 or result.alternatives_proved)
+    return {
+        "proved": bool(is_optimal) or result.status is Status.IMPOSSIBLE,
+        "score": strict_json(total if top_k > 1 else result.log10_prob),
+        "score_is_exact": result.states is not None
+        and result.score_is_exact
+        and all(other.score_is_exact for other in result.alternatives),
+        "upper_bound": strict_json(result.log10_upper_bound) if top_k == 1 else None,
+        "trace": [
+            (step.elapsed, *strict_json([step.log10_prob, step.log10_upper_bound]), step.solver)
+            for step in result.trace
+        ],
+    }
+
+
+def _sums(posteriors: Posteriors) -> dict[str, Any]:
+    lower, upper = strict_json(posteriors.log10_evidence_bounds)
+    values = posteriors.values
+    return {
+        "proved": posteriors.exact or posteriors.status is Status.IMPOSSIBLE,
+        "score": strict_json(posteriors.log10_evidence),
+        "score_is_exact": posteriors.exact or (lower is not None and lower == upper),
+        "lower_bound": lower,
+        "upper_bound": upper,
+        "posteriors": None if values is None else values.astype("<f4").tobytes(),
+    }

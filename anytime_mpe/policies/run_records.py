@@ -1,0 +1,62 @@
+"""The record of a run, as `compare` stores it and `train` reads it."""
+
+from typing import Any
+
+import msgspec
+
+RUN_JOURNAL = "journal.jsonl"
+RUN_RECORD_VERSION = 1
+
+
+class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """`docs/compare.md` explains the fields. None stands for an infinity too.
+
+    Parameters
+    ----------
+    instance_digest
+        Of the model and the evidence.
+    only_solver
+        The entrant, if it is a single solver.
+    trace
+        The seconds, answer, upper bound and solver of each improvement.
+    posteriors
+        End to end, as little-endian 32-bit floats.
+    """
+
+    instance: str
+    entrant: str
+    deadline: float
+    seed: int
+    question: str
+    top_k: int
+    workers: int
+    memory_limit: int
+    model_digest: str
+    instance_digest: str
+    entrant_digest: str
+    only_solver: str | None = None
+    status: str = "error"
+    error: str | None = None
+    proved: bool = False
+    score: float | None = None
+    score_is_exact: bool = False
+    lower_bound: float | None = None
+    upper_bound: float | None = None
+    solver: str | None = None
+    elapsed: float | None = None
+    cpu_seconds: float | None = None
+    host: str | None = None
+    faults: tuple[str, ...] = ()
+    trace: list[tuple[float, float | None, float | None, str]] = []
+    posteriors: bytes | None = None
+
+    def finished(self, **outcome: Any) -> "RunRecord":
+        return msgspec.structs.replace(self, **outcome)
+
+    def failed(self, error: str) -> "RunRecord":
+        return self.finished(error=as_unicode(error))
+
+
+def as_unicode(text: str) -> str:
+    """A file's name may have bytes that are not UTF-8, which JSON can't hold."""
+    return text.encode("utf-8", "backslashreplace").decode()
