@@ -36,6 +36,15 @@ def compare(
             help="For each run: 500ms, 2s, 5min; by default 1s. Repeats.",
         ),
     ] = None,
+    work: Annotated[
+        list[float] | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Limit runs by operations, about 1e9 a second, so that they can be repeated. "
+            "Repeats.",
+        ),
+    ] = None,
     seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Run with seeds 0 to N - 1.")] = 1,
     output: Annotated[
         Path | None,
@@ -84,9 +93,10 @@ def compare(
             compared = running.compare(
                 folder,
                 entrants or ["default"],
-                deadlines or 1.0,
+                deadlines or None,
                 seeds,
                 output=target,
+                work=work or None,
                 question=question,
                 over=over,
                 of=of,

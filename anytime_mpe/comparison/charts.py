@@ -1,4 +1,4 @@
-"""The geometry of a report's charts: for each entrant, a share from 0 to 1 against time."""
+"""The geometry of a report's charts: for each entrant, a share from 0 to 1 against effort."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,8 @@ import numpy as np
 from anytime_mpe.comparison.losses import JudgedRun
 from anytime_mpe.comparison.standings import quality
 from anytime_mpe.jit import Floats
-from anytime_mpe.report.timeline import time_ticks
+from anytime_mpe.report.timeline import round_ticks
+from anytime_mpe.report.wording import round_time
 
 WIDTH, HEIGHT = 240, 170  # of the plot, without its labels
 MOMENTS = 121
@@ -22,12 +23,14 @@ class ShareChart(NamedTuple):
     title: str
     moments: Floats
     shares: Floats
+    is_work: bool
     is_percent: bool = True
 
     def ticks(self) -> Iterator[tuple[float, str]]:
         start, end = self.moments[0], self.moments[-1]
-        for seconds, label in time_ticks(start, end, (1, 3) if end / start < 200 else (1,)):
-            yield WIDTH * math.log(seconds / start) / math.log(end / start), label
+        for tick in round_ticks(start, end, (1, 3) if end / start < 200 else (1,)):
+            label = operations(tick) if self.is_work else round_time(tick)
+            yield WIDTH * math.log(tick / start) / math.log(end / start), label
 
     def staircase(self, entrant: int) -> str:
         heights = (HEIGHT * (1 - self.shares[entrant])).round(1)
@@ -36,11 +39,16 @@ class ShareChart(NamedTuple):
         return f"M0 {heights[0]:g}{''.join(steps)}H{WIDTH}"
 
 
-def moments_until(deadline: float, runs: Sequence[JudgedRun]) -> Floats:
+def operations(work: float) -> str:
+    """Such as 2.5e8."""
+    mantissa, _, exponent = f"{work:.2e}".partition("e")
+    return f"{work:g}" if work < 1000 else f"{float(mantissa):g}e{int(exponent)}"
+
+
+def moments_until(limit: float, runs: Sequence[JudgedRun]) -> Floats:
     """Evenly spaced on a logarithmic axis, from just before the first answer."""
-    first = min((run.curve[0][0] for run in runs if run.curve), default=deadline)
-    start = min(max(0.8 * first, deadline / 1e5), deadline / 10)
-    return np.geomspace(start, deadline * LATE, MOMENTS)
+    first = min((run.curve[0][0] for run in runs if run.curve), default=limit)
+    return np.geomspace(min(max(0.8 * first, limit / 1e4), limit / 10), limit * LATE, MOMENTS)
 
 
 def distribution(times: Floats, moments: Floats) -> Floats:

@@ -6,7 +6,7 @@ import os
 import pickle
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.policies.journal import key_of
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import Portfolio
+from anytime_mpe.policies.run_records import as_unicode
 from anytime_mpe.solvers.registry import adapted, is_registered, solver_named
 
 DEFAULT_PLAN = "default"
@@ -58,6 +59,7 @@ def checked_entrants(given: Any, settings: RunSettings) -> list[Entrant]:
     entrants: dict[str, Entrant] = {}
     for name, own in pairs:
         entrant = _entrant(name, own, question)
+        entrant = replace(entrant, name=as_unicode(entrant.name))
         if entrant.name in (*entrants, VIRTUAL_BEST):
             raise InputError(f"Two entrants are called {entrant.name!r}. Rename or drop one.")
         entrants[entrant.name] = entrant

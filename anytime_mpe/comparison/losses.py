@@ -18,21 +18,25 @@ REFERENCE_TIE = 1e-5  # the competitions' files have six digits
 class JudgedRun(NamedTuple):
     """``loss`` is infinite without an answer, and NaN where there is nothing to measure against.
 
-    ``curve`` has the seconds and the loss of each better answer.
+    ``curve`` has the effort and the loss of each better answer. Effort is in seconds, or in
+    operations if the run had a limit on work.
     """
 
     record: RunRecord
     loss: float
     curve: list[tuple[float, float]]
     is_refuted: bool = False
+    time_to_best: float | None = None
+    work_to_best: int | None = None
 
     @property
-    def time_to_best(self) -> float | None:
-        return next((seconds for seconds, loss in self.curve if loss == 0), None)
+    def effort_to_best(self) -> float | None:
+        return self.work_to_best if self.record.work_limit else self.time_to_best
 
     @property
-    def time_to_proof(self) -> float | None:
-        return self.record.elapsed if self.record.proved else None
+    def effort_to_proof(self) -> float | None:
+        record = self.record
+        return (record.work if record.work_limit else record.elapsed) if record.proved else None
 
 
 def judged(
@@ -50,19 +54,17 @@ def _against_best(record: RunRecord, best: float, has_trace: bool) -> JudgedRun:
         return 0.0 if best - score <= TIE else best - score
 
     if record.status == Status.IMPOSSIBLE:
-        return _final(record, 0.0 if best == -math.inf else math.inf, best > -math.inf)
+        return _judged(record, 0.0 if best == -math.inf else math.inf, best > -math.inf)
     bound = record.score if record.proved else record.upper_bound
     is_refuted = bound is not None and loss(bound) > 0
-    if record.score is None or not has_trace:
-        return _final(record, math.inf if record.score is None else loss(record.score), is_refuted)
-    curve: list[tuple[float, float]] = []
-    for seconds, score in [
-        *(step[:2] for step in record.trace),
-        (record.elapsed or 0.0, record.score),
-    ]:
-        if score is not None and (not curve or loss(score) < curve[-1][1]):
-            curve.append((seconds, loss(score)))
-    return JudgedRun(record, loss(record.score), curve, is_refuted)
+    if record.score is None:
+        return _judged(record, math.inf, is_refuted)
+    steps = [
+        (step.elapsed, step.work, loss(step.log10_prob))
+        for step in record.trace
+        if has_trace and step.log10_prob is not None
+    ]
+    return _judged(record, loss(record.score), is_refuted, steps)
 
 
 def _against_truth(
@@ -75,24 +77,36 @@ def _against_truth(
             return np.frombuffer(record.posteriors, "<f4") if record.posteriors else None
         return None if record.score is None else np.array([record.score])
 
-    if any(own.status == Status.IMPOSSIBLE for own in records):
-        return [
-            _final(own, 0.0 if own.status == Status.IMPOSSIBLE else math.inf) for own in records
-        ]
-    exact = (values(own) for own in records if own.proved)
+    lower = max((own.lower_bound for own in records if own.lower_bound is not None), default=None)
+    if lower is None and any(own.status == Status.IMPOSSIBLE for own in records):
+        return [_judged(own, 0 if own.status == Status.IMPOSSIBLE else math.inf) for own in records]
+    exact = (values(own) for own in records if own.proved and own.score is not None)
     truth, tie = (next(exact, None), TIE) if reference is None else (reference, REFERENCE_TIE)
-    if truth is None:
-        return [JudgedRun(record, math.nan, []) for record in records]
-    if not is_posteriors and reference is not None:
-        tie *= max(1.0, abs(truth[0]))
+    if reference is not None and not is_posteriors and math.isfinite(reference[0]):
+        tie *= max(1.0, abs(reference[0]))
     runs = []
     for record in records:
-        own = values(record)
-        error = math.inf if own is None else float(np.abs(own - truth).max())
-        runs.append(_final(record, 0.0 if error <= tie else error, record.proved and error > tie))
+        own, upper = values(record), record.upper_bound
+        if truth is None:
+            error = math.nan
+        else:
+            error = math.inf if own is None else float(np.abs(own - truth).max())
+        is_below = lower is not None and upper is not None and upper < lower - TIE
+        is_refuted = is_below or (record.proved and error > tie)
+        runs.append(_judged(record, 0.0 if error <= tie else error, is_refuted))
     return runs
 
 
-def _final(record: RunRecord, loss: float, is_refuted: bool = False) -> JudgedRun:
-    curve = [(record.elapsed or 0.0, loss)] * math.isfinite(loss)
-    return JudgedRun(record, loss, curve, is_refuted)
+def _judged(
+    record: RunRecord,
+    loss: float,
+    is_refuted: bool = False,
+    steps: Sequence[tuple[float, int, float]] = (),
+) -> JudgedRun:
+    """``steps`` has the seconds, work and loss of the answers before the last."""
+    better: list[tuple[float, int, float]] = []
+    for step in (*steps, (record.elapsed or 0.0, record.work or 0, loss)):
+        if step[2] < (better[-1][2] if better else math.inf):
+            better.append(step)
+    curve = [(work if record.work_limit else seconds, own) for seconds, work, own in better]
+    return JudgedRun(record, loss, curve, is_refuted, *(better[-1][:2] if loss == 0 else ()))

@@ -11,24 +11,24 @@ from typing import Any
 
 from anytime_mpe.batch.cells import Cell, Seconds, csv_cell
 from anytime_mpe.comparison.losses import JudgedRun, judged
-from anytime_mpe.comparison.settings import RunSettings
+from anytime_mpe.comparison.settings import RunLimit, RunSettings
 from anytime_mpe.comparison.standings import Standings
 from anytime_mpe.formats.atomic import replacing
 from anytime_mpe.jit import Floats
 from anytime_mpe.model.result import strict_json
-from anytime_mpe.policies.run_records import RUN_RECORD_VERSION, RunRecord
+from anytime_mpe.policies.run_records import RUN_RECORD_VERSION, RunRecord, TracedStep
 
 FILES = ("runs.csv", "traces.csv", "report.html")
-_NAMING = ("instance", "entrant", "deadline", "seed")
-_TRACED = (*_NAMING, "elapsed", "log10_prob", "log10_upper_bound", "solver")
+_NAMING = ("instance", "entrant", "deadline", "work_limit", "seed")
+_TRACED = (*_NAMING, *TracedStep._fields)
 _COLUMNS = (
     *_NAMING,
     *("status", "proved", "score", "score_is_exact", "lower_bound", "upper_bound", "loss"),
-    *("time_to_best", "time_to_proof", "elapsed", "cpu_seconds", "solver", "error", "faults"),
-    *("question", "top_k", "workers", "memory_limit", "host", "model_digest", "entrant_digest"),
-    "version",
+    *("time_to_best", "work_to_best", "elapsed", "work", "cpu_seconds", "timed_out", "repeatable"),
+    *("solver", "error", "faults", "question", "top_k", "workers", "memory_limit", "host"),
+    *("model_digest", "entrant_digest", "package_version", "version"),
 )
-_TIMES = ("time_to_best", "time_to_proof", "elapsed", "cpu_seconds")
+_TIMES = ("time_to_best", "elapsed", "cpu_seconds")
 
 
 class ComparedRuns:
@@ -39,14 +39,14 @@ class ComparedRuns:
         title: str,
         settings: RunSettings,
         entrants: Sequence[str],
-        deadlines: Sequence[float],
+        limits: Sequence[RunLimit],
         seeds: Sequence[int],
         references: Mapping[str, Floats | None],
         records: Sequence[RunRecord],
     ) -> None:
         self.title, self.settings, self.entrants = title, settings, entrants
-        self.deadlines, self.seeds, self.instances = deadlines, seeds, list(references)
-        self.planned = len(references) * len(deadlines) * len(seeds) * len(entrants)
+        self.limits, self.seeds, self.instances = limits, seeds, list(references)
+        self.planned = len(references) * len(limits) * len(seeds) * len(entrants)
         self.runs = [
             run
             for name, own in groupby(records, lambda record: record.instance)
@@ -65,36 +65,39 @@ class ComparedRuns:
 
     @cached_property
     def standings(self) -> list[Standings]:
-        """One for each deadline."""
-        groups: dict[float, dict[str, list[JudgedRun]]] = defaultdict(lambda: defaultdict(list))
+        """One for each deadline, or amount of work."""
+        groups: dict[RunLimit, dict[str, list[JudgedRun]]] = defaultdict(lambda: defaultdict(list))
         for run in self.runs:
-            groups[run.record.deadline][run.record.instance].append(run)
+            groups[RunLimit(run.record.deadline, run.record.work_limit)][
+                run.record.instance
+            ].append(run)
         count, seeds, standings = len(self.entrants), len(self.seeds), []
-        for deadline in self.deadlines:
+        for limit in self.limits:
             ranked = {
                 name: [runs[entrant::count] for entrant in range(count)]
-                for name, runs in groups[deadline].items()
+                for name, runs in groups[limit].items()
                 if len(runs) == count * seeds
                 and not math.isnan(runs[0].loss)
                 and not all(run.record.error for run in runs)
             }
-            standings.append(Standings(deadline, self.entrants, seeds, ranked))
+            standings.append(Standings(limit, self.entrants, seeds, ranked))
         return standings
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write ``runs.csv``, ``traces.csv`` and ``report.html``, in place of any there."""
         from anytime_mpe.comparison.view import comparison_page
 
-        runs = ([_cell(name, row[name]) for name in _COLUMNS] for row in map(_row, self.runs))
         Path(folder).mkdir(parents=True, exist_ok=True)
-        _write(Path(folder, FILES[0]), _csv_lines(_COLUMNS, runs))
+        _write(
+            Path(folder, FILES[0]), _csv_lines(_COLUMNS, (_row(run).values() for run in self.runs))
+        )
         _write(Path(folder, FILES[1]), _csv_lines(_TRACED, self._improvements()))
         _write(Path(folder, FILES[2]), [comparison_page(self)])
 
     def _improvements(self) -> Iterator[list[Cell]]:
         for record, *_ in self.runs:
             naming = [getattr(record, name) for name in _NAMING]
-            yield from ([*naming, Seconds(seconds), *rest] for seconds, *rest in record.trace)
+            yield from ([*naming, *step] for step in record.trace)
 
     def __repr__(self) -> str:
         return f"<{len(self.runs):,} runs of {', '.join(self.entrants)} on {self.title}>"
@@ -104,22 +107,22 @@ def _row(run: JudgedRun) -> dict[str, Any]:
     own = {
         "loss": strict_json(run.loss),
         "time_to_best": run.time_to_best,
-        "time_to_proof": run.time_to_proof,
+        "work_to_best": run.work_to_best,
         "faults": " ".join(run.record.faults) or None,
         "version": RUN_RECORD_VERSION,
     }
     return {name: own[name] if name in own else getattr(run.record, name) for name in _COLUMNS}
 
 
-def _cell(name: str, value: Any) -> Cell:
+def _cell(name: str, value: Any) -> str:
     if type(value) is int:
         return str(value)  # a float's digits would round a long seed
-    return Seconds(value) if name in _TIMES and value is not None else value
+    return csv_cell(Seconds(value) if name in _TIMES and value is not None else value)
 
 
-def _csv_lines(heads: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[str]:
+def _csv_lines(heads: Sequence[str], rows: Iterable[Iterable[Cell]]) -> Iterator[str]:
     yield ",".join(heads) + "\n"
-    yield from (",".join(map(csv_cell, row)) + "\n" for row in rows)
+    yield from (",".join(map(_cell, heads, row)) + "\n" for row in rows)
 
 
 def _write(path: Path, parts: Iterable[str]) -> None:

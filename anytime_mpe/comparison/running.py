@@ -19,7 +19,7 @@ from anytime_mpe.comparison.entrants import DEFAULT_PLAN, Entrant, checked_entra
 from anytime_mpe.comparison.instances import FolderInstance, InstanceReader
 from anytime_mpe.comparison.results import FILES, ComparedRuns
 from anytime_mpe.comparison.runs import RunOrder, run_once
-from anytime_mpe.comparison.settings import MOST_RUNS, RunSettings, listed
+from anytime_mpe.comparison.settings import MOST_RUNS, RunLimit, RunSettings, listed
 from anytime_mpe.formats.folders import file_beside
 from anytime_mpe.formats.loading import load
 from anytime_mpe.model.errors import InputError
@@ -37,10 +37,11 @@ _log = logging.getLogger("anytime_mpe")
 def compare(
     folder: _Given,
     entrants: _Given | Iterable[_Given] | Mapping[str, _Given] = DEFAULT_PLAN,
-    deadlines: float | Iterable[float] = 1.0,
+    deadlines: float | Iterable[float] | None = None,
     seeds: int | Iterable[int] = 1,
     *,
     output: _Given | None = None,
+    work: float | Iterable[float] | None = None,
     question: str | None = None,
     over: Iterable[str] | None = None,
     of: Iterable[str] | None = None,
@@ -61,6 +62,8 @@ def compare(
     ----------
     entrants
         ``"default"``, solvers' names, and files of portfolios or selectors. A mapping names them.
+    deadlines, work
+        One or several, as for `Engine.submit`. With ``work`` there is at most one deadline.
     seeds
         How many, or which.
     output
@@ -85,7 +88,7 @@ def compare(
     """
     settings = checks.checked_settings(question, over, of, top_k, workers, memory_limit)
     chosen = checked_entrants(entrants, settings)
-    grid = checks.checked_deadlines(deadlines), checks.checked_seeds(seeds)
+    grid = checks.checked_limits(deadlines, work), checks.checked_seeds(seeds)
     if parallel is not None:
         parallel = check_count("parallel", parallel, 1, MOST_WORKERS)
     if ray in (None, "local"):
@@ -168,22 +171,23 @@ def _warn_of(instances: list[FolderInstance], settings: RunSettings, question: s
 def _planned_runs(
     instances: list[FolderInstance],
     entrants: list[Entrant],
-    deadlines: tuple[float, ...],
+    limits: list[RunLimit],
     seeds: tuple[int, ...],
     settings: RunSettings,
 ) -> dict[str, _PlannedRun]:
     """By key. Entrants take turns, so that a change in the machine's load falls on all alike."""
-    if (count := len(instances) * len(deadlines) * len(seeds) * len(entrants)) > MOST_RUNS:
+    if (count := len(instances) * len(limits) * len(seeds) * len(entrants)) > MOST_RUNS:
         raise InputError(f"That is {count:,} runs, and a comparison may have {MOST_RUNS:,}.")
     planned = {}
     for instance in instances:
         content = f"{instance.model_digest} {instance.evidence}"
         digest, variables = hashlib.sha256(content.encode()).hexdigest(), key_of(instance.variables)
-        for deadline, seed, entrant in product(deadlines, seeds, entrants):
+        for limit, seed, entrant in product(limits, seeds, entrants):
             record = RunRecord(
                 instance=as_unicode(instance.name),
                 entrant=entrant.name,
-                deadline=deadline,
+                deadline=limit.deadline,
+                work_limit=limit.work,
                 seed=seed,
                 question=settings.question,
                 top_k=settings.top_k,

@@ -23,7 +23,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result, Status, strict_json
 from anytime_mpe.policies.jobs import NODE_VARIABLE, WithCommon
-from anytime_mpe.policies.run_records import RunRecord
+from anytime_mpe.policies.run_records import RunRecord, TracedStep
 
 STUCK_SECONDS = 60.0  # past the deadline, for a solver that never lets go of the GIL
 _MOST_SECONDS = 1e8  # faulthandler's limit is not far above
@@ -76,7 +76,7 @@ def _timed(
 ) -> RunRecord:
     record, evidence, variables = order
     given: dict[str, Any] = {"seed": record.seed, "portfolio": entrant.portfolio}
-    given["solvers"] = entrant.solver and [entrant.solver]
+    given |= {"solvers": entrant.solver and [entrant.solver], "work": record.work_limit}
     outcome: Result | Posteriors
     patience = min(record.deadline + STUCK_SECONDS, _MOST_SECONDS)
     faulthandler.dump_traceback_later(patience, exit=True, file=2)
@@ -96,6 +96,10 @@ def _timed(
         solver=outcome.solver,
         elapsed=outcome.elapsed,
         cpu_seconds=cpu_seconds,
+        work=int(outcome.work),
+        repeatable=outcome.repeatable,
+        timed_out=outcome.timed_out,
+        package_version=outcome.package_version,
         host=os.environ.get(NODE_VARIABLE) or socket.gethostname(),
         faults=outcome.faults,
         **(_sums(outcome) if isinstance(outcome, Posteriors) else _answer(outcome, settings.top_k)),
@@ -114,7 +118,7 @@ def _answer(result: Result, top_k: int) -> dict[str, Any]:
         and all(other.score_is_exact for other in result.alternatives),
         "upper_bound": strict_json(result.log10_upper_bound) if top_k == 1 else None,
         "trace": [
-            (step.elapsed, *strict_json([step.log10_prob, step.log10_upper_bound]), step.solver)
+            TracedStep(*strict_json([getattr(step, name) for name in TracedStep._fields]))
             for step in result.trace
         ],
     }

@@ -1,7 +1,7 @@
 """What all the runs of a comparison have in common."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import psutil
@@ -9,7 +9,7 @@ import psutil
 from anytime_mpe import options
 from anytime_mpe.actors.cores import MOST_WORKERS, whole_cores
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.validation import check_count, check_duration, check_known
+from anytime_mpe.model.validation import check_count, check_known
 
 MPE, MARGINAL_MAP, POSTERIORS, EVIDENCE = QUESTIONS = (
     "mpe", "marginal-map", "posteriors", "evidence",
@@ -30,6 +30,17 @@ class RunSettings(msgspec.Struct, frozen=True):
     @property
     def is_sum(self) -> bool:
         return self.question in (POSTERIORS, EVIDENCE)
+
+
+class RunLimit(NamedTuple):
+    """With ``work``, runs are compared by that and not by time, and the deadline is a guard."""
+
+    deadline: float
+    work: int | None
+
+    @property
+    def amount(self) -> float:
+        return self.work or self.deadline
 
 
 def checked_settings(
@@ -57,10 +68,16 @@ def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-def checked_deadlines(deadlines: Any) -> tuple[float, ...]:
-    if not (seconds := {check_duration("A deadline", own) for own in listed(deadlines)}):
-        raise InputError("Give at least one deadline.")
-    return tuple(sorted(seconds))
+def checked_limits(deadlines: Any, work: Any) -> list[RunLimit]:
+    deadlines, amounts = listed(deadlines), list(map(options.work, listed(work)))
+    if not (deadlines and amounts):
+        raise InputError("Give at least one deadline or amount of work.")
+    if any(amounts) and (len(deadlines) > 1 or not all(amounts)):
+        raise InputError("Compare by deadlines or by work. With work, one deadline may be a guard.")
+    limits = {
+        RunLimit(options.deadline(seconds, own), own) for seconds in deadlines for own in amounts
+    }
+    return sorted(limits, key=lambda limit: limit.amount)
 
 
 def checked_seeds(seeds: Any) -> tuple[int, ...]:

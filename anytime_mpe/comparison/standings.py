@@ -1,4 +1,4 @@
-"""Ranks, wins and the virtual best, at one deadline."""
+"""Ranks, wins and the virtual best, at one deadline or amount of work."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 
 from anytime_mpe.comparison.entrants import VIRTUAL_BEST
 from anytime_mpe.comparison.losses import TIE, JudgedRun
+from anytime_mpe.comparison.settings import RunLimit
 from anytime_mpe.jit import Floats, Ints
 
 
@@ -19,23 +20,23 @@ class Standings:
     ----------
     runs
         By instance, then a list for each entrant, with a run for each seed.
-    losses, times_to_best, times_to_proof
+    losses, efforts_to_best, efforts_to_proof
         By instance, entrant and seed; infinite for never. The last entrant is the virtual best,
         which has the least of the others'.
     """
 
     def __init__(
         self,
-        deadline: float,
+        limit: RunLimit,
         entrants: Sequence[str],
         seeds: int,
         runs: Mapping[str, list[list[JudgedRun]]],
     ) -> None:
-        self.deadline, self.entrants, self.runs = deadline, entrants, runs
+        self.limit, self.entrants, self.runs = limit, entrants, runs
         self._shape = len(runs), len(entrants), seeds
         self.losses = self._array("loss")
-        self.times_to_best = self._array("time_to_best")
-        self.times_to_proof = self._array("time_to_proof")
+        self.efforts_to_best = self._array("effort_to_best")
+        self.efforts_to_proof = self._array("effort_to_proof")
 
     @cached_property
     def duels(self) -> Ints:
@@ -57,9 +58,9 @@ class Standings:
 
     @cached_property
     def order(self) -> list[int]:
-        """The entrants by mean rank; then by proofs, and by the time that those took."""
-        proofs = self.times_to_proof[:, :-1]
-        keys = np.minimum(proofs, self.deadline).sum((0, 2)), np.isinf(proofs).sum((0, 2))
+        """The entrants by mean rank; then by proofs, and by the effort that those took."""
+        proofs = self.efforts_to_proof[:, :-1]
+        keys = np.minimum(proofs, self.limit.amount).sum((0, 2)), np.isinf(proofs).sum((0, 2))
         return np.lexsort((*keys, self.ranks.sum(axis=0))).tolist()
 
     def wins(self, entrant: int, other: int) -> tuple[int, int]:
@@ -83,14 +84,15 @@ class Standings:
             losses, is_real = self.losses[:, entrant], entrant < last
             is_alone = (self.duels[:, entrant].sum(axis=1) == last - 1) if is_real else None
             row = {
-                "deadline": self.deadline,
+                "deadline": self.limit.deadline,
+                "work_limit": self.limit.work,
                 "entrant": self.entrants[entrant] if is_real else VIRTUAL_BEST,
                 "mean_rank": float(self.ranks[:, entrant].mean()) if is_real else None,
                 "sole_wins": None if is_alone is None else int(is_alone.sum()),
                 "runs": losses.size,
                 "answered": int(np.isfinite(losses).sum()),
                 "best": int((losses == 0).sum()),
-                "proved": int(np.isfinite(self.times_to_proof[:, entrant]).sum()),
+                "proved": int(np.isfinite(self.efforts_to_proof[:, entrant]).sum()),
                 "quality": float(quality(losses).mean()),
             }
             rows.append(row)

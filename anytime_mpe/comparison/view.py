@@ -12,7 +12,7 @@ from anytime_mpe.comparison import charts
 from anytime_mpe.comparison.charts import ShareChart
 from anytime_mpe.comparison.entrants import VIRTUAL_BEST
 from anytime_mpe.comparison.losses import JudgedRun
-from anytime_mpe.comparison.settings import EVIDENCE, MARGINAL_MAP, MPE, POSTERIORS
+from anytime_mpe.comparison.settings import EVIDENCE, MARGINAL_MAP, MPE, POSTERIORS, RunLimit
 from anytime_mpe.comparison.standings import Standings, quality
 from anytime_mpe.jit import Floats
 from anytime_mpe.report.page import render
@@ -65,10 +65,14 @@ class ComparisonView:
         return (
             f"{self.question}: {counted(len(own.entrants), 'entrant')} on "
             f"{counted(len(own.instances), 'instance')}, with {counted(len(own.seeds), 'seed')}, "
-            f"at {', '.join(map(round_time, own.deadlines))}. Each run has "
+            f"at {', '.join(map(_limit_words, own.limits))}. Each run has "
             f"{counted(own.settings.workers, 'worker')} and "
             f"{own.settings.memory_limit / 2**20:,g} MB."
         )
+
+    @property
+    def effort(self) -> str:
+        return "work" if self.compared.limits[0].work else "time"
 
     @property
     def loss(self) -> str:
@@ -77,11 +81,9 @@ class ComparisonView:
         return _LOSSES.get(settings.question, f"how far {score} is below any run's best, in log10")
 
     @property
-    def sections(self) -> list["DeadlineView"]:
+    def sections(self) -> list["LimitView"]:
         """The longest deadline first."""
-        return [
-            DeadlineView(self.compared, own) for own in self.compared.standings[::-1] if own.runs
-        ]
+        return [LimitView(self.compared, own) for own in self.compared.standings[::-1] if own.runs]
 
     def warnings(self) -> Iterator[str]:
         own, runs = self.compared, self.compared.runs
@@ -103,7 +105,11 @@ class ComparisonView:
         if unjudged := {run.record.instance for run in ran if math.isnan(run.loss)}:
             instances = counted(len(unjudged), "instance")
             yield f"Not ranked, for want of an exact run or a reference file: {instances}."
-        if slowed := sum(map(_was_slowed, ran)):
+        if own.limits[0].work:
+            if cut := sum(not run.record.repeatable for run in ran):
+                causes = "the deadline, a fault or lack of memory changed the course"
+                yield f"{counted(cut, 'run')} can't be repeated: {causes}."
+        elif slowed := sum(map(_was_slowed, ran)):
             yield (
                 f"{counted(slowed, 'run')} got less than {FAIR_SHARE:.0%} of a core. "
                 "The machine had other load, so times are too long and answers may be worse."
@@ -112,16 +118,16 @@ class ComparisonView:
         if bounded and not own.settings.is_sum:
             yield f"{counted(bounded, 'run')} had only a lower bound on the score to be ranked by."
 
-    def by_deadline(self) -> Table:
+    def by_limit(self) -> Table:
         sections = self.sections[::-1]
         summaries = [{row["entrant"]: row for row in own.standings.summary()} for own in sections]
         rows = [
             Line((name, *(_rank_and_quality(own[name]) for own in summaries)))
             for name in (summaries[-1] if len(sections) > 1 else ())
         ]
-        heads = ("Entrant", *(own.deadline for own in sections))
-        caption = "Mean rank, and in brackets mean quality. Each deadline has runs of its own."
-        return Table("By deadline", heads, rows, tuple(range(1, len(heads))), caption)
+        heads = ("Entrant", *(own.limit for own in sections))
+        caption = "Mean rank, and in brackets mean quality. Each column has runs of its own."
+        return Table(f"By {self.effort}", heads, rows, tuple(range(1, len(heads))), caption)
 
     def failures(self) -> Table:
         counts = Counter(
@@ -141,13 +147,13 @@ class ComparisonView:
 
 
 @dataclass(frozen=True, slots=True)
-class DeadlineView:
+class LimitView:
     compared: "ComparedRuns"
     standings: Standings
 
     @property
-    def deadline(self) -> str:
-        return round_time(self.standings.deadline)
+    def limit(self) -> str:
+        return _limit_words(self.standings.limit)
 
     @property
     def drawn(self) -> list[tuple[int, str]]:
@@ -159,7 +165,7 @@ class DeadlineView:
     def headline(self) -> str:
         standings = self.standings
         (first, *others), names = standings.order, standings.entrants
-        at, leader = f"At {self.deadline},", names[first]
+        at, leader = f"At {self.limit},", names[first]
         if not others:
             (row,) = standings.summary()
             return f"{at} {leader} proves {row['proved']:,} of {counted(row['runs'], 'run')}."
@@ -191,7 +197,7 @@ class DeadlineView:
             f"Ranks and sole wins are over {counted(len(self.standings.runs), 'instance')}; "
             f"the rest over each entrant's {counted(self.standings.losses[:, 0].size, 'run')}."
         )
-        return Table(f"At {self.deadline}", heads, rows, (1, 2, 3, 4, 5, 6), caption)
+        return Table(f"At {self.limit}", heads, rows, (1, 2, 3, 4, 5, 6), caption)
 
     def duel(self, entrant: int, other: int) -> Shaded:
         (wins, losses), count = self.standings.wins(entrant, other), len(self.standings.runs)
@@ -200,28 +206,22 @@ class DeadlineView:
         return Shaded(f"{wins:,} : {losses:,}", (wins - losses) / count, chance < SIGNIFICANT, hint)
 
     def charts(self) -> list[ShareChart]:
-        standings, moments = self.standings, self._moments(list(self.standings.runs))
+        standings, names = self.standings, list(self.standings.runs)
+        moments = self._moments(names)
         return [
-            ShareChart(
-                "Mean quality", moments, self._quality(list(standings.runs), moments), False
-            ),
-            *(
-                ShareChart(title, moments, charts.distribution(times, moments))
-                for title, times in (
-                    ("Runs with no loss", standings.times_to_best),
-                    ("Runs with a proof", standings.times_to_proof),
-                )
-            ),
+            self._quality_chart("Mean quality", names, moments),
+            self._distribution("Runs with no loss", standings.efforts_to_best, moments),
+            self._distribution("Runs with a proof", standings.efforts_to_proof, moments),
         ]
 
     def instance_charts(self) -> Iterator[ShareChart]:
         names = list(self.standings.runs)
-        for at in self._by_disagreement()[:MOST_DRAWN] if len(names) > 1 else ():
-            own, moments = names[at : at + 1], self._moments(names[at : at + 1])
-            yield ShareChart(f"{own[0]}: quality", moments, self._quality(own, moments), False)
+        for at in self._by_disagreement()[:MOST_DRAWN]:
+            name, moments = names[at], self._moments([names[at]])
+            yield self._quality_chart(f"{name}: quality", [name], moments)
             if len(self.compared.seeds) >= SEEDS_FOR_DISTRIBUTION:
-                shares = charts.distribution(self.standings.times_to_best[at : at + 1], moments)
-                yield ShareChart(f"{own[0]}: runs with no loss", moments, shares)
+                efforts = self.standings.efforts_to_best[at : at + 1]
+                yield self._distribution(f"{name}: runs with no loss", efforts, moments)
 
     def instances(self) -> Iterator[tuple[str, str, list[Shaded]]]:
         """Each one's name, best score, and a cell for each entrant."""
@@ -244,16 +244,22 @@ class DeadlineView:
             for own in standings.runs.get(name, ())
             for run in own
         ]
-        return charts.moments_until(self.standings.deadline, runs)
+        return charts.moments_until(self.standings.limit.amount, runs)
 
     def _sources(self) -> list[Standings]:
         """A run without a trace has only its last answer. The shorter runs supply the others."""
         settings, own = self.compared.settings, self.standings
         if not settings.is_sum and settings.top_k == 1:
             return [own]
-        return [other for other in self.compared.standings if other.deadline <= own.deadline]
+        return [
+            other for other in self.compared.standings if other.limit.amount <= own.limit.amount
+        ]
 
-    def _quality(self, names: Sequence[str], moments: Floats) -> Floats:
+    def _distribution(self, title: str, efforts: Floats, moments: Floats) -> ShareChart:
+        shares = charts.distribution(efforts, moments)
+        return ShareChart(title, moments, shares, bool(self.standings.limit.work))
+
+    def _quality_chart(self, title: str, names: Sequence[str], moments: Floats) -> ShareChart:
         def curve(name: str, entrant: int, seed: int) -> list[tuple[float, float]]:
             runs = (own.runs[name][entrant][seed] for own in sources if name in own.runs)
             return sorted(point for run in runs for point in run.curve)
@@ -263,17 +269,24 @@ class DeadlineView:
             [[curve(name, at, seed) for seed in range(seeds)] for at in range(entrants - 1)]
             for name in names
         ]
-        return charts.mean_quality(curves, moments)
+        shares = charts.mean_quality(curves, moments)
+        return ShareChart(title, moments, shares, bool(self.standings.limit.work), False)
 
 
 def _instance_cell(runs: Sequence[JudgedRun]) -> Shaded:
     losses = np.array([run.loss for run in runs])
     median = float(np.sort(losses)[len(runs) // 2])
-    proofs = sorted(seconds for run in runs if (seconds := run.time_to_proof) is not None)
+    proofs = sorted(effort for run in runs if (effort := run.effort_to_proof) is not None)
     hint = f"from {_loss_words(losses.min())} to {_loss_words(losses.max())}; {len(proofs)} proved"
     if len(proofs) > len(runs) // 2 and median == 0:
-        return Shaded(f"✓ {duration(proofs[len(runs) // 2])}", 0.5, hint=hint)
+        words = charts.operations if runs[0].record.work_limit else duration
+        return Shaded(f"✓ {words(proofs[len(runs) // 2])}", 0.5, hint=hint)
     return Shaded(_loss_words(median), float(quality(np.array(median))) - 1, hint=hint)
+
+
+def _limit_words(limit: RunLimit) -> str:
+    work = limit.work
+    return f"{charts.operations(work)} operations" if work else round_time(limit.deadline)
 
 
 def _loss_words(loss: float) -> str:

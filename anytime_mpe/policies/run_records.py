@@ -1,11 +1,19 @@
 """The record of a run, as `compare` stores it and `train` reads it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 RUN_JOURNAL = "journal.jsonl"
 RUN_RECORD_VERSION = 1
+
+
+class TracedStep(NamedTuple):
+    elapsed: float
+    work: int
+    log10_prob: float | None
+    log10_upper_bound: float | None
+    solver: str
 
 
 class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -17,8 +25,6 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
         Of the model and the evidence.
     only_solver
         The entrant, if it is a single solver.
-    trace
-        The seconds, answer, upper bound and solver of each improvement.
     posteriors
         End to end, as little-endian 32-bit floats.
     """
@@ -26,6 +32,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     instance: str
     entrant: str
     deadline: float
+    work_limit: int | None = None
     seed: int
     question: str
     top_k: int
@@ -45,9 +52,13 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     solver: str | None = None
     elapsed: float | None = None
     cpu_seconds: float | None = None
+    work: int | None = None
+    repeatable: bool = False
+    timed_out: bool = False
+    package_version: str | None = None
     host: str | None = None
     faults: tuple[str, ...] = ()
-    trace: list[tuple[float, float | None, float | None, str]] = []
+    trace: list[TracedStep] = []
     posteriors: bytes | None = None
 
     def finished(self, **outcome: Any) -> "RunRecord":

@@ -26,15 +26,14 @@ class TimeAxis:
 
     def ticks(self) -> Iterator[tuple[float, str]]:
         steps = (1, 2, 5) if self.end / self.start < 3000 else (1,)
-        return ((self.x(tick), label) for tick, label in time_ticks(self.start, self.end, steps))
+        return ((self.x(at), round_time(at)) for at in round_ticks(self.start, self.end, steps))
 
 
-def time_ticks(start: float, end: float, steps: Sequence[int]) -> Iterator[tuple[float, str]]:
-    """The seconds and label of each of ``steps`` times a power of ten."""
-    for power in range(math.floor(math.log10(start)), math.ceil(math.log10(end)) + 1):
-        for tick in (step * 10.0**power for step in steps):
-            if start <= tick <= end:
-                yield tick, round_time(tick)
+def round_ticks(start: float, end: float, steps: Sequence[int]) -> list[float]:
+    """Each of ``steps`` times a power of ten, for a logarithmic axis."""
+    powers = range(math.floor(math.log10(start)), math.ceil(math.log10(end)) + 1)
+    ticks = (step * 10.0**power for power in powers for step in steps)
+    return [tick for tick in ticks if start <= tick <= end]
 
 
 class ProgressChart:
