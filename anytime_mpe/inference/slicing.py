@@ -6,6 +6,7 @@ import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, read_only
 from anytime_mpe.kernels.network import Network
 
@@ -19,6 +20,7 @@ def copy_into(out: Floats, source: Floats, floor: float = -math.inf) -> Sliced[N
             yield
         part = source[start : start + SLICE_ENTRIES]
         np.maximum(part, floor, out=out[start : start + len(part)])
+        count(2 * len(part))
 
 
 def with_finite_zeros(net: Network, memory: MemoryBudget) -> Sliced[Network]:
@@ -28,6 +30,7 @@ def with_finite_zeros(net: Network, memory: MemoryBudget) -> Sliced[Network]:
     largest = _largest_magnitude(net.unary)
     for start in range(0, len(net.values), SLICE_ENTRIES):
         largest = max(largest, _largest_magnitude(net.values[start : start + SLICE_ENTRIES]))
+        count(3 * min(SLICE_ENTRIES, len(net.values) - start))
         yield
     floor = -1.0 - 2 * largest * (len(net.sizes) + len(net.table_start))
     values = memory.empty(len(net.values), extra=net.unary.nbytes)

@@ -10,8 +10,10 @@ from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent, Mpe, Question
 from anytime_mpe.inference.shared_work import SharedWork, SharedWorkTable
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.plan import Restarts
+from anytime_mpe.model.validation import check_number
 
 _News = TypeVar("_News")
 _Value = TypeVar("_Value")
@@ -131,6 +133,10 @@ class Task:
     restarts: Restarts = field(default_factory=Restarts)
     can_prove: bool = True  # a prover clears it while its work can't settle the query
     promise: float = 1.0  # a factor on its share of the time, which it lowers while it is stuck
+
+    def count(self, operations: float) -> None:
+        """Add to this slice's work, in about nanoseconds. Without this, it counts as a million."""
+        count(check_number("operations", operations, least=0))
 
     @property
     def problem(self) -> Problem:

@@ -6,7 +6,7 @@ from anytime_mpe.kernels.network import Network
 
 WORK_PER_SECOND = 1e9
 UNCOUNTED_SLICE = 1_000_000  # for a slice that counted nothing itself
-SLICE_OVERHEAD = 20_000  # what Python spends on any slice
+SLICE_OVERHEAD = 40_000  # what Python spends on any slice
 
 
 class _Counter(threading.local):
@@ -23,7 +23,12 @@ def count(operations: float) -> None:
 
 def count_pass(net: Network, entries: float = 0, slots: float = 0, calls: float = 0) -> None:
     """`count` so much for each table entry and each slot of ``net``, and for calls to NumPy."""
-    count(entries * len(net.values) + slots * len(net.slot_variable) + 2_000 * calls)
+    count(entries * len(net.values) + slots * len(net.slot_variable) + 4_000 * calls)
+
+
+def count_part(net: Network, entries: float = 0, slots: float = 0) -> None:
+    """As `count_pass`, for one call of a kernel that stops after a slice if the pass is longer."""
+    count(min(entries * len(net.values) + slots * len(net.slot_variable), UNCOUNTED_SLICE))
 
 
 def take_count() -> int:

@@ -16,6 +16,7 @@ from anytime_mpe.inference.local.landscape import (
 from anytime_mpe.inference.simplify.pipeline import for_local_search
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Sliced, Task
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats
 from anytime_mpe.kernels.local.annealing import WORK, Couplings, Round, anneal, fill_couplings
 from anytime_mpe.kernels.local.landscape import SLICE_WORK, Landscape
@@ -132,6 +133,7 @@ class _AnnealingRun:
             counts[WORK] = ROUND_WORK
             over = anneal(*self._arguments, plan, counts, self._rng)
             self.work += int(counts[WORK])
+            count(1.5 * counts[WORK])
             yield (yield from walker.after_slice(at_peak=over))
         self.work += 3 * len(self._net.link_table)
         return score(self._net, walker.walk.states)

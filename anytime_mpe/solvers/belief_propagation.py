@@ -11,6 +11,7 @@ from anytime_mpe.inference.simplify.pipeline import simplified
 from anytime_mpe.inference.slicing import copy_into, with_finite_zeros
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.inference.work import count_part
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.bounds.cost_shifting import pass_beliefs
 from anytime_mpe.kernels.network import Network
@@ -43,6 +44,7 @@ class BeliefPropagation:
                 done = 0
                 while (done := pass_beliefs(net, shifted, tables, step, done, SLICE_WORK)) < count:
                     yield None
+                count_part(net, entries=3, slots=30)
                 yield lifted_progress(task, reduction, _most_believed(net, shifted.unary))
             step = rng.uniform(0.2, 0.8)
             yield from copy_into(shifted.values, net.values)

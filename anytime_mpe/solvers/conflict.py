@@ -13,6 +13,7 @@ from anytime_mpe.inference.problem import Problem, problem_bytes
 from anytime_mpe.inference.questions import Conflict
 from anytime_mpe.inference.task import Progress, Sliced, Task, Workspace
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.inference.work import count_pass
 from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.solvers.branch_and_bound import BranchAndBound
 
@@ -43,6 +44,7 @@ class ConflictSearch:
 
 
 def _with_only(problem: Problem, variables: list[int]) -> Problem:
+    count_pass(problem.net, slots=10, calls=20)
     observed = np.full_like(problem.observed, UNOBSERVED)
     observed[variables] = problem.observed[variables]
     soft = problem.findings.likelihoods

@@ -16,8 +16,9 @@ from anytime_mpe.inference.local.landscape import (
 )
 from anytime_mpe.inference.simplify.pipeline import for_local_search
 from anytime_mpe.inference.task import Progress, Sliced, Task
+from anytime_mpe.inference.work import count, count_part
 from anytime_mpe.kernels.local.guided import PEAKS, RATED, Guide, fade_penalties, guided_steps
-from anytime_mpe.kernels.local.landscape import Landscape
+from anytime_mpe.kernels.local.landscape import SLICE_WORK, Landscape
 from anytime_mpe.kernels.local.walk import BEST, new_gains
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.random import random_state
@@ -90,6 +91,7 @@ class GuidedLocalSearch:
                         guide.counts[RATED] = 0
                     before = walker.walk.totals[BEST]
                     guided_steps(net, land, walker.walk, gains, guide)
+                    count(1.7 * SLICE_WORK)
                     yield (yield from walker.after_slice())
                     stalled *= walker.walk.totals[BEST] <= before + land.slack
             patience *= PATIENCE_GROWTH
@@ -126,3 +128,4 @@ def _fade(net: Network, guide: Guide, kept: float) -> Sliced[None]:
             yield
         table = int(net.table_start.searchsorted(entry, "right")) - 1
         entry = fade_penalties(net, guide, kept, table, entry)
+        count_part(net, entries=2, slots=5)

@@ -9,6 +9,7 @@ from anytime_mpe.inference.problem import CacheKey, PackedModel, Problem
 from anytime_mpe.inference.simplify.pipeline import SLICE_WORK, has_live_states, zero_tables
 from anytime_mpe.inference.task import Progress, Sliced, Task
 from anytime_mpe.inference.traits import WITH_ASSIGNMENTS, Traits
+from anytime_mpe.inference.work import count_part
 from anytime_mpe.jit import Ints
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.search.greedy import assign_greedily, assign_in_order
@@ -62,6 +63,7 @@ class Greedy:
             )
         ):
             yield None
+        count_part(net, entries=8, slots=80)
         if status == consistency.CONSISTENT:
             yield Progress(states)
 
@@ -85,4 +87,5 @@ def _without_looking_ahead(packed: PackedModel, net: Network, observed: Ints) ->
         if first:
             yield
         assign_in_order(net, order[first : first + step], states, scores)
+        count_part(net, slots=25)
     return states

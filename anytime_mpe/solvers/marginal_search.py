@@ -26,6 +26,7 @@ from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.projection import Projected, Projection, projected
 from anytime_mpe.inference.task import Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.inference.work import count
 from anytime_mpe.kernels.network import score
 from anytime_mpe.kernels.sums import conditioning
 from anytime_mpe.solvers.branch_and_bound import BranchAndBound
@@ -158,6 +159,7 @@ def _search_relaxed(
             floor - constant,
             SLICE_WORK,
         )
+        count(SLICE_WORK / 6)
         leaf = None
         if status == conditioning.LEAF:
             yield from eliminator.send_messages()

@@ -22,6 +22,7 @@ from anytime_mpe.inference.sums.repeated import (
 )
 from anytime_mpe.inference.task import Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints, read_only
 from anytime_mpe.kernels.network import positions_of
 from anytime_mpe.solvers.sum_product import CONVERGED_DOUBT, sweeps
@@ -76,6 +77,7 @@ def _by_circuit(circuit: CompiledModel, problem: Problem, retracted: Ints) -> Sl
             weights = circuit.weights_of(findings)[None].repeat(len(own), axis=0)
             weights[entries] = 0.0
         values, scores = circuit.posteriors_of_many(observed, weights)
+        count(len(own) * circuit.terms)
         marginals[entries[1]], score = values[entries], score + scores.sum()
     return marginals if math.isfinite(score) else None
 

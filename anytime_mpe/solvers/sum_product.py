@@ -12,6 +12,7 @@ from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.sums.relevance import relevant
 from anytime_mpe.inference.task import Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.inference.work import count_part, count_pass
 from anytime_mpe.jit import Floats
 from anytime_mpe.kernels.network import Network, starts_of
 from anytime_mpe.kernels.sums import sum_product
@@ -44,6 +45,7 @@ class SumProduct:
                 if peaks.min(initial=0.0) == -np.inf or scales.min(initial=0.0) == -np.inf:
                     yield IMPOSSIBLE
                     return
+                count_pass(net, slots=35, calls=30)
                 beliefs = 10 ** scaling.below_peaks(net, messages.beliefs)
                 terms = scaling.log10_sums(net, messages.beliefs).sum()
                 bethe = net.constant + scales.sum() + messages.totals[LOG10_EVIDENCE] + terms
@@ -67,6 +69,7 @@ def _scale(net: Network, messages: Messages, scales: Floats) -> Sliced[None]:
     done = 0
     while done < len(scales):
         done = sum_product.scale_tables(net, messages.potentials, scales, done, SLICE_WORK)
+        count_part(net, entries=5, slots=10)
         yield
 
 
@@ -77,6 +80,7 @@ def _sweep(net: Network, messages: Messages, sweep: int) -> Sliced[bool]:
     messages.totals[:], done = 0.0, 0
     while done < len(tables):
         done = sum_product.update_tables(net, messages, tables, step, done, SLICE_WORK)
+        count_part(net, entries=6, slots=50)
         yield
     return bool(messages.totals[CHANGE] < CONVERGED)
 

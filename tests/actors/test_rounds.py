@@ -1,5 +1,6 @@
 """A query that is limited by work takes one course, whatever happens around it."""
 
+import itertools
 import time
 
 import numpy as np
@@ -63,6 +64,26 @@ def test_solvers_that_count_nothing_share_at_the_same_points_at_any_speed(engine
     assert course(first) == course(run(a=0.002, b=0.0))
     assert {entry.solver for entry in first.trace} == {"a", "b"}
     assert 60 * UNCOUNTED_SLICE <= first.work <= 63 * UNCOUNTED_SLICE
+
+
+class Counting:
+    def search(self, task):
+        for slices in itertools.count(1):
+            task.count(10 * UNCOUNTED_SLICE)
+            yield Progress(log10_upper_bound=-slices)
+
+
+def test_a_solver_may_count_its_own_work(engine):
+    solvers = team(a=Counting(), b=Counting())
+    result = engine.solve(COINS, portfolio=solvers, work=1200 * UNCOUNTED_SLICE)
+    assert result.log10_upper_bound == -60
+
+
+@pytest.mark.parametrize("name", sorted({*mpe.solver_names("posteriors"), *mpe.solver_names()}))
+def test_a_solver_takes_the_same_course_twice(engine, name):
+    ask = engine.solve if name in mpe.solver_names() else engine.posteriors
+    first, again = (ask(glass(), work=3e7, solvers=[name]) for _ in range(2))
+    assert first.repeatable and course(first) == course(again)
 
 
 def test_the_seed_matters(engine):

@@ -149,3 +149,13 @@ def test_a_uai_result_lists_the_states(run):
         "10",
         *map(str, strict(done.out)["states"]),
     ]
+
+
+def test_work_gives_the_same_answer_twice_unless_the_deadline_comes_first(run):
+    command = ("solve", "examples/plant.bif.gz", "--solver", "tabu", "--json", "-q", "--work")
+    first, again = (json.loads(run(*command, "2e7").out) for _ in range(2))
+    late = run(*command, "1e12", "-t", "50ms")
+
+    assert first["repeatable"] and first["work_limit"] == 2e7
+    assert (first["states"], first["work"]) == (again["states"], again["work"])
+    assert json.loads(late.out)["timed_out"] and "The deadline came first" in late.err

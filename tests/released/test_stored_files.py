@@ -71,6 +71,7 @@ def test_a_result_starts_a_query_and_its_fields_are_still_written(run, versions)
 
     assert result["trace"][0]["solver"] == "start"
     assert stored.keys() <= result.keys()
+    assert stored["trace"][0].keys() <= result["trace"][0].keys()
     for field in ("status", "assignment", "states", "log10_prob", "log10_posterior"):
         assert result[field] == pytest.approx(stored[field])
 

@@ -90,3 +90,15 @@ def test_a_bad_question_is_refused(client, path, question, message):
 def test_solvers_are_listed_by_question(client):
     assert "sum-tree" in client.get("/solvers?question=posteriors").json()
     assert "sum-tree" not in client.get("/solvers").json()
+
+
+@pytest.mark.parametrize("route", ["/solve", "/posteriors"])
+def test_work_gives_the_same_answer_twice(client, route):
+    question = {"model": "tangle", "work": 2e7, "seed": 3}
+
+    first, again = (client.post(route, json=question).json() for _ in range(2))
+
+    assert first["repeatable"] and (first["seed"], first["work_limit"]) == (3, 2e7)
+    for field in ("work", "assignment", "probabilities"):
+        assert first.get(field) == again.get(field)
+    assert client.post(route, json=question | {"work": 0}).status_code == 422

@@ -12,6 +12,7 @@ from anytime_mpe.inference.simplify.pipeline import simplify
 from anytime_mpe.inference.simplify.reduction import Reduction, restrict
 from anytime_mpe.inference.slicing import copy_into
 from anytime_mpe.inference.task import Progress, Sliced, Task
+from anytime_mpe.inference.work import count, count_part
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.kernels.bounds import cost_shifting
 from anytime_mpe.kernels.bounds.cost_shifting import BACKWARD, EVENLY, FORWARD, Shifted
@@ -91,6 +92,7 @@ class CostShifter:
                 if done:
                     yield
                 done = cost_shifting.ascend(net, self._shifted, direction, floor, done, SLICE_WORK)
+                count(min(self.sweep_work, SLICE_WORK) / 2)
             self._normalised = True
         self.bound = min(self.bound, float(self._shifted.constant[0]))
 
@@ -105,6 +107,7 @@ class CostShifter:
             variable = cost_shifting.decode_forward(
                 net, states, scores, terms, variable, SLICE_WORK
             )
+            count_part(net, entries=1, slots=20)
         return states
 
     def prune(self) -> Sliced[bool]:

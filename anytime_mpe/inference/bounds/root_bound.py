@@ -6,6 +6,7 @@ from anytime_mpe.inference.bounds.cost_shifting import CostShifter, shift_costs,
 from anytime_mpe.inference.simplify.lifting import is_settled
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Task
+from anytime_mpe.inference.work import count
 
 
 def root_bound(
@@ -18,6 +19,7 @@ def root_bound(
     root = yield from task.workspace.once(
         "root bound", _shift_at_root(Task(task.workspace), reduction)
     )
+    count(0)  # or a solver that finds it done would count a whole slice
     yield Progress(log10_upper_bound=root.bound)
     return None if is_settled(task, root.bound) else root
 

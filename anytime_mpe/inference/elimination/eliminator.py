@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from anytime_mpe.inference import work
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.jit import Flags, Floats, Ints
@@ -31,6 +32,7 @@ class Eliminator:
         self._largest_domain = int(net.sizes.max(initial=2))
         self.layout = self._new_layout(1)
         self.scratch = self._new_scratch(32)
+        work.count_pass(net, calls=20)
 
     @property
     def totals(self) -> Any:
@@ -66,10 +68,12 @@ class Eliminator:
                 self.net, order, states, others, layout, count, SLICE_WORK
             ):
                 yield
+            work.count_pass(self.net, calls=5)
             if summed is not None:
                 layout.buckets["summed"][: len(order)] = summed[order]
             while not (status := buckets.lay_out_messages(layout, count, float(limit), SLICE_WORK)):
                 yield
+            work.count(min(110 * self.totals["views"], SLICE_WORK))
             if status == buckets.FINISHED:
                 return
             growth *= 3
@@ -87,7 +91,11 @@ class Eliminator:
             self.scratch = self._new_scratch(2 * int(totals["most_members"]))
         self.scratch.cursor.fill(0)
         values, layout = self.net.values, self.layout
-        while messages.send_messages(values, layout, self.messages, self.scratch, SLICE_WORK) < 0:
+        while True:
+            left = messages.send_messages(values, layout, self.messages, self.scratch, SLICE_WORK)
+            work.count(0.35 * (SLICE_WORK - left))
+            if left >= 0:
+                return
             yield
 
     def marginals(self) -> Sliced[Floats]:
@@ -102,7 +110,10 @@ class Eliminator:
         while not marginals.send_beliefs(
             net.values, layout, self.messages, self.scratch, copies, by_rank, SLICE_WORK
         ):
+            work.count(0.3 * SLICE_WORK)
             yield
+        work.count(0.5 * min(self.totals["work"], SLICE_WORK))
+        work.count_pass(net, calls=8)
         by_state[positions_of(net, self.order)] = by_rank
         return by_state
 
@@ -121,6 +132,9 @@ class Eliminator:
             choices,
             np.empty(self._largest_domain),  # its own, since threads lift answers at once
             self.rng,
+        )
+        work.count(
+            130 * self._count + 6 * len(self.layout.unary) * self._count / len(self.layout.buckets)
         )
         return choices
 

@@ -1,14 +1,15 @@
 """The k best assignments of an exact elimination, by Lawler's partition of the search space."""
 
 import heapq
+import itertools
 from collections.abc import Callable
-from itertools import count
 
 import numpy as np
 
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Ints
 from anytime_mpe.kernels.elimination.decoding import find_regrets
 
@@ -28,13 +29,14 @@ def rank_assignments(
     rank_of_state = np.arange(ranks).repeat(buckets["size"])
     regrets = np.empty(len(rank_of_state))
     first_open = int(buckets["size"][buckets["summed"]].sum())
-    serial = count()
+    serial = itertools.count()
     waiting: list[tuple[float, int, int, Ints]] = []
     loss, open_states, choices = 0.0, len(regrets), eliminator.decode()
     ranking = [(lift(choices), loss)]
     with memory.reserve(top_k * (8 * (ranks + len(ranking[0][0])) + 500)):
         while (wanted := top_k - len(ranking)) > 0:
             find_regrets(net.values, eliminator.layout, eliminator.messages, choices, regrets)
+            count(50 * len(regrets) + 20_000)
             cheapest = first_open + np.argsort(regrets[first_open:open_states])[:wanted]
             for state in cheapest[regrets[cheapest] < np.inf].tolist():
                 heapq.heappush(waiting, (loss + regrets[state], next(serial), state, choices))

@@ -9,6 +9,7 @@ import numpy as np
 from anytime_mpe.inference.elimination.annealing import OrderAnnealer
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count, count_pass
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.elimination import min_fill
 from anytime_mpe.kernels.elimination.min_fill import Graph, Rule
@@ -45,21 +46,22 @@ class Orderer:
     """Orders sets of one network's variables, reusing its buffers."""
 
     def __init__(self, net: Network, memory: MemoryBudget, seed: int = 0) -> None:
-        count = len(net.sizes)
+        nodes = len(net.sizes)
         self._net = net
         self._memory = memory
         self._graph = Graph(
-            nodes=memory.empty(count, min_fill.NODE, extra=96 * count),
+            nodes=memory.empty(nodes, min_fill.NODE, extra=96 * nodes),
             run=np.zeros(1, min_fill.RUN),
-            neighbours=memory.empty(40 * count + 8 * len(net.slot_variable), np.int64),
-            node_of=np.zeros(count, np.int64),
-            stale=np.empty(count, np.int64),
-            keys=np.empty(2 * count),
-            winners=np.zeros(2 * count, np.int64),
-            order=np.empty(count, np.int64),
+            neighbours=memory.empty(40 * nodes + 8 * len(net.slot_variable), np.int64),
+            node_of=np.zeros(nodes, np.int64),
+            stale=np.empty(nodes, np.int64),
+            keys=np.empty(2 * nodes),
+            winners=np.zeros(2 * nodes, np.int64),
+            order=np.empty(nodes, np.int64),
             rng=random_state(seed),
         )
         self.slices = 0
+        count_pass(net, calls=20)
 
     @property
     def cost(self) -> float:
@@ -106,6 +108,8 @@ class Orderer:
                 while not (status := min_fill.eliminate_nodes(graph, allowance, rule, slice_work)):
                     self.slices += 1
                     yield
+            count_pass(net, calls=5)
+            count(1.5 * min(self.work, slice_work))
             if status == min_fill.FINISHED:
                 return variables[graph.order[: self.eliminated]]
             if status == min_fill.TOO_COSTLY:

@@ -9,6 +9,7 @@ from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.simplify.lifting import offer
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Sliced, Task
+from anytime_mpe.inference.work import count, count_part
 from anytime_mpe.kernels.local.grafting import SEED, graft, new_grafting, rebuild_slice
 from anytime_mpe.kernels.local.landscape import SLICE_WORK, Landscape
 from anytime_mpe.kernels.local.walk import BEST, CHANGED, CURSOR, SCORE, Gains, new_walk
@@ -40,6 +41,7 @@ class GraftingWalk:
         while self.walk.counts[CURSOR]:
             yield
             rebuild_slice(self._net, self._land, self.walk, gains, SLICE_WORK)
+        count_part(self._net, slots=30)
         if self.walk.totals[BEST] == -math.inf:
             self.walk.totals[BEST] = self.walk.totals[SCORE]
 
@@ -83,6 +85,7 @@ class GraftingWalk:
             while grafting.counts[SEED] < len(self.walk.states):
                 yield
                 work += graft(self._net, self._land, self.walk, grafting)
+            count(3 * min(work, SLICE_WORK))
             self._work_until_graft = SEARCH_PER_GRAFT * work
         if self._work_until_report > 0:
             return None

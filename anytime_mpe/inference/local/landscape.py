@@ -8,6 +8,7 @@ import numpy as np
 from anytime_mpe.inference.problem import CacheKey, PackedModel
 from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count_part, count_pass
 from anytime_mpe.jit import Floats, Ints, read_only
 from anytime_mpe.kernels.local.landscape import UNSET, Ancestry, Landscape, widen_ranges
 from anytime_mpe.kernels.network import Network, score
@@ -28,6 +29,7 @@ _RANGES, _OWNERS = CacheKey[Ranges](), CacheKey[Ints]()
 
 def pause_if_large(net: Network) -> Sliced[None]:
     """End the slice after NumPy passes over a large network."""
+    count_pass(net, slots=4, calls=15)
     if len(net.slot_variable) + len(net.unary) > LARGE:
         yield
 
@@ -47,6 +49,7 @@ def table_ranges(net: Network) -> Sliced[Ranges]:
             yield
         table = int(net.table_start.searchsorted(entry, "right")) - 1
         entry = widen_ranges(net, table, entry, lowest, highest)
+        count_part(net, entries=1, slots=2)
     all_zero = highest == -np.inf
     lowest[all_zero] = highest[all_zero] = 0.0
     yield from pause_if_large(net)

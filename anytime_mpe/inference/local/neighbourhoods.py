@@ -8,6 +8,7 @@ from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import Orderer
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Flags, Ints
 from anytime_mpe.kernels.elimination.min_fill import Rule
 from anytime_mpe.kernels.local.regions import grow_region, score_region
@@ -40,12 +41,14 @@ class Neighbourhoods:
 
     def region(self, states: Ints, size: int, rivals: int = 1, centre: int = -1) -> Ints:
         """Up to ``size`` connected variables, nearest to their centre first."""
+        count(10_000 + 200 * min(size, len(states)))
         region = np.empty(min(size, len(states)), np.int64)
         return region[
             : grow_region(self.net, states, centre, rivals, region, self._inside, self._rng)
         ]
 
     def score(self, states: Ints, region: Ints) -> float:
+        count(6_000 + 100 * len(region))
         return score_region(self.net, states, region, self._counted)
 
     def eliminate(

@@ -20,6 +20,7 @@ from anytime_mpe.inference.local.landscape import (
 )
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.task import Progress, Sliced, Task, Tries
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints, read_only
 from anytime_mpe.kernels.local import restart_loop
 from anytime_mpe.kernels.local.landscape import Ancestry, Landscape
@@ -150,6 +151,11 @@ class Runner:
         start = counts[restart_loop.START_WORK] / counts[restart_loop.STARTS]
         return float(start * self.flips / counts[restart_loop.STEP_WORK])
 
+    @property
+    def _work(self) -> int:
+        counts = self._loop.counts
+        return int(counts[restart_loop.START_WORK] + counts[restart_loop.STEP_WORK])
+
     def advance(self, restarts: Restarts, most_tries: int = LOG_LENGTH) -> Tries | None:
         """Work for a slice, and return the tries that ended in it."""
         cutoff = UNLIMITED if restarts.kind == "never" else min(int(restarts.flips), UNLIMITED)
@@ -159,7 +165,9 @@ class Runner:
             cutoff = max(len(self.land.free), LEAST_LUBY_UNIT)
         loop = self._loop
         params = self._params._replace(luby=luby, cutoff=cutoff, hedge=hedge)
+        before = self._work
         run_tries(*self._arguments, params, loop._replace(flips=loop.flips[:most_tries]))
+        count(2.2 * (self._work - before))
         ended = loop.counts[restart_loop.LOGGED]
         if not ended:
             return None

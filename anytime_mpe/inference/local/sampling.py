@@ -15,6 +15,7 @@ from anytime_mpe.inference.local.landscape import (
 from anytime_mpe.inference.local.restarting import UNLIMITED
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.task import Progress, Task
+from anytime_mpe.inference.work import count
 from anytime_mpe.kernels.local.ants import BEST, SAMPLES, Colony, ColonyParams, send_ants
 from anytime_mpe.kernels.local.landscape import SLICE_WORK
 from anytime_mpe.kernels.random import random_state
@@ -66,4 +67,5 @@ def sample(
     samples = samples if len(land.free) else 1
     while colony.counts[SAMPLES] < samples:
         send_ants(net, land, ancestry, params, colony, samples)
+        count(2 * SLICE_WORK)
         yield colony

@@ -8,6 +8,7 @@ import numpy as np
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.noisy.marginal_map import Found, best_causes
 from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Flags, Ints, ReadInts, read_only
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.noisy import walk as walking
@@ -54,6 +55,7 @@ def best_explanations(
                 yield None
                 states = walk.best.copy()
                 walking.settle_leaves(noisy, net, is_free_leaf, states)
+                count(20_000 + 10 * len(noisy.parent))
                 if (score := full_score(noisy, net, states)) > best.log10_score:
                     best = best._replace(states=states, log10_score=score)
             score, bound = best.log10_score, best.log10_upper_bound
@@ -67,6 +69,7 @@ def best_explanations(
                 best = best._replace(log10_upper_bound=found.log10_upper_bound)
                 yield None
             improved = walking.advance(noisy, net, walk, SLICE_WORK)
+            count(10 * SLICE_WORK)
 
 
 def _without_likelihoods(net: Network, variables: Flags) -> Network:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Ints, ReadInts, read_only
 from anytime_mpe.kernels.network import Network, starts_of
 from anytime_mpe.kernels.noisy import branching, first_choice, two_layers
@@ -161,4 +162,5 @@ def _search(layers: TwoLayers, kept: Kept) -> Iterator[float]:
     cursor, trail = np.zeros(2, np.int64), np.empty(states, np.int64)
     tree = branching.Tree(cursor, trail, taken, marks, np.full(causes + 1, bound), choice, gains)
     while (bound := branching.search(layers, relaxed, tree, kept, SLICE_WORK)) > -math.inf:
+        count(3 * SLICE_WORK)
         yield bound

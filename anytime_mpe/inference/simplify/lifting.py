@@ -6,6 +6,7 @@ from functools import partial
 from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Task
+from anytime_mpe.inference.work import count_pass
 from anytime_mpe.jit import Ints
 from anytime_mpe.kernels.network import score
 
@@ -16,6 +17,8 @@ def lifted_progress(
     task: Task, reduction: Reduction, states: Ints | None, bound: float = math.inf
 ) -> Progress:
     """Lifts ``states`` only if they beat the best answer, since lifting takes time."""
+    if states is not None:
+        count_pass(reduction.net, slots=10)
     best = task.best.log10_prob
     if states is not None and score(reduction.net, states) > best + tolerance(best) / 100:
         return Progress(reduction.lift(states), bound)

@@ -9,6 +9,7 @@ from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.simplify.reduction import Reduction, restrict, without
 from anytime_mpe.inference.slicing import copy_into
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count_pass
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.network import Network, build_network, starts_of
 
@@ -46,6 +47,7 @@ def eliminate(
     net = reduction.net
     if not len(cheap):
         return reduction
+    count_pass(net, slots=10, calls=10)
     variables = np.arange(len(net.sizes))
     is_cheap = np.zeros(len(variables), np.bool_)
     is_cheap[cheap] = True
@@ -56,6 +58,7 @@ def eliminate(
     yield from eliminator.send_messages()
     yield
     extended = yield from _with_messages(eliminator, len(cheap), memory)
+    count_pass(net, slots=50, calls=10)
     unary, dropped = without(extended, net.unary, is_cheap)
     steps = (*reduction.steps, _Elimination(eliminator, len(cheap)))
     return (yield from restrict(Reduction(extended, steps), unary, memory, dropped=dropped))

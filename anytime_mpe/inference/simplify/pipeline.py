@@ -8,6 +8,7 @@ from anytime_mpe.inference.problem import CacheKey, Problem
 from anytime_mpe.inference.simplify.partial_elimination import cheap_allowance, eliminate
 from anytime_mpe.inference.simplify.reduction import Reduction, restrict, without
 from anytime_mpe.inference.task import Sliced, Task
+from anytime_mpe.inference.work import count_part, count_pass
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.simplify import consistency
@@ -109,6 +110,8 @@ def propagate_zeros(net: Network, unary: Floats, tables: Ints) -> Sliced[bool]:
     propagation = consistency.start_propagation(net, unary, tables)
     while not (status := consistency.propagate(net, propagation, SLICE_WORK)):
         yield
+    count_part(net, entries=2, slots=10)
+    count_pass(net, calls=10)
     return status == consistency.CONSISTENT
 
 
@@ -144,6 +147,7 @@ def _undominated(net: Network) -> Sliced[tuple[Floats, Ints] | None]:
     variable = 0
     while variable < len(net.sizes):
         variable = find_dominated(net, replacement, totals, terms, variable, SLICE_WORK)
+        count_part(net, entries=5, slots=30)
         yield
     unary = np.where(replacement < 0, net.unary, -np.inf)
     if not (yield from propagate_zeros(net, unary, consistency.tables_with_zeros(net))):

@@ -7,6 +7,7 @@ import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count, count_part, count_pass
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.network import Network, build_network, starts_of
 from anytime_mpe.kernels.simplify import restriction
@@ -61,6 +62,7 @@ class Restriction:
     new_state: Ints  # by old state
 
     def lift(self, states: Ints) -> Ints:
+        count(15_000 + 60 * len(self.survivors.fixed_state))
         lifted = self.survivors.fixed_state.copy()
         lifted[self.kept] = self.survivors.old_state[self.survivors.state_start[:-1] + states]
         return lifted
@@ -120,6 +122,7 @@ def _restrict(
     if step is None:
         return None
     survivors = step.survivors
+    count_pass(net, slots=30, calls=50)
     tables = len(net.table_start) - 1
     merging = restriction.start_merging(net)
     entries = restriction.choose_hosts(
@@ -137,11 +140,13 @@ def _restrict(
         table = restriction.copy_tables(
             net, survivors, merging, values, new_unary, scratch, table, SLICE_WORK
         )
+        count_part(net, entries=2, slots=30)
         yield
     fixed = (net.state_start[:-1] + survivors.fixed_state)[survivors.new_variable < 0]
     constant = net.constant + new_unary[-1] + unary[fixed].sum()
     if constant == -np.inf:
         return None
+    count_pass(net, slots=15, calls=30)
     slot_start, slot_variable, table_start = _host_tables(merging, entries)
     smaller = build_network(
         survivors.sizes,

@@ -1,9 +1,9 @@
 """Each test's outcomes, and its entropy given the faults: by enumeration, or from samples."""
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Generator
-from itertools import count, product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from anytime_mpe.inference.simplify.pipeline import propagate_zeros, zero_tables
 from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.sums.repeated import Part, cases_at_once, leaves_among
 from anytime_mpe.inference.task import Beliefs, Sliced
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.elimination.min_fill import Rule
 from anytime_mpe.kernels.network import Network, positions_of
@@ -80,6 +81,7 @@ def group_tests(
         own = tests[first : first + step]
         rows = np.zeros((len(own), len(faults)), np.bool_)
         find_borders(net, leaves, known, needed, column, own, rows.ravel(), *scratch)
+        count(5 * len(own) * len(net.slot_variable))
         if (rows @ np.log2(net.sizes[faults])).max() > math.log2(most_states):
             return None
         for test, row in zip(own.tolist(), rows, strict=True):
@@ -106,7 +108,7 @@ def enumerate_faults(
         states = part.fixed.copy()
         states[border] = 0
         rest = order[states[order] < 0]
-        for joint in product(*map(range, part.net.sizes[border].tolist())):
+        for joint in itertools.product(*map(range, part.net.sizes[border].tolist())):
             states[border] = joint
             if (total := (yield from part.sum(rest, states))) > -math.inf:
                 marginals = yield from part.marginals(states)
@@ -133,6 +135,7 @@ def enumerate_by_circuit(
             if findings.likelihoods:
                 weights = circuit.weights_of(findings)[None].repeat(len(cases), axis=0)
             values, scores = circuit.posteriors_of_many(observed, weights)
+            count(len(cases) * circuit.terms + 50_000)
             if np.isnan(scores).any():
                 return None
             outcomes.add(own, values.ravel(), 10 ** (scores - evidence))
@@ -202,7 +205,7 @@ def sample_faults(
     inner = _Blocks(part, free & ~part.known, INNER_BITS, memory, seed + 1)
     states, rng, row = start.copy(), random_state(seed), np.empty(net.sizes.max())
     outcomes, due = Outcomes(net, question.targets), 4.0
-    for samples in count(1 - BURN_IN):
+    for samples in itertools.count(1 - BURN_IN):
         for order in (yield from outer.sweep()):
             yield from above.send_messages(order, states)
             above.draw(states, rng)

@@ -9,6 +9,7 @@ from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count, count_pass
 from anytime_mpe.jit import Flags, Floats, Ints, read_only
 from anytime_mpe.kernels.exact.lanes import LANES
 from anytime_mpe.kernels.network import Network, build_network, score_fixed, starts_of
@@ -75,6 +76,7 @@ class Part:
         own, order = self.eliminator, self.eliminator.order
         draw = Draw(read_only(order.view()), np.zeros_like(order), states, self._scores, rng)
         draw_once(own.net, own.layout, own.messages, draw)
+        count_pass(own.net, slots=15, calls=5)
 
     def marginals(self, states: Ints, fixed_weight: float = 1.0) -> Sliced[Floats]:
         """By state, the inner variables' posteriors in the last sum, which was above zero."""
@@ -82,6 +84,7 @@ class Part:
         is_fixed = self.inner.copy()
         is_fixed[self.eliminator.order] = False
         fixed = is_fixed.nonzero()[0]
+        count_pass(self.net, slots=5, calls=10)
         marginals[self.net.state_start[fixed] + states[fixed]] = fixed_weight
         return marginals
 
@@ -94,11 +97,14 @@ class Part:
         """Complete ``marginals`` wherever ``states`` has the ``given`` variables that matter."""
         problem, known = self.problem, np.where(self.known, states, -1)
         pass_down(problem.net, problem.packed.probabilities, self.hanging, known, marginals)
+        count_pass(problem.net, entries=2, slots=10, calls=3)
 
 
 def small_circuit(problem: Problem, memory: MemoryBudget) -> CompiledModel | None:
     """The model's circuit, if a pass through it is quicker than setting up a sum."""
     circuit = compile_model(problem.packed, sums=True, memory=memory)
+    if circuit:
+        count(50 * circuit.terms)
     return circuit if circuit and circuit.terms <= MOST_TERMS else None
 
 

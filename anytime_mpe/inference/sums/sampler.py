@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from anytime_mpe.inference import work
 from anytime_mpe.inference.elimination.eliminator import SLICE_WORK, Eliminator
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.sums.relevance import RelevantPart
@@ -68,9 +69,11 @@ class Sampler:
                 yield
             now = min(at_once, count - done)
             draw_samples(model, net, layout, messages, draw, self._tally, weighted, now)
+            work.count(now * self.work_per_draw / 3)
 
     def marginals(self, own: Floats | None = None) -> Floats:
         """By state of the model. The part's ``own`` marginals, if given, replace its counts."""
+        work.count_pass(self._part.problem.net, calls=35)
         part, counts = self._part, self._tally.counts
         lifted = part.lift(counts[part.restriction.positions] if own is None else own)
         return np.where(part.barren.repeat(part.problem.net.sizes), counts, lifted)
