@@ -16,18 +16,18 @@ MOST_BY_DEFAULT = 8
 def worker_count(workers: int | None) -> int:
     """``workers``, checked; or one for each core that this process may use, up to eight."""
     if workers is None:
-        return min(_usable_cpus(), MOST_BY_DEFAULT)
+        return min(usable_cpus(), MOST_BY_DEFAULT)
     return check_count("workers", workers, 1, MOST_WORKERS)
 
 
 def whole_cores(quota: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
     """The threads that can run at full speed: no hyperthread, and none past a container's quota."""
-    cores = min(_usable_cpus(), psutil.cpu_count(logical=False) or MOST_WORKERS)
+    cores = min(usable_cpus(), psutil.cpu_count(logical=False) or MOST_WORKERS)
     with suppress(OSError, ValueError):  # no such file, or its limit is "max"
         allowed, period = map(int, quota.read_text().split())
         cores = min(cores, allowed // period)
     return max(cores, 1)
 
 
-def _usable_cpus() -> int:
+def usable_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

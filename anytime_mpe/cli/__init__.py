@@ -21,6 +21,7 @@ from anytime_mpe.cli import (
     diagnose,
     evaluate,
     inspect,
+    node,
     posteriors,
     precompile,
     serve,
@@ -53,6 +54,7 @@ app.command()(convert.convert)
 app.command()(compare.compare)
 app.command()(tune.tune)
 app.command()(train.train)
+app.command()(node.node)
 app.command()(precompile.precompile)
 
 

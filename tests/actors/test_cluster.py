@@ -4,7 +4,7 @@ import importlib
 import os
 import socket
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
@@ -108,24 +108,68 @@ def test_both_nodes_work_each_with_its_own_memory(cluster, engine):
     assert ask(engine, lambda task: task.memory.available) == [60 * 2**20] * 2
 
 
-def test_too_few_free_cpus_is_an_error(cluster, engine, nodes, monkeypatch):
+def test_missing_cpus_are_asked_for_and_then_an_error(cluster, engine, nodes, monkeypatch, caplog):
     monkeypatch.setattr(nodes, "FREE_CPU_SECONDS", 0.0)
+    monkeypatch.setenv("ANYTIME_MPE_CPU_WAIT", "0.5")
 
     with pytest.raises(InputError, match="free CPUs, and 5 are needed"):
         Engine(5, ray=cluster.address)
+
+    assert "waiting up to 0.5 s" in caplog.text
+    [asked] = nodes.ray.util.placement_group_table().values()
+    assert (list(asked["bundles"].values()), asked["state"]) == ([{"CPU": 1}] * 5, "REMOVED")
 
 
 @pytest.mark.parametrize(
     ("on_node", "message"), [(None, "not installed on"), (("0.0.1", "abc"), "anytime-mpe 0.0.1")]
 )
 def test_a_node_with_another_package_is_an_error(engine, nodes, monkeypatch, on_node, message):
-    driver, ours = os.getpid(), nodes._fingerprinter("anytime_mpe")()
+    driver, ours = os.getpid(), nodes.fingerprinter()()
     monkeypatch.setattr(
-        nodes, "_fingerprinter", lambda _: lambda: ours if os.getpid() == driver else on_node
+        nodes, "fingerprinter", lambda: lambda: ours if os.getpid() == driver else on_node
     )
 
     with pytest.raises(InputError, match=message):
         Engine(1, ray="auto")
+
+
+def test_a_late_node_with_another_package_gets_no_work(cluster, engine, nodes, monkeypatch, caplog):
+    pool = importlib.import_module("anytime_mpe.actors.hosts.on_ray.worker_pool")
+    good, late = sorted(
+        nodes._usable_nodes(), key=lambda n: "node:__internal_head__" not in n["Resources"]
+    )
+    listed, other, ours = [good], cluster.raylets[1], nodes.fingerprinter()()
+    monkeypatch.setattr(nodes, "_usable_nodes", lambda: listed)
+    monkeypatch.setattr(
+        nodes, "fingerprinter", lambda: lambda: ("0.0.1", "abc") if os.getppid() == other else ours
+    )
+
+    def is_so(free_cpus):
+        workers.check()
+        assert len(workers.roster()) <= 1
+        return workers.roster() and nodes.ray.available_resources().get("CPU", 0) == free_cpus
+
+    # Each node has one CPU left, so Ray puts a worker on the one that we have not yet seen.
+    with (
+        closing(nodes.Nodes(2)) as known,
+        closing(pool.WorkerPool(2, known, None, print)) as workers,
+    ):
+        workers.wait_until_ready()
+        eventually(lambda: is_so(free_cpus=0))
+        listed.append(late)
+        eventually(lambda: is_so(free_cpus=1))
+
+        assert list(known.ready) == [good["NodeID"]]
+        assert "anytime-mpe 0.0.1" in caplog.text and "It gets no work" in caplog.text
+
+
+def test_another_version_of_ray_is_named(cluster, engine, nodes, monkeypatch):
+    head = importlib.import_module("anytime_mpe.actors.hosts.on_ray.runtime.head")
+    theirs = nodes.ray.__version__
+    monkeypatch.setattr(nodes.ray, "__version__", "2.0.0")
+
+    with pytest.raises(InputError, match=f"runs Ray {theirs} .* this machine has Ray 2.0.0"):
+        head.reach_head(cluster.address)
 
 
 def test_jobs_run_with_the_users_solvers(cluster, engine):

@@ -25,8 +25,10 @@ class Route(Protocol):
 class Host(Route, Protocol):
     """The route to a meta-reasoner, and the keeper of its actors."""
 
-    workers: int
     packed: PackedModels  # in the caller's process
+
+    @property
+    def workers(self) -> int: ...
 
     def check(self) -> None:
         """Replace actors that hang or have died. The engine calls this every `CHECK_SECONDS`."""

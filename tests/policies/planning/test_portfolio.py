@@ -1,11 +1,7 @@
-import json
 from collections import Counter
-from importlib.util import find_spec
 from pathlib import Path
 
-import jsonschema
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,13 +24,6 @@ def test_a_shipped_portfolio_finds_the_optimum(path):
 
     assert result.log10_prob == pytest.approx(best) and not result.faults
     assert set().union(*result.plan.lineups) == set(load_portfolio(path).solvers)
-
-
-def test_the_cluster_example_fits_rays_schema():
-    schema = Path(find_spec("ray").origin).parent / "autoscaler" / "ray-schema.json"
-    config = yaml.safe_load((CONFIGS / "cluster.yaml").read_text())
-
-    assert not list(jsonschema.Draft7Validator(json.loads(schema.read_text())).iter_errors(config))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

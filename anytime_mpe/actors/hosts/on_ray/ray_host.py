@@ -87,18 +87,17 @@ class RayHost:
         with ExitStack() as undo:
             connection = Connection(where, cpus=worker_count(workers) + 2)
             undo.callback(connection.close)
-            if connection.is_private:
-                self.workers, cpus = worker_count(workers), 0
-            else:
-                self.workers, cpus = nodes.claim_cpus(workers), 1
-                nodes.prepare_nodes()
-                connection.note_engine_cpus(self.workers)
+            cluster = None if connection.is_private else nodes.Nodes(workers)
+            size = cluster.cpus if cluster else worker_count(workers)
+            if cluster:
+                undo.callback(cluster.close)
+                connection.note_engine_cpus(size)
             self._node = ray.get_runtime_context().get_node_id()
             # Starting a meta-reasoner takes longer than most deadlines, so a spare stands by.
             self._meta, self._spare = self._new_meta(), self._new_meta()
             undo.callback(kill, self._meta)
             undo.callback(lambda: kill(self._spare))
-            self._workers = WorkerPool(self.workers, cpus, memory_limit, self._post)
+            self._workers = WorkerPool(size, cluster, memory_limit, self._post)
             undo.callback(self._workers.close)
             self._workers.wait_until_ready()
             greetings = [self._meta.deliver.remote(self._outbox), self._spare.deliver.remote([])]
@@ -112,6 +111,10 @@ class RayHost:
         ]
         for thread in self._threads:
             thread.start()
+
+    @property
+    def workers(self) -> int:
+        return len(self._workers)
 
     def submit(self, request: Request, model: Model, publish: Callable[[Estimate], None]) -> None:
         if not ray.is_initialized():

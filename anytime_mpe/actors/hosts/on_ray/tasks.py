@@ -1,14 +1,14 @@
 """Jobs as Ray tasks."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
-from time import monotonic
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import GetTimeoutError, RayError, TaskUnschedulableError
 
 from anytime_mpe.actors.cores import MOST_WORKERS, worker_count
 from anytime_mpe.actors.hosts.on_ray import nodes
@@ -19,7 +19,8 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.policies.jobs import NODE_VARIABLE, WithCommon
 
 RETRIES = 5
-COUNT_SECONDS = 1.0
+
+_log = logging.getLogger("anytime_mpe")
 
 
 def _run_job(job: Any, item: Any, *common: Any) -> tuple[Any, Exception | None]:
@@ -35,9 +36,10 @@ class RayTasks:
     def __init__(self, where: str, workers: int | None, cores: int) -> None:
         self._calls: set[Any] = set()
         self._lock = threading.Lock()
-        self._is_cancelled = False
+        self._cancelled = threading.Event()
         self._common: tuple[Any, Any] = (None, None)  # the latest, and its place in the store
-        self._cores, self._counted_at = cores, monotonic()
+        self._cores = cores
+        self._cluster: nodes.Nodes | None = None
         self._follows_cluster = False
         with ExitStack() as undo:
             connection = Connection(where, cpus=worker_count(workers) * cores)
@@ -48,10 +50,10 @@ class RayTasks:
                 # The program's own engine may hold every CPU, so the jobs take turns with it.
                 self._workers, cpus = workers or connection.engine_cpus // cores, 0
             else:
-                claimed = nodes.claim_cpus(workers and workers * cores)
-                self._workers, cpus = max(claimed // cores, 1), cores
+                self._cluster = nodes.Nodes(workers, cores)
+                undo.callback(self._cluster.close)
+                self._workers, cpus = max(self._cluster.cpus // cores, 1), cores
                 self._follows_cluster = workers is None
-                nodes.prepare_nodes()
                 if not self._places():
                     raise InputError(f"No node of the Ray cluster has the {cores} CPUs of one run.")
             task = ray.remote(num_cpus=cpus, scheduling_strategy="SPREAD", max_retries=RETRIES)
@@ -61,9 +63,8 @@ class RayTasks:
     @property
     def workers(self) -> int:
         """By default it grows with the cluster. Ray holds back a job until its CPUs are free."""
-        if self._follows_cluster and monotonic() > self._counted_at + COUNT_SECONDS:
-            self._workers = min(max(self._workers, self._places()), MOST_WORKERS)
-            self._counted_at = monotonic()
+        if self._follows_cluster:
+            self._workers = min(max(self._workers, sum(self._places().values())), MOST_WORKERS)
         return self._workers
 
     def bind(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -71,13 +72,12 @@ class RayTasks:
         job = ray.put(packed_job(function))
 
         def run(item: Any) -> Any:
-            call = self._submit(job, item)
             try:
-                outcome, error = ray.get(call)
+                while (answer := self._attempt(job, item)) is None:
+                    self._wait_for_a_node()
             except RayError as lost:
                 raise LostJobError(f"Ray could not finish it: {type(lost).__name__}.") from lost
-            finally:
-                self._calls.discard(call)
+            outcome, error = answer
             if error is not None:
                 raise error
             return outcome
@@ -85,27 +85,59 @@ class RayTasks:
         return run
 
     def cancel(self) -> None:
+        self._cancelled.set()
         with self._lock:
-            self._is_cancelled = True
-        for call in list(self._calls):
+            calls = list(self._calls)
+        for call in calls:
             ray.cancel(call, force=True)
 
     def close(self) -> None:
         self._common = (None, None)
         self._undo.close()
 
-    def _submit(self, job: Any, item: Any) -> Any:
+    def _attempt(self, job: Any, item: Any) -> tuple[Any, Exception | None] | None:
+        """Run a job on the nodes that have passed their check. None if all of them are lost."""
+        places = self._places().keys()
+        if self._cluster and not places:
+            return None
+        call = self._submit(job, item, nodes.among(places))
+        try:
+            while not self._cluster or places & self._places().keys():
+                with suppress(GetTimeoutError):
+                    return ray.get(call, timeout=nodes.SURVEY_SECONDS)
+            ray.cancel(call, force=True)
+        except TaskUnschedulableError:  # Ray has heard of the loss before we have
+            if not self._cluster:
+                raise
+            self._cancelled.wait(nodes.SURVEY_SECONDS)
+        finally:
+            self._calls.discard(call)
+        return None
+
+    def _wait_for_a_node(self) -> None:
+        with self._lock:  # one job asks for them all
+            if not (self._places() or self._cancelled.is_set()):
+                _log.warning("The Ray cluster has no node left for the jobs. Waiting for one.")
+                with nodes.asking_for([self._cores]):
+                    while not (self._places() or self._cancelled.wait(0.1)):
+                        pass
+        if self._cancelled.is_set():
+            raise LostJobError("It was cancelled.")
+
+    def _submit(self, job: Any, item: Any, labels: dict[str, str]) -> Any:
         with self._lock:
-            if self._is_cancelled:
+            if self._cancelled.is_set():
                 raise LostJobError("It was cancelled.")
             arguments = [item]
             if isinstance(item, WithCommon):
                 if item.common is not self._common[0]:
                     self._common = item.common, ray.put(item.common)
                 arguments = [item.own, self._common[1]]
-            self._calls.add(call := self._task.remote(job, *arguments))
+            call = self._task.options(label_selector=labels).remote(job, *arguments)
+            self._calls.add(call)
             return call
 
-    def _places(self) -> int:
-        sizes = (node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
-        return sum(int(cpus // self._cores) for cpus in sizes)
+    def _places(self) -> dict[str, int]:
+        """How many jobs fit on each node that can have any."""
+        ready = self._cluster.ready if self._cluster else {}
+        return {node: cpus // self._cores for node, cpus in ready.items() if cpus >= self._cores}

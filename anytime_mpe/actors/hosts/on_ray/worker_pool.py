@@ -11,7 +11,7 @@ import ray
 from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 
 from anytime_mpe.actors.hosts.host import CHECK_SECONDS, hang_notice
-from anytime_mpe.actors.hosts.on_ray.nodes import away_from, on
+from anytime_mpe.actors.hosts.on_ray.nodes import Nodes, among, away_from, on
 from anytime_mpe.actors.hosts.on_ray.remote_solver import Ready, RemoteSolver
 from anytime_mpe.actors.messages import Slice
 from anytime_mpe.model.errors import InputError
@@ -37,23 +37,27 @@ class WorkerPool:
 
     Parameters
     ----------
-    cpus
-        What each worker reserves from Ray.
+    cluster
+        Its nodes, on which each worker reserves a CPU, and which then set the size. None for a
+        private Ray.
     memory_limit
         The bytes for the workers of one node together; by default the node's own default.
     """
 
     def __init__(
-        self, size: int, cpus: int, memory_limit: int | None, post: Callable[..., None]
+        self, size: int, cluster: Nodes | None, memory_limit: int | None, post: Callable[..., None]
     ) -> None:
-        self._cpus = cpus
+        self._cluster = cluster
         self._memory_limit = memory_limit
         self._post = post
-        self._slots = [self._start(number) for number in range(size)]
+        self._slots = {number: self._start(number) for number in range(size)}
+
+    def __len__(self) -> int:
+        return len(self._slots)
 
     def wait_until_ready(self) -> None:
         try:
-            ray.get([slot.call for slot in self._slots], timeout=START_SECONDS)
+            ray.get([slot.call for slot in self._slots.values()], timeout=START_SECONDS)
         except GetTimeoutError:
             raise InputError(
                 f"Ray did not start {len(self._slots)} workers within {START_SECONDS:.0f} s. "
@@ -63,9 +67,8 @@ class WorkerPool:
 
     def roster(self) -> dict[int, tuple[Any, int]]:
         """Each worker that is ready, with its part of its node's memory."""
-        live = [
-            (n, slot.actor, ready) for n, slot in enumerate(self._slots) if (ready := slot.ready)
-        ]
+        slots = self._slots.copy().items()  # a takeover asks from another thread
+        live = [(number, slot.actor, ready) for number, slot in slots if (ready := slot.ready)]
         neighbours = Counter(ready.node for _, _, ready in live)
         return {
             number: (actor, (self._memory_limit or ready.default_memory) // neighbours[ready.node])
@@ -73,10 +76,12 @@ class WorkerPool:
         }
 
     def check(self) -> None:
-        calls = [slot.call for slot in self._slots]
+        if self._cluster:
+            self._resize(self._cluster.cpus)
+        calls = [slot.call for slot in self._slots.values()]
         answered = set(ray.wait(calls, num_returns=len(calls), timeout=0)[0])
         joined = False
-        for number, slot in enumerate(self._slots):
+        for number, slot in self._slots.items():
             slot.checks += 1
             if slot.call in answered:
                 joined |= self._hear(number, slot)
@@ -88,12 +93,26 @@ class WorkerPool:
             self._post("set_workers", self.roster())
 
     def close(self) -> None:
-        for slot in self._slots:
+        for slot in self._slots.values():
             kill(slot.actor)
 
-    def _start(self, number: int, place: Any = "SPREAD") -> _Slot:
+    def _resize(self, size: int) -> None:
+        """Grow with the cluster. When it shrinks, only a worker that waits for a CPU goes."""
+        for number in range(size):
+            if len(self._slots) < size and number not in self._slots:
+                self._slots[number] = self._start(number)
+        for number, slot in list(self._slots.items()):
+            if len(self._slots) > size and not slot.ready:
+                kill(self._slots.pop(number).actor)
+
+    def _start(self, number: int, place: Any = None) -> _Slot:
+        refused = self._cluster.refused if self._cluster and not place else ()
         actor = RemoteSolver.options(  # type: ignore[attr-defined]
-            num_cpus=self._cpus, scheduling_strategy=place, enable_task_events=False
+            num_cpus=1 if self._cluster else 0,
+            scheduling_strategy=place or "SPREAD",
+            # Not a list of the good nodes: an autoscaler adds none for an actor that is so bound.
+            label_selector=among(refused, negated=True),
+            enable_task_events=False,
         ).remote(number)
         return _Slot(actor, actor.ready.remote())
 
@@ -108,12 +127,22 @@ class WorkerPool:
                 self._replace_elsewhere(number)
             return False
         if isinstance(answer, Ready):
+            if self._cluster and answer.node not in self._cluster.ready:
+                self._await_check(number, slot, answer.node in self._cluster.refused)
+                return False
             slot.ready = answer
         elif answer is not None:
             self._replace(number, hang_notice(number, answer), answer)
             return False
         slot.call, slot.checks = slot.actor.watch.remote(), 0
         return isinstance(answer, Ready)
+
+    def _await_check(self, number: int, slot: _Slot, has_failed: bool) -> None:
+        """Ray has put a worker on a new node, where it gets no work until the node has passed."""
+        if has_failed:
+            self._replace(number, f"Worker {number} leaves a node that can't be used.")
+        else:
+            slot.call, slot.checks = slot.actor.ready.remote(), 0
 
     def _replace_elsewhere(self, number: int) -> None:
         notice = f"Worker {number} died or lost its node, and was replaced."
@@ -128,9 +157,11 @@ class WorkerPool:
         if was_ready:
             self._post("lose_worker", number, what_happened, culprit)
         kill(lost.actor)
-        place: Any = "SPREAD"
-        if was_ready:
-            place = on(was_ready.node, soft=True) if same_node else away_from(was_ready.node)
+        place = None
+        if was_ready and same_node:
+            place = on(was_ready.node, soft=True)
+        elif was_ready and self._cluster:
+            place = away_from(was_ready.node, self._cluster.ready)
         self._slots[number] = self._start(number, place)
 
 

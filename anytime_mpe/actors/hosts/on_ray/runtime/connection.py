@@ -1,7 +1,7 @@
 """A process's one connection to Ray, shared by its engines and job runners."""
 
-import ipaddress
 import logging
+import os
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,14 +10,20 @@ from typing import Any
 
 import ray
 from ray._private import auto_init_hook, ray_constants, services, worker
-from ray._raylet import GcsClient  # type: ignore[attr-defined]
-from ray.exceptions import AuthenticationError, RayError
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
+from ray.exceptions import RayError
 
-from anytime_mpe.actors.hosts.on_ray.runtime.local_cluster import SETTINGS, PrivateRay
+from anytime_mpe.actors.hosts.on_ray.runtime.addresses import (
+    CONNECT_SECONDS,
+    host_and_port,
+    is_loopback,
+)
+from anytime_mpe.actors.hosts.on_ray.runtime.guards import SETTINGS
+from anytime_mpe.actors.hosts.on_ray.runtime.head import reach_head
+from anytime_mpe.actors.hosts.on_ray.runtime.local_cluster import PrivateRay
 from anytime_mpe.actors.hosts.on_ray.runtime.process_state import process_preserved
+from anytime_mpe.actors.hosts.on_ray.runtime.tokens import has_token
 from anytime_mpe.model.errors import InputError
-
-CONNECT_SECONDS = 5
 
 _log = logging.getLogger("anytime_mpe")
 
@@ -71,8 +77,9 @@ class Connection:
 
 
 def _replace(undo: ExitStack, owner: object, name: str, value: object) -> None:
-    undo.callback(setattr, owner, name, getattr(owner, name))
-    setattr(owner, name, value)
+    if hasattr(owner, name):  # a Ray without one of these internals can still be joined
+        undo.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
 
 
 def _join(undo: ExitStack, where: str) -> None:
@@ -84,19 +91,36 @@ def _join(undo: ExitStack, where: str) -> None:
     logger.setLevel(logging.ERROR)
 
     address = _address_of(where)
-    settings = dict(SETTINGS)
     _replace(undo, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
-    if _is_on_loopback(address):
-        _replace(undo, ray_constants, "ENABLE_RAY_CLUSTER", False)
-    else:
-        del settings[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR]
-    undo.callback(_leave)
+    _replace(undo, ray_constants, "ENABLE_RAY_CLUSTER", False)  # we take our node's address
+    settings = dict(SETTINGS)
+    if has_token():  # before 2.61, Ray sends it only if told to
+        settings["RAY_AUTH_MODE"] = os.environ.get("RAY_AUTH_MODE", "token")
     # Off the main thread, Ray leaves Python's SIGTERM handler alone.
     with process_preserved(settings), ThreadPoolExecutor(1) as thread:
+        Config.initialize("")  # which reads the settings
+        AuthenticationTokenLoader.instance().reset_cache()
+        _check_own_node(address, reach_head(address))
+        undo.callback(_leave)
         try:
             thread.submit(ray.init, address, log_to_driver=False, configure_logging=False).result()
         except (RayError, RuntimeError, OSError) as error:
             raise InputError(f"The Ray cluster at {address} can't be joined: {error}") from None
+
+
+def _check_own_node(address: str, head: Any) -> None:
+    """Ray itself would look for one for a minute, and then not say what it missed."""
+    try:
+        here = services.find_node_ids()
+        nodes = head.get_all_node_info(timeout=CONNECT_SECONDS).values()
+        sockets = [node.raylet_socket_name for node in nodes if node.node_id.hex() in here]
+    except (AttributeError, TypeError):  # other internals: leave it to Ray
+        return
+    if not any(map(os.path.exists, sockets)):  # another user's is out of reach
+        raise InputError(
+            f"This user runs no node of the Ray cluster at {address} on this machine. Start one: "
+            f"anytime-mpe node --join {address}. With --cpus 0 it gets no workers."
+        )
 
 
 def _leave() -> None:
@@ -115,45 +139,18 @@ def _address_of(where: str) -> str:
         except ConnectionError:
             raise InputError("No running Ray was found. Start one, or use ray='local'.") from None
     try:
-        socket.create_connection(_host_and_port(where), CONNECT_SECONDS).close()
+        socket.create_connection(host_and_port(where), CONNECT_SECONDS).close()
     except (OSError, UnicodeError) as error:
         raise InputError(f"No Ray cluster answers at {where}: {error}.") from None
     return where
-
-
-def _host_and_port(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    if not host or "/" in host or not port.isdecimal() or len(port) > 5 or int(port) > 65535:
-        raise InputError(f"ray must be 'local', 'auto' or 'host:port', not {address!r}.")
-    return host.strip("[]"), int(port)
-
-
-def _is_on_loopback(address: str) -> bool:
-    try:
-        nodes = GcsClient(address=address).get_all_node_info(timeout=CONNECT_SECONDS).values()
-    except AuthenticationError:
-        raise InputError(
-            f"The Ray cluster at {address} refused this machine's token. "
-            "Give it the cluster's, in ~/.ray/auth_token or RAY_AUTH_TOKEN."
-        ) from None
-    except (RayError, OSError) as error:
-        raise InputError(f"What answers at {address} is no usable Ray cluster: {error}") from None
-    return all(_is_loopback(node.node_manager_address) for node in nodes)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _check_same_cluster(where: str) -> None:
     if where in ("local", "auto"):
         return
     joined = ray.get_runtime_context().gcs_address
-    (host, port), (joined_host, joined_port) = _host_and_port(where), _host_and_port(joined)
-    if port != joined_port or not (_is_loopback(host) or _ips(host) & _ips(joined_host)):
+    (host, port), (joined_host, joined_port) = host_and_port(where), host_and_port(joined)
+    if port != joined_port or not (is_loopback(host) or _ips(host) & _ips(joined_host)):
         raise InputError(f"This process is already connected to the Ray at {joined}.")
 
 

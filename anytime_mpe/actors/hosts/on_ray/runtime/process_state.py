@@ -56,18 +56,3 @@ def prepare_for_ray(where: object = "local") -> None:
         raise InputError(f"ray must be 'local', 'auto' or 'host:port', not {where!r}.")
     with process_preserved():
         import ray  # noqa: F401
-
-
-def ray_token() -> str:
-    """This user's Ray token, made as ``ray.init`` would make it if there is none yet."""
-    prepare_for_ray()
-    from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
-    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
-
-    try:
-        ensure_token_if_auth_enabled()
-    except Exception as error:
-        raise InputError(
-            f"Ray needs a token and none could be saved ({error}). Set RAY_AUTH_TOKEN to a secret."
-        ) from None
-    return AuthenticationTokenLoader.instance().get_raw_token()
