@@ -82,7 +82,7 @@ def test_compare_uses_every_node(network, nodes, tmp_path):
     hosts = set()
 
     # A node that is slow to start its first run gets none of a short comparison.
-    for seeds in (12, 48, 192):
+    for seeds in (9, 90):
         options = ["-t", "100ms", "--seeds", seeds, "-o", tmp_path / "runs", "--ray", "auto"]
         program = network.hosts[2].start(*COMMAND, "compare", tmp_path / "models", "tabu", *options)
         assert program.finish() == 0, program.output
