@@ -202,10 +202,10 @@ def test_jobs_run_on_both_nodes(cluster, engine):
 def test_a_comparison_runs_on_the_cluster_with_the_users_solvers(cluster, engine, tmp_path):
     save(COINS, tmp_path / "coins.uai")
 
-    with registered("mine", Script(heads(2), ends=True)):
-        compared = compare(tmp_path, ["default", "mine"], PATIENCE, 2, ray=cluster.address)
+    with registered("own", Script(heads(2), ends=True)):
+        compared = compare(tmp_path, ["default", "own"], PATIENCE, 2, ray=cluster.address)
 
-    assert [row["entrant"] for row in compared.rows] == ["default", "mine"] * 2
+    assert [row["entrant"] for row in compared.rows] == ["default", "own"] * 2
     assert {(row["host"], row["error"]) for row in compared.rows} == {("127.0.0.1", None)}
     assert [row["loss"] > 0 for row in compared.rows] == [False, True] * 2
 
