@@ -11,6 +11,7 @@ from anytime_mpe.solvers.annealing import Annealing
 from anytime_mpe.solvers.belief_propagation import BeliefPropagation
 from anytime_mpe.solvers.block_gibbs import BlockGibbs
 from anytime_mpe.solvers.branch_and_bound import BranchAndBound
+from anytime_mpe.solvers.branch_and_cut import BranchAndCut
 from anytime_mpe.solvers.clause_learning import ClauseLearning
 from anytime_mpe.solvers.clique_tree import CliqueTree
 from anytime_mpe.solvers.cluster_propagation import ClusterPropagation
@@ -56,6 +57,7 @@ _SOLVERS: dict[str, Solver] = {
     "tabu": TabuSearch(),
     "gls": GuidedLocalSearch(),
     "annealing": Annealing(),
+    "branch-and-cut": BranchAndCut(),
     "renormalisation": Renormalisation(),
     "marginal-search": MarginalSearch(),
     "marginal-lns": MarginalNeighbourhoodSearch(),

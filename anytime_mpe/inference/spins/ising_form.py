@@ -54,6 +54,7 @@ class IsingForm:
 
     glass: Glass
     variables: int
+    constant: float  # what the network scores above the glass, rounded up
 
     def states(self, spins: Spins) -> Ints:
         return (spins[: self.variables] < 0).astype(np.int64)
@@ -74,10 +75,12 @@ class _Terms:
     def __init__(self, nodes: int, memory: MemoryBudget) -> None:
         self.nodes, self._memory = nodes, memory
         self.edges: list[tuple[Ints, Ints, Floats]] = []
+        self.constant = 0.0
 
     def add(self, factors: list[Ints], weights: Floats) -> None:
         """Add ``weights[i]`` times the product of the spins that ``factors`` have at ``i``."""
         kept = np.abs(weights) > _NEGLIGIBLE
+        self.constant += np.abs(weights[~kept]).sum()
         if not kept.any():
             return
         factors, weights = [factor[kept] for factor in factors], weights[kept]
@@ -97,6 +100,7 @@ class _Terms:
         auxiliary = self.nodes + np.arange(len(weights))
         self.nodes += len(weights)
         signs, strength = [1.0, 1.0, 1.0, -np.sign(weights)], np.abs(weights)
+        self.constant -= 3 * strength.sum()
         for factor, sign in zip(factors, signs, strict=True):
             self.add([auxiliary, factor], 2 * strength * sign)
         for one, other in combinations(range(4), 2):
@@ -126,13 +130,14 @@ def ising_form(net: Network, memory: MemoryBudget) -> Sliced[IsingForm]:
     neighbour, coupling = np.concatenate((other, one))[links], np.tile(weights, 2)[links]
     glass = Glass(field, link_start, neighbour, coupling)
     memory.hold(field, sum(array.nbytes for array in glass))
-    return IsingForm(glass, variables)
+    return IsingForm(glass, variables, float(net.constant + net.unary.sum() / 2 + terms.constant))
 
 
 def _expand(net: Network, tables: Ints, arity: int, terms: _Terms) -> None:
     """The Walsh expansion: a table is a weighted sum of the products of its spins."""
     entries = [net.values[net.table_start[tables] + entry] for entry in range(2**arity)]
     scope = [net.slot_variable[net.slot_start[tables] + slot] for slot in range(arity)]
+    terms.constant += np.sum(entries) / 2**arity
     for subset in range(1, 2**arity):
         weights = np.zeros(len(tables))
         for entry, values in enumerate(entries):

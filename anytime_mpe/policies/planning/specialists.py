@@ -20,6 +20,7 @@ class Specialist(NamedTuple):
     kind: str
     suits: Callable[[Problem], bool]  # whatever the evidence
     company: float
+    prover: str | None = None  # leads the first worker
 
     def added_to(self, lineups: tuple[Lineup, ...]) -> tuple[Lineup, ...]:
         """It leads the last worker. A first answer, and an only worker's solvers, always stay."""
@@ -28,7 +29,11 @@ class Specialist(NamedTuple):
             name: share * (self.company if others and name != FIRST_ANSWER else _STAYING)
             for name, share in last.items()
         }
-        return (*others, {name: own for name, own in kept.items() if own} | {self.solver: 1.0})
+        first, *rest = (
+            *others,
+            {name: own for name, own in kept.items() if own} | {self.solver: 1.0},
+        )
+        return ({**first, self.prover: _PROVING} if self.prover else first, *rest)
 
     @property
     def reason(self) -> str:
@@ -40,9 +45,15 @@ def _is_logic(problem: Problem) -> bool:
     return bool(is_joint[zero_tables(problem)].sum() > LEAST_LOGIC * is_joint.sum())
 
 
-_STAYING = 1 / 3
+_STAYING, _PROVING = 1 / 3, 3.0
 _SPECIALISTS = (
-    Specialist("renormalisation", "a spin glass", lambda own: is_spin_glass(own.packed.net), 0.0),
+    Specialist(
+        "renormalisation",
+        "a spin glass",
+        lambda own: is_spin_glass(own.packed.net),
+        0.0,
+        "branch-and-cut",
+    ),
     Specialist("clause-learning", "largely logic", _is_logic, 0.5),
 )
 _SUITED = CacheKey[list[Specialist]]()

@@ -1,0 +1,1 @@
+"""Kernels for the cycle relaxation of a network in Ising form."""
