@@ -13,10 +13,15 @@ LINES_PER_STAGE = 10
 def progress_bars(quiet: bool) -> Iterator[Callable[[str, int, int], None]]:
     """A bar for each stage on a terminal, and elsewhere a few lines."""
     if quiet or not terminal.is_interactive(sys.stderr):
+        begun: set[str] = set()
 
         def tell(stage: str, done: int, total: int) -> None:
-            if not quiet and total and (total - done) % -(-total // LINES_PER_STAGE) == 0:
+            is_due = total and (
+                stage not in begun or (total - done) % -(-total // LINES_PER_STAGE) == 0
+            )
+            if is_due and not quiet:
                 terminal.tell(f"{stage}: {done:,} of {total:,}")
+            begun.add(stage)
 
         yield tell
         return

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from anytime_mpe.comparison.losses import JudgedRun
 from anytime_mpe.comparison.settings import EVIDENCE, MARGINAL_MAP, MPE, POSTERIORS, RunLimit
 from anytime_mpe.comparison.standings import Standings, quality
 from anytime_mpe.jit import Floats
+from anytime_mpe.policies.run_records import RunRecord
 from anytime_mpe.report.page import render
 from anytime_mpe.report.table import Line, Table
 from anytime_mpe.report.wording import counted, duration, log10, round_time
@@ -127,7 +129,7 @@ class ComparisonView:
         ]
         heads = ("Entrant", *(own.limit for own in sections))
         caption = "Mean rank, and in brackets mean quality. Each column has runs of its own."
-        return Table(f"By {self.effort}", heads, rows, tuple(range(1, len(heads))), caption)
+        return Table("By work" if self.effort == "work" else "By deadline", heads, rows, tuple(range(1, len(heads))), caption)
 
     def failures(self) -> Table:
         counts = Counter(
@@ -226,11 +228,11 @@ class LimitView:
     def instances(self) -> Iterator[tuple[str, str, list[Shaded]]]:
         """Each one's name, best score, and a cell for each entrant."""
         standings, named = self.standings, list(self.standings.runs.items())
+        by_loss = sorted(self.compared.runs, key=lambda run: -np.nan_to_num(run.loss, nan=np.inf))
+        best = {run.record.instance: run.record for run in by_loss}
         for at in self._by_disagreement()[:MOST_LISTED]:
             name, runs = named[at]
-            best = min((run for own in runs for run in own), key=lambda run: run.loss).record
-            score = best.status if best.score is None else log10(best.score)
-            yield name, score, [_instance_cell(runs[entrant]) for entrant in standings.order]
+            yield name, _score_words(best[name], self.compared.settings.is_sum), [_instance_cell(runs[entrant]) for entrant in standings.order]
 
     def _by_disagreement(self) -> list[int]:
         spread = np.ptp(quality(self.standings.losses[:, :-1]).mean(axis=2), axis=1)
@@ -274,14 +276,24 @@ class LimitView:
 
 
 def _instance_cell(runs: Sequence[JudgedRun]) -> Shaded:
-    losses = np.array([run.loss for run in runs])
-    median = float(np.sort(losses)[len(runs) // 2])
+    losses = [run.loss for run in runs if run.loss < math.inf]
+    if not losses:
+        return Shaded("no answer", -1)
     proofs = sorted(effort for run in runs if (effort := run.effort_to_proof) is not None)
-    hint = f"from {_loss_words(losses.min())} to {_loss_words(losses.max())}; {len(proofs)} proved"
-    if len(proofs) > len(runs) // 2 and median == 0:
+    hint = f"from {_loss_words(min(losses))} to {_loss_words(max(losses))}; {len(proofs)} proved"
+    if len(proofs) > len(runs) // 2 and not max(losses):
         words = charts.operations if runs[0].record.work_limit else duration
         return Shaded(f"✓ {words(proofs[len(runs) // 2])}", 0.5, hint=hint)
-    return Shaded(_loss_words(median), float(quality(np.array(median))) - 1, hint=hint)
+    text = _loss_words(median(losses)) + f" ({len(losses)} of {len(runs)})" * (
+        len(losses) < len(runs)
+    )
+    return Shaded(text, quality(np.array([run.loss for run in runs])).mean() - 1, hint=hint)
+
+
+def _score_words(record: RunRecord, is_sum: bool) -> str:
+    if record.score is None:
+        return record.status
+    return ("" if record.score_is_exact else "about " if is_sum else "≥ ") + log10(record.score)
 
 
 def _limit_words(limit: RunLimit) -> str:
@@ -290,7 +302,7 @@ def _limit_words(limit: RunLimit) -> str:
 
 
 def _loss_words(loss: float) -> str:
-    return "none" if math.isinf(loss) else f"{loss:,.0f}" if loss >= 100 else f"{loss:.3g}"
+    return f"{loss:,.0f}" if loss >= 100 else f"{loss:.3g}"
 
 
 def _rank_and_quality(row: dict[str, float]) -> str:
