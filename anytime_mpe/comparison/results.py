@@ -26,7 +26,7 @@ _COLUMNS = (
     *("status", "proved", "score", "score_is_exact", "lower_bound", "upper_bound", "loss"),
     *("time_to_best", "work_to_best", "elapsed", "work", "cpu_seconds", "timed_out", "repeatable"),
     *("solver", "error", "faults", "question", "top_k", "workers", "memory_limit", "host"),
-    *("model_digest", "entrant_digest", "package_version", "version"),
+    *("model_digest", "entrant_digest", "package_version", "key", "version"),
 )
 _TIMES = ("time_to_best", "elapsed", "cpu_seconds")
 

@@ -9,7 +9,6 @@ from functools import partial
 from itertools import groupby, product
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from anytime_mpe import options
 from anytime_mpe.actors.cores import MOST_WORKERS
@@ -17,7 +16,8 @@ from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.comparison import settings as checks
 from anytime_mpe.comparison.entrants import DEFAULT_PLAN, Entrant, checked_entrants
 from anytime_mpe.comparison.instances import FolderInstance, InstanceReader
-from anytime_mpe.comparison.results import FILES, ComparedRuns
+from anytime_mpe.comparison.output import output_folder, set_aside
+from anytime_mpe.comparison.results import ComparedRuns
 from anytime_mpe.comparison.runs import RunOrder, run_once
 from anytime_mpe.comparison.settings import MOST_RUNS, RunLimit, RunSettings, listed
 from anytime_mpe.formats.folders import file_beside
@@ -106,7 +106,7 @@ def compare(
         )
 
     with ExitStack() as outer:
-        target = _output_folder(output or outer.enter_context(tempfile.TemporaryDirectory()))
+        target = output_folder(output or outer.enter_context(tempfile.TemporaryDirectory()))
         journal = outer.enter_context(
             JournalFile(target / RUN_JOURNAL, RunRecord, RUN_RECORD_VERSION)
         )
@@ -115,12 +115,7 @@ def compare(
         _warn_of(instances, settings, question)
         planned = _planned_runs(instances, chosen, *grid, settings)
         journal.records = {key: own for key, own in journal.records.items() if not own.error}
-        if stale := len(journal.records.keys() - planned.keys()):
-            _log.warning(
-                "Note: the journal has %s runs of other instances, entrants, settings or code. "
-                "They are kept, and left out of this comparison.",
-                f"{stale:,}",
-            )
+        set_aside(target, journal.records.keys() - planned.keys())
         runnable = {key: own for key, own in planned.items() if not own[0].error}
 
         def so_far() -> ComparedRuns:
@@ -144,18 +139,6 @@ def compare(
                 so_far()
             raise
         return so_far()
-
-
-def _output_folder(given: Any) -> Path:
-    folder = Path(options.path("output", given))
-    if folder.exists() and not folder.is_dir():
-        raise InputError("This is a file. Name a folder.", folder)
-    if not (folder / RUN_JOURNAL).exists():
-        for path in (folder / name for name in FILES):
-            if path.exists():
-                raise InputError("This would be replaced. Write to another folder.", path)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def _warn_of(instances: list[FolderInstance], settings: RunSettings, question: str | None) -> None:
@@ -198,7 +181,8 @@ def _planned_runs(
                 entrant_digest=entrant.digest,
                 only_solver=entrant.solver,
             )
-            planned[key_of(record, variables)] = instance, record
+            key = key_of(record, variables)
+            planned[key] = instance, record.with_fields(key=key)
     return planned
 
 

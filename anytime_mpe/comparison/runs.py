@@ -91,7 +91,7 @@ def _timed(
         cpu_seconds = process_time() - began
     finally:
         faulthandler.cancel_dump_traceback_later()
-    return record.finished(
+    return record.with_fields(
         status=outcome.status.value,
         solver=outcome.solver,
         elapsed=outcome.elapsed,

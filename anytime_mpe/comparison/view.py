@@ -129,7 +129,13 @@ class ComparisonView:
         ]
         heads = ("Entrant", *(own.limit for own in sections))
         caption = "Mean rank, and in brackets mean quality. Each column has runs of its own."
-        return Table("By work" if self.effort == "work" else "By deadline", heads, rows, tuple(range(1, len(heads))), caption)
+        return Table(
+            "By work" if self.effort == "work" else "By deadline",
+            heads,
+            rows,
+            tuple(range(1, len(heads))),
+            caption,
+        )
 
     def failures(self) -> Table:
         counts = Counter(
@@ -232,7 +238,11 @@ class LimitView:
         best = {run.record.instance: run.record for run in by_loss}
         for at in self._by_disagreement()[:MOST_LISTED]:
             name, runs = named[at]
-            yield name, _score_words(best[name], self.compared.settings.is_sum), [_instance_cell(runs[entrant]) for entrant in standings.order]
+            yield (
+                name,
+                _score_words(best[name], self.compared.settings.is_sum),
+                [_instance_cell(runs[entrant]) for entrant in standings.order],
+            )
 
     def _by_disagreement(self) -> list[int]:
         spread = np.ptp(quality(self.standings.losses[:, :-1]).mean(axis=2), axis=1)

@@ -29,6 +29,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
         End to end, as little-endian 32-bit floats.
     """
 
+    key: str = ""
     instance: str
     entrant: str
     deadline: float
@@ -61,11 +62,11 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     trace: list[TracedStep] = []
     posteriors: bytes | None = None
 
-    def finished(self, **outcome: Any) -> "RunRecord":
-        return msgspec.structs.replace(self, **outcome)
+    def with_fields(self, **fields: Any) -> "RunRecord":
+        return msgspec.structs.replace(self, **fields)
 
     def failed(self, error: str) -> "RunRecord":
-        return self.finished(error=as_unicode(error))
+        return self.with_fields(error=as_unicode(error))
 
 
 def as_unicode(text: str) -> str:

@@ -132,6 +132,7 @@ def test_a_run_is_not_reused_after_a_change(models, out, started, monkeypatch, c
     assert count() == 2
     portfolio.write_text("# Only a comment is new.\nsolvers: [clique-tree, tabu]")
     assert count() == 0
+    before = (out / "runs.csv").read_bytes()
     if change == "model":
         flat = mpe.Model.markov(dict.fromkeys(coins().variables, ("0", "1")), [])
         mpe.save(flat, models / "coins.uai", overwrite=True)
@@ -145,7 +146,9 @@ def test_a_run_is_not_reused_after_a_change(models, out, started, monkeypatch, c
         monkeypatch.setattr(entrants, "package_digest", lambda: "another")
 
     assert count(2 if change == "solver" else 1) == (1 if change in ("portfolio", "solver") else 2)
-    assert "left out of this comparison" in caplog.text
+    assert (out / "earlier-1" / "runs.csv").read_bytes() == before
+    assert "earlier-1" in caplog.text
+    assert count(2 if change == "solver" else 1) == 0 and not (out / "earlier-2").exists()
 
 
 def test_a_model_that_changes_on_the_way_gives_errors_that_a_resume_mends(models, out):
