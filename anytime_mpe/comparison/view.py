@@ -181,10 +181,11 @@ class LimitView:
         if standings.ranks[:, first].sum() == standings.ranks[:, second].sum():
             return f"{at} {leader} and {names[second]} share the best mean rank."
         (wins, losses), chance = standings.wins(first, second), standings.sign_test(first, second)
+        p = "< 0.001" if chance < 0.001 else f"= {chance:.2g}"
         return (
             f"{at} {leader} ranks first. It beats {names[second]} on {wins:,} of "
             f"{counted(len(standings.runs), 'instance')} and loses on {losses:,}"
-            + (f" (p = {chance:.1g})." if chance < SIGNIFICANT else ", which may be chance.")
+            + (f" (p {p})." if chance < SIGNIFICANT else ", which may be chance.")
         )
 
     def ranks(self) -> Table:
