@@ -9,7 +9,7 @@ from anytime_mpe import Progress
 from anytime_mpe.model.generators.building import field
 from tests.actors.fakes import coins
 
-COINS = coins(60)
+MANY_COINS = coins(60)
 
 
 def glass(side=18):

@@ -27,6 +27,7 @@ from tests.actors.fakes import (
     team,
     told,
 )
+from tests.actors.repeating import MANY_COINS, Climber, course
 
 COINS = coins()
 
@@ -236,6 +237,20 @@ def test_a_killed_worker_is_replaced(engine, tmp_path):
 
     assert "died" in result.faults[0]
     assert victim not in ask(engine, lambda _: os.getpid())
+
+
+def test_a_killed_worker_does_not_change_a_query_that_is_limited_by_work(engine):
+    def submit():
+        return engine.submit(MANY_COINS, {}, PATIENCE, portfolio=team(a=Climber(0.01)), work=1e8)
+
+    worker = ask(engine, lambda _: os.getpid())[0]
+    expected, query = submit().result(), submit()
+    eventually(lambda: query.best().trace)
+    psutil.Process(worker).kill()
+    result = query.result()
+
+    assert result.repeatable and course(result) == course(expected)
+    assert worker not in ask(engine, lambda _: os.getpid())
 
 
 def test_a_spare_takes_over_from_a_killed_meta_reasoner(engine, tmp_path):

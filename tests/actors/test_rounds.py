@@ -12,7 +12,7 @@ from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.inference.work import UNCOUNTED_SLICE
 from anytime_mpe.version import VERSION
 from tests.actors.fakes import PATIENCE, Hang, Hog, Script, coins, eventually, heads, team
-from tests.actors.repeating import COINS, Climber, course, glass, questions
+from tests.actors.repeating import MANY_COINS, Climber, course, glass, questions
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_a_diagnosis_is_repeated_whole(engine):
 def test_solvers_that_count_nothing_share_at_the_same_points_at_any_speed(engine):
     def run(**pauses):
         solvers = team(**{name: Climber(pause) for name, pause in pauses.items()})
-        return engine.solve(COINS, portfolio=solvers, work=60 * UNCOUNTED_SLICE)
+        return engine.solve(MANY_COINS, portfolio=solvers, work=60 * UNCOUNTED_SLICE)
 
     first = run(a=0.0, b=0.002)
 
@@ -75,7 +75,7 @@ class Counting:
 
 def test_a_solver_may_count_its_own_work(engine):
     solvers = team(a=Counting(), b=Counting())
-    result = engine.solve(COINS, portfolio=solvers, work=1200 * UNCOUNTED_SLICE)
+    result = engine.solve(MANY_COINS, portfolio=solvers, work=1200 * UNCOUNTED_SLICE)
     assert result.log10_upper_bound == -60
 
 
@@ -92,24 +92,34 @@ def test_the_seed_matters(engine):
 
 
 def test_the_work_that_one_worker_leaves_goes_to_the_other(engine):
-    result = engine.solve(COINS, portfolio=team(a=Script(ends=True), b=Climber()), work=5e7)
+    result = engine.solve(MANY_COINS, portfolio=team(a=Script(ends=True), b=Climber()), work=5e7)
     assert result.work == pytest.approx(5e7, rel=0.05) and result.repeatable
 
 
 def test_the_deadline_still_wins_and_the_result_says_so(engine):
-    result = engine.solve(COINS, {}, 0.05, portfolio=team(a=Climber(0.001)), work=1e12)
+    result = engine.solve(MANY_COINS, {}, 0.05, portfolio=team(a=Climber(0.001)), work=1e12)
     assert result.timed_out and not result.repeatable and "deadline" in result.why_not_repeatable
 
 
+def test_a_worker_that_ends_no_round_does_not_hide_the_others_answers(engine, tmp_path):
+    solvers = team(a=Hang(tmp_path / "go"), b=Script(heads(3)))
+    query = engine.submit(coins(), portfolio=solvers, work=1e9)
+    eventually(lambda: engine._host._meta._running[query._request.query].rounds._ports[1].received)
+    query.cancel()
+    (tmp_path / "go").touch()
+
+    assert np.array_equal(query.result().states, heads(3)) and not query.result().repeatable
+
+
 def test_a_cancelled_query_is_not_repeatable_and_its_deadline_follows_its_work(engine):
-    query = engine.submit(COINS, portfolio=team(a=Climber(0.001)), work=1e10)
+    query = engine.submit(MANY_COINS, portfolio=team(a=Climber(0.001)), work=1e10)
     query.cancel()
     assert query.deadline == 210 and not (query.result().repeatable or query.result().timed_out)
 
 
 def test_a_worker_that_another_query_hangs_is_run_again(engine, tmp_path):
     def submit():
-        return engine.submit(COINS, portfolio=team(a=Climber(0.002), b=Climber()), work=1e8)
+        return engine.submit(MANY_COINS, portfolio=team(a=Climber(0.002), b=Climber()), work=1e8)
 
     expected, query = submit().result(), submit()
     eventually(lambda: query.best().trace)
@@ -180,4 +190,4 @@ def test_a_batch_is_repeated_and_owns_up_to_a_deadline(engine):
 def test_bad_work_is_refused(engine, work):
     for deadline in (None, 1.0):
         with pytest.raises(InputError, match="work must"):
-            engine.solve(COINS, {}, deadline, work=work)
+            engine.solve(MANY_COINS, {}, deadline, work=work)

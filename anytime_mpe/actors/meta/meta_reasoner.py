@@ -80,6 +80,8 @@ class MetaReasoner:
     def stop(self, query: int, fault: str = "") -> None:
         """End a query now, and publish its last estimate."""
         if state := self._running.get(query):
+            if rounds := state.rounds:
+                rounds.cut_short()
             with state.lock:
                 state.known.note_fault(fault)
                 state.is_repeatable = False

@@ -6,7 +6,7 @@ advance, so that they need not wait for each other or for the network.
 """
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from operator import attrgetter
 from typing import Any, cast
@@ -102,6 +102,13 @@ class Rounds:
             while not state.closed and (ended := self._ended()):
                 self._consider(ended)
 
+    def cut_short(self) -> None:
+        """Consider what has come of rounds that some worker has not ended."""
+        with self._turn:
+            self._state.is_repeatable = False
+            for port in self._ports.values():
+                self._take_reports(port.received.values())
+
     def runs_again(self, number: int, culprit: Slice | None) -> bool:
         """Have a lost worker's successor go through the same rounds, if that can be done."""
         port = self._ports[number]
@@ -126,10 +133,7 @@ class Rounds:
 
     def _consider(self, ended: list[RoundReport]) -> None:
         state, best = self._state, self._state.known.best
-        reports = [report for own in ended for report in own.reports]
-        for report in sorted(reports, key=attrgetter("work")):  # ties stay in the plan's order
-            if not state.closed:
-                consider(state, self._planned, report)
+        self._take_reports(ended)
         with state.lock:
             if state.closed:
                 return
@@ -142,6 +146,12 @@ class Rounds:
             self._grant()
             if self._considered == self._granted:
                 state.finish()
+
+    def _take_reports(self, ended: Iterable[RoundReport]) -> None:
+        reports = [report for own in ended for report in own.reports]
+        for report in sorted(reports, key=attrgetter("work")):  # ties stay in the plan's order
+            if not self._state.closed:
+                consider(self._state, self._planned, report)
 
     def _grant(self) -> None:
         ports = [self._ports[number] for number in self._planned.orders]

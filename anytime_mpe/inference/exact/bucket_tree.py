@@ -99,10 +99,10 @@ def lay_out_reduction(
     orders = OrderSearch(reduction.net, memory, seed)
     # An order far past the memory is not worth improving.
     if (yield from orders.reach((8.0 if summing else 1000.0) * memory.available)) is None:
-        raise OverBudgetError("the clique tree needs far more than the memory limit")
+        raise OverBudgetError("needs far more than the memory limit for its clique tree")
     order = yield from orders.improve(MOST_ORDERING_WORK, share_of_cost=2.0 if summing else 0.2)
     eliminator = Eliminator(reduction.net, memory)
     yield from eliminator.lay_out(order.variables, summed=np.full(len(order.variables), summing))
     if eliminator.totals["splits"]:
-        raise OverBudgetError(f"the clique tree has 10^{math.log10(order.cost):.0f} entries")
+        raise OverBudgetError(f"needs a clique tree of 10^{math.log10(order.cost):.0f} entries")
     return CliqueLayout(eliminator, reduction, np.zeros(len(reduction.net.sizes), np.int64))
