@@ -2,78 +2,107 @@
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from anytime_mpe.inference.bounds.cost_shifting import shift_costs
 from anytime_mpe.inference.bounds.root_bound import root_bound
 from anytime_mpe.inference.questions import tolerance
-from anytime_mpe.inference.search.soft_arc_dfs import SoftArcDescent
+from anytime_mpe.inference.search.confinement import search_confined
+from anytime_mpe.inference.search.soft_arc_dfs import SoftArcDescent, start_descent
 from anytime_mpe.inference.search.thresholds import Thresholds
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
-from anytime_mpe.jit import Ints
-from anytime_mpe.kernels.network import Network
+from anytime_mpe.jit import Floats, Ints
 
 OPENING_SWEEPS = 20
-CHALLENGES_EACH = 2
+EVEN_SWEEPS = 2
+CHALLENGES_EACH = 1
 LEAST_WORK_TO_COMPARE = 2_000_000
-DIVING_SHARE = 0.5
+DIVING_SHARE = 0.3
+LEAP = 2  # a probe that would end within so many steps of the best answer goes all the way
+
+_ENDED = Progress()
+_Slices = Generator[Progress | None, None, None]
 
 
 @dataclass(frozen=True, slots=True)
 class SoftArcSearch:
-    """Alternates probes, which lower the bound, with dives that seek a better answer.
+    """Searches the whole network and, in turn with that, only where its root bound is loose."""
+
+    traits = Traits(proves=True, one_copy=True)
+
+    def search(self, task: Task) -> _Slices:
+        return _search(task, confines=True)
+
+
+def _search(task: Task, confines: bool) -> _Slices:
+    reduction = yield from simplified(task)
+    if reduction is None:
+        yield IMPOSSIBLE
+        return
+    if (root := (yield from root_bound(task, reduction))) is None:
+        return
+    shifter = yield from root.fork(task.memory)
+    yield from shift_costs(task, shifter, OPENING_SWEEPS * 2 * shifter.sweep_work)
+    yield from shifter.sweep(task.best.log10_prob)
+    for _ in range(EVEN_SWEEPS):
+        yield from shifter.sweep(task.best.log10_prob, evenly=True)
+    yield Progress(log10_upper_bound=shifter.bound)
+    if is_settled(task, shifter.bound):
+        return
+    reduction = shifter.reduction
+    with closing(_probe_and_dive(task, reduction)) as whole:
+        if confines:
+            states = yield from shifter.decode()
+            prover = partial(_search, confines=False)
+            with closing(search_confined(task, reduction, states, prover)) as confined:
+                for progress in confined:
+                    yield progress
+                    if progress and is_settled(task, progress.log10_upper_bound):
+                        return
+                    if (progress := next(whole, _ENDED)) is _ENDED:
+                        return
+                    yield progress
+        yield from whole
+
+
+def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
+    """Alternates probes, which lower the bound, with best-first search for a better answer.
 
     The direction in which losses flow can change the work tenfold, and no rule picks it well. So
     other directions repeat the early probes, and one that is quicker takes over.
     """
-
-    traits = Traits(proves=True, one_copy=True)
-
-    def search(self, task: Task) -> Iterator[Progress | None]:
-        reduction = yield from simplified(task)
-        if reduction is None:
-            yield IMPOSSIBLE
-            return
-        if (root := (yield from root_bound(task, reduction))) is None:
-            return
-        shifter = yield from root.fork(task.memory)
-        yield from shift_costs(task, shifter, OPENING_SWEEPS * 2 * shifter.sweep_work)
-        yield from shifter.sweep(task.best.log10_prob)
-        yield Progress(log10_upper_bound=shifter.bound)
-        if is_settled(task, shifter.bound):
-            return
-        reduction = shifter.reduction
-        descent = SoftArcDescent(reduction.net, task.memory)
-        directions = []
-        for priority in _priorities(reduction.net):
-            directions.append(descent.rank_slots(priority))
-            yield None
-        direction, thresholds = directions[0], Thresholds()
-        rivals = deque((directions[1:] + directions[:1]) * CHALLENGES_EACH)
-        while not is_settled(task, descent.bound):
-            threshold = thresholds.below(descent.bound)
-            work = yield from _run(task, reduction, descent, direction, threshold, math.inf)
-            thresholds.took(work)
-            for _ in range(len(directions) // 2 if work >= LEAST_WORK_TO_COMPARE else 0):
-                if rivals and (rival := rivals.popleft()) is not direction:
-                    taken = yield from _run(task, reduction, descent, rival, threshold, 0.8 * work)
-                    if descent.finished:
-                        direction, work = rival, taken
-            yield from _run(task, reduction, descent, direction, -math.inf, DIVING_SHARE * work)
+    descent = yield from start_descent(reduction.net, task.memory)
+    directions = _directions(descent.totals)
+    direction, thresholds = directions[0], Thresholds()
+    rivals = deque((directions[1:] + directions[:1]) * CHALLENGES_EACH)
+    while not is_settled(task, descent.bound):
+        threshold = thresholds.below(descent.bound)
+        if threshold - LEAP * (descent.bound - threshold) <= task.best.log10_prob:
+            threshold = task.best.log10_prob
+        work = yield from _run(task, reduction, descent, direction, threshold, math.inf)
+        thresholds.took(work)
+        for _ in range(len(directions) // 2 if work >= LEAST_WORK_TO_COMPARE else 0):
+            if rivals and (rival := rivals.popleft()) is not direction:
+                taken = yield from _run(task, reduction, descent, rival, threshold, 0.8 * work)
+                if descent.finished:
+                    direction, work = rival, taken
+        yield from _run(task, reduction, descent, direction, None, DIVING_SHARE * work)
 
 
-def _priorities(net: Network) -> list[Ints]:
+def _directions(weights: Floats) -> list[Ints]:
     """Files tend to list causes before effects, so both ways through the file are worth a try."""
-    in_file = np.arange(len(net.sizes))
-    by_degree = np.argsort(np.argsort(-np.diff(net.link_start), kind="stable"))
-    return [in_file[::-1], in_file, by_degree, len(in_file) - 1 - by_degree]
+    in_file = np.arange(len(weights))
+    by_weight = np.argsort(np.argsort(-weights, kind="stable"))
+    return [by_weight, in_file[::-1], in_file, len(in_file) - 1 - by_weight]
 
 
 def _run(
@@ -81,17 +110,21 @@ def _run(
     reduction: Reduction,
     descent: SoftArcDescent,
     direction: Ints,
-    threshold: float,
+    threshold: float | None,
     work: float,
 ) -> Generator[Progress | None, None, int]:
-    """Search afresh above ``threshold`` and the best answer. Returns the work done."""
-    best, began = task.best, descent.work
+    """Search afresh above the best answer: a probe if above a ``threshold`` too, or else best
+    first. Returns the work done.
+    """
+    began, preferred = descent.work, None
     if is_settled(task, descent.bound):
         return 0
-    preferred = None if best.states is None else reduction.project(best.states)
-    descent.restart(direction, preferred, reduction.net.constant - best.log10_prob)
+    descent.restart(direction, reduction.net.constant - task.best.log10_prob, threshold is None)
     while descent.work - began < work and not descent.finished:
-        to_beat = task.best.log10_prob + tolerance(task.best.log10_prob) / 2
-        states = yield from descent.step(max(threshold, to_beat))
+        best = task.best
+        if best.states is not None and best.states is not preferred:
+            descent.prefer(reduction.project(preferred := best.states))
+        to_beat = best.log10_prob + tolerance(best.log10_prob) / 2
+        states = yield from descent.step(to_beat if threshold is None else max(threshold, to_beat))
         yield lifted_progress(task, reduction, states, descent.bound)
     return descent.work - began
