@@ -11,6 +11,7 @@ import math
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -64,6 +65,14 @@ def wait_until(condition):
         time.sleep(0.2)
 
 
+def note_stalls(stalls):
+    """A sleeper outside the cluster, which tells a busy machine from a late query."""
+    while True:
+        start = time.monotonic()
+        time.sleep(0.01)
+        stalls.append((start, time.monotonic() - start - 0.01))
+
+
 class Faults:
     """Strikes the last host. Each method yields the name of a phase as it begins."""
 
@@ -110,6 +119,8 @@ def run_queries(network, faults, deadline):
         return any(q["start"] > since and q["workers"] == 3 for q in json_lines(program.output))
 
     wait_until(lambda: is_back(0))
+    stalls = []
+    threading.Thread(target=note_stalls, args=(stalls,), daemon=True).start()
     starts = {phase: time.monotonic() for phase in faults.phases(is_back, signal.SIGTERM)}
     ends = [*list(starts.values())[1:], time.monotonic()]
     program.stop(signal.SIGINT)
@@ -122,7 +133,8 @@ def run_queries(network, faults, deadline):
             print(
                 f"{phase}, {end - start:.0f} s: {good} of {len(own)} queries answered on time, "
                 f"no worse than streamed; late by {percentiles([q['late'] for q in own])}; "
-                f"queries by workers heard: {dict(Counter(q['workers'] for q in own))}",
+                f"by workers heard: {dict(Counter(q['workers'] for q in own))}; the machine "
+                f"stalled for up to {1e3 * max(s for at, s in stalls if start <= at < end):.0f} ms",
                 flush=True,
             )
     return is_good

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import time
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -238,11 +239,10 @@ def _relay(one, other, delay):
         for device in select.select(peer, [], [], pause)[0]:
             held.append((time.monotonic() + delay, peer[device], os.read(device, 65536)))
         while held and held[0][0] <= time.monotonic():
-            try:
+            with suppress(OSError):  # that end is not up yet
                 os.write(*held.popleft()[1:])
-            except OSError:  # that end is not up yet
-                continue
 
 
 if __name__ == "__main__":
-    _relay(_tap(sys.argv[1]), _tap(sys.argv[2]), float(sys.argv[3]))
+    with suppress(OSError):  # the host has gone, and its end of the link with it
+        _relay(_tap(sys.argv[1]), _tap(sys.argv[2]), float(sys.argv[3]))

@@ -1,8 +1,10 @@
 """Faults on a real cluster of two nodes, both on loopback. The last test takes one node away."""
 
+import gc
 import importlib
 import os
 import socket
+import threading
 import time
 from contextlib import ExitStack, closing
 
@@ -107,6 +109,25 @@ def test_a_ray_that_the_host_joined_is_used_and_left_running(cluster):
 def test_both_nodes_work_each_with_its_own_memory(cluster, engine):
     assert sorted(ask(engine, lambda _: os.getppid())) == sorted(cluster.raylets)
     assert ask(engine, lambda task: task.memory.available) == [60 * 2**20] * 2
+
+
+def test_ray_can_ask_no_process_of_ours_for_a_full_collection(engine):
+    def generation(_=None):
+        [rays] = [thread for thread in threading.enumerate() if thread.name == "PythonGCThread"]
+        seen = []
+
+        def note(_, facts):
+            if threading.current_thread() is rays:
+                seen.append(facts["generation"])
+
+        gc.callbacks.append(note)
+        rays.trigger_gc()
+        eventually(lambda: seen)
+        gc.callbacks.remove(note)
+        return seen[0]
+
+    in_meta = engine._host._meta.__ray_call__.remote(generation).future().result()
+    assert [generation(), in_meta, *ask(engine, generation)] == [1] * 4
 
 
 def test_missing_cpus_are_asked_for_and_then_an_error(cluster, engine, nodes, monkeypatch, caplog):

@@ -9,6 +9,7 @@ import ray
 from ray.exceptions import RayError
 
 from anytime_mpe.actors.hosts.on_ray.remote_solver import ModelRef
+from anytime_mpe.actors.hosts.on_ray.runtime.process_state import shorten_rays_collections
 from anytime_mpe.actors.memory_pool import MemoryPool
 from anytime_mpe.actors.messages import (
     Estimate,
@@ -74,6 +75,7 @@ class _WorkerPort:
 @ray.remote(concurrency_groups={"poll": 1})  # type: ignore[call-overload]
 class RemoteMeta:
     def __init__(self, planner: Planner) -> None:
+        shorten_rays_collections()
         warm_up_solvers()
         self._pool = MemoryPool(FIRST_BYTES)
         self._meta = MetaReasoner(planner, self._pool, FIRST_BYTES, INLINE_SECONDS)

@@ -11,6 +11,7 @@ from ray.exceptions import RayError
 
 from anytime_mpe.actors.hosts.host import CHECK_SECONDS, HangWatch
 from anytime_mpe.actors.hosts.on_ray.outbox import Outbox
+from anytime_mpe.actors.hosts.on_ray.runtime.process_state import shorten_rays_collections
 from anytime_mpe.actors.memory_pool import MemoryPool, ceiling, default_memory_limit
 from anytime_mpe.actors.messages import Report, RoundOrder, Slice, WorkOrder
 from anytime_mpe.actors.meta.admission import NeverFitsError, Packers, admit
@@ -46,6 +47,7 @@ class Ready(NamedTuple):
 @ray.remote(concurrency_groups={"watch": 1})  # type: ignore[call-overload]
 class RemoteSolver:
     def __init__(self, number: int) -> None:
+        shorten_rays_collections()
         warm_up_solvers()
         self._number = number
         self._meta: Any = None

@@ -13,6 +13,7 @@ from ray.exceptions import GetTimeoutError, RayError, TaskUnschedulableError
 from anytime_mpe.actors.cores import MOST_WORKERS, worker_count
 from anytime_mpe.actors.hosts.on_ray import nodes
 from anytime_mpe.actors.hosts.on_ray.runtime.connection import Connection
+from anytime_mpe.actors.hosts.on_ray.runtime.process_state import shorten_rays_collections
 from anytime_mpe.actors.job_processes import LostJobError
 from anytime_mpe.actors.pickling import packed_job, run_packed_job
 from anytime_mpe.model.errors import InputError
@@ -24,6 +25,7 @@ _log = logging.getLogger("anytime_mpe")
 
 
 def _run_job(job: Any, item: Any, *common: Any) -> tuple[Any, Exception | None]:
+    shorten_rays_collections()
     if NODE_VARIABLE not in os.environ:
         addresses = {node["NodeID"]: node["NodeManagerAddress"] for node in ray.nodes()}
         os.environ[NODE_VARIABLE] = addresses[ray.get_runtime_context().get_node_id()]

@@ -21,7 +21,10 @@ from anytime_mpe.actors.hosts.on_ray.runtime.addresses import (
 from anytime_mpe.actors.hosts.on_ray.runtime.guards import SETTINGS
 from anytime_mpe.actors.hosts.on_ray.runtime.head import reach_head
 from anytime_mpe.actors.hosts.on_ray.runtime.local_cluster import PrivateRay
-from anytime_mpe.actors.hosts.on_ray.runtime.process_state import process_preserved
+from anytime_mpe.actors.hosts.on_ray.runtime.process_state import (
+    process_preserved,
+    shorten_rays_collections,
+)
 from anytime_mpe.actors.hosts.on_ray.runtime.tokens import has_token
 from anytime_mpe.model.errors import InputError
 
@@ -106,6 +109,7 @@ def _join(undo: ExitStack, where: str) -> None:
             thread.submit(ray.init, address, log_to_driver=False, configure_logging=False).result()
         except (RayError, RuntimeError, OSError) as error:
             raise InputError(f"The Ray cluster at {address} can't be joined: {error}") from None
+    shorten_rays_collections()
 
 
 def _check_own_node(address: str, head: Any) -> None:

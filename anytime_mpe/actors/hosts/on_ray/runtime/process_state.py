@@ -2,12 +2,15 @@
 
 import ctypes
 import faulthandler
+import gc
 import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 from anytime_mpe.model.errors import InputError
 
@@ -56,3 +59,13 @@ def prepare_for_ray(where: object = "local") -> None:
         raise InputError(f"ray must be 'local', 'auto' or 'host:port', not {where!r}.")
     with process_preserved():
         import ray  # noqa: F401
+
+
+def shorten_rays_collections() -> None:
+    """While any work waits for a CPU, Ray has every process collect all its garbage every 10 s.
+
+    That holds the GIL for longer than many a deadline, so we give it only the young objects.
+    """
+    for thread in threading.enumerate():
+        if thread.name == "PythonGCThread":
+            vars(thread)["_gc_collect_func"] = partial(gc.collect, 1)
