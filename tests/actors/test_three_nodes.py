@@ -39,7 +39,11 @@ def nodes(network):
 @pytest.fixture
 def other_ray(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(OTHER_INTERNALS)
-    return {"PYTHONPATH": str(tmp_path)}
+    return {"PYTHONPATH": first_on_path(tmp_path)}
+
+
+def first_on_path(folder):
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 
 
 def refusal(node):
@@ -52,7 +56,7 @@ def test_a_node_with_another_token_or_build_is_turned_away(network, nodes, tmp_p
     (tmp_path / "anytime_mpe" / "new.py").write_text("x = 1")
 
     stranger = network.hosts[2].start_node(RAY_AUTH_TOKEN="the-token-of-another-cluster")
-    rebuilt = network.hosts[2].start_node(PYTHONPATH=str(tmp_path), PYTHONSAFEPATH="1")
+    rebuilt = network.hosts[2].start_node(PYTHONPATH=first_on_path(tmp_path), PYTHONSAFEPATH="1")
 
     assert "refused this machine's token" in refusal(stranger)
     assert "Install the same on every node" in refusal(rebuilt)

@@ -3,6 +3,7 @@
 The caller's process owns every actor, so no actor's death takes another with it.
 """
 
+import gc
 import itertools
 import logging
 import threading
@@ -104,6 +105,7 @@ class RayHost:
             ray.get(greetings, timeout=START_SECONDS)
             self._outbox = []
             self._undo = undo.pop_all()
+        gc.collect()  # importing Ray has made a full collection due, too slow for a deadline
         self._storer = Background(2, "anytime-mpe-storer")
         self._threads = [
             threading.Thread(target=job, name=f"anytime-mpe{job.__name__}", daemon=True)
