@@ -31,6 +31,11 @@ def count_part(net: Network, entries: float = 0, slots: float = 0) -> None:
     count(min(entries * len(net.values) + slots * len(net.slot_variable), UNCOUNTED_SLICE))
 
 
+def counted() -> float:
+    """What this thread's slice has counted so far."""
+    return _counter.operations or 0
+
+
 def take_count() -> int:
     """The work of the slice that this thread has just run. The next count starts from nothing."""
     operations, _counter.operations = _counter.operations, None

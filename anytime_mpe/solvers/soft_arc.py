@@ -20,13 +20,13 @@ from anytime_mpe.inference.simplify.pipeline import simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.inference.work import SLICE_OVERHEAD, counted
 from anytime_mpe.jit import Floats, Ints
 
 OPENING_SWEEPS = 20
-EVEN_SWEEPS = 2
 CHALLENGES_EACH = 1
 LEAST_WORK_TO_COMPARE = 2_000_000
-DIVING_SHARE = 0.3
+DIVING_SHARE, SHARE_WITHOUT_ANSWER = 0.3, 3.0
 LEAP = 2  # a probe that would end within so many steps of the best answer goes all the way
 
 _ENDED = Progress()
@@ -53,8 +53,6 @@ def _search(task: Task, confines: bool) -> _Slices:
     shifter = yield from root.fork(task.memory)
     yield from shift_costs(task, shifter, OPENING_SWEEPS * 2 * shifter.sweep_work)
     yield from shifter.sweep(task.best.log10_prob)
-    for _ in range(EVEN_SWEEPS):
-        yield from shifter.sweep(task.best.log10_prob, evenly=True)
     yield Progress(log10_upper_bound=shifter.bound)
     if is_settled(task, shifter.bound):
         return
@@ -64,14 +62,22 @@ def _search(task: Task, confines: bool) -> _Slices:
             states = yield from shifter.decode()
             prover = partial(_search, confines=False)
             with closing(search_confined(task, reduction, states, prover)) as confined:
-                for progress in confined:
-                    yield progress
-                    if progress and is_settled(task, progress.log10_upper_bound):
-                        return
-                    if (progress := next(whole, _ENDED)) is _ENDED:
-                        return
-                    yield progress
+                if (yield from _in_turn(task, confined, whole)):
+                    return
         yield from whole
+
+
+def _in_turn(task: Task, first: _Slices, second: _Slices) -> Generator[Progress | None, None, bool]:
+    """Give each equal work until one ends. Returns whether one has settled the query."""
+    lead = 0.0
+    while True:
+        before = counted()
+        if (progress := next(second if lead > 0 else first, _ENDED)) is _ENDED:
+            return False
+        lead += (counted() - before + SLICE_OVERHEAD) * (-1 if lead > 0 else 1)
+        yield progress
+        if progress and is_settled(task, progress.log10_upper_bound):
+            return True
 
 
 def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
@@ -95,7 +101,8 @@ def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
                 taken = yield from _run(task, reduction, descent, rival, threshold, 0.8 * work)
                 if descent.finished:
                     direction, work = rival, taken
-        yield from _run(task, reduction, descent, direction, None, DIVING_SHARE * work)
+        share = DIVING_SHARE if task.best.states is not None else SHARE_WITHOUT_ANSWER
+        yield from _run(task, reduction, descent, direction, None, share * work)
 
 
 def _directions(weights: Floats) -> list[Ints]:

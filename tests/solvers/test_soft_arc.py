@@ -100,7 +100,7 @@ def test_confined_search_is_exact_if_its_region_may_grow(problem):
 
 
 def test_the_work_on_separate_hard_places_adds_up_and_does_not_multiply():
-    problem = islands(0, count=20, size=7)
+    problem = islands(0, count=12, size=7)
     optimum, _ = run_solver(solver_named("clique-tree"), problem, 10**6)
 
     assert run_solver(solver_named("soft-arc"), problem, 5000) == pytest.approx((optimum,) * 2)

@@ -24,7 +24,7 @@ from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.local.regions import spread_through
 from anytime_mpe.kernels.network import Network
 
-LARGEST_SHARE = 0.5  # of the variables: a larger part saves too little
+LARGEST_SHARE = 1 / 3  # of the variables: a larger part saves too little
 NOISE = 1e-13  # a loss that rounding explains
 
 Prover = Callable[[Task], Generator[Progress | None, None, None]]
