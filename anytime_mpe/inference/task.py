@@ -46,6 +46,36 @@ class Beliefs(NamedTuple):
     doubt: float  # a rough guess at the largest error, to choose between estimates; 0 is exact
 
 
+SubproblemSearch = Callable[[int], Generator["Progress | None", None, float]]
+"""Solves the subproblem of that number, and returns its bound."""
+
+
+class Split(NamedTuple):
+    """One proof as subproblems, which between them hold every assignment above ``floor``."""
+
+    key: int  # tells it from the query's other splits
+    bounds: Floats  # of the subproblems, hardest first
+    floor: float
+    work: float  # predicted, for all of them
+    prepare: Callable[["Task"], Sliced[SubproblemSearch]]  # each worker calls it once
+
+
+class Solved(NamedTuple):
+    """A subproblem's bound, which is not the query's."""
+
+    key: int
+    number: int
+    bound: float
+
+
+class Allotment(NamedTuple):
+    """The subproblems of a split that one worker is to solve, in order."""
+
+    key: int
+    numbers: tuple[int, ...]
+    is_on_time: bool  # the split has not yet taken far more work than was predicted
+
+
 @dataclass(frozen=True, slots=True)
 class Progress:
     """What one slice of work found.
@@ -63,6 +93,8 @@ class Progress:
         For the selectors, which plan the query again when they hear it.
     conflict
         Variables whose findings are proved to be impossible together.
+    split, solved
+        A proof that the query's workers could share; a part of one that is done.
     """
 
     states: Ints | Incumbent | None = None
@@ -72,6 +104,8 @@ class Progress:
     tree: TreeSize | None = None
     beliefs: Beliefs | None = None
     conflict: tuple[int, ...] | None = None
+    split: Split | None = None
+    solved: Solved | None = None
 
 
 @dataclass(eq=False)
@@ -87,6 +121,8 @@ class Workspace:
     samples
         None until a solver wants to cross the best answer with the others' work. Then it has the
         way to each one's latest assignment.
+    workers, split, allotment
+        How many workers could share a proof; the one that they do share, and this worker's part.
     """
 
     problem: Problem
@@ -96,6 +132,9 @@ class Workspace:
     shared_work: SharedWorkTable = field(default_factory=SharedWorkTable)
     log10_upper_bound: float = math.inf
     samples: dict["Task", Callable[[], Ints]] | None = None
+    workers: int = 1
+    split: Split | None = None
+    allotment: Allotment | None = None
     # Shared work that the last slice could not do, because another thread was at it.
     awaited: SharedWork[Any, Any] | None = field(default=None, init=False)
     # Where MPE solvers work when the question has sums.
@@ -121,7 +160,7 @@ class Workspace:
         self._shared.clear()
         if self.projected is not None:
             self.projected.close()
-        self.samples = self.awaited = self.projected = None
+        self.samples = self.split = self.awaited = self.projected = None
 
 
 @dataclass(eq=False)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
-from anytime_mpe.inference.bounds.cost_shifting import shift_costs
+from anytime_mpe.inference.bounds.cost_shifting import CostShifter, shift_costs
 from anytime_mpe.inference.bounds.mini_buckets import (
     EFFORT_GROWTH,
     EXACT_ALLOWANCE,
@@ -16,9 +16,9 @@ from anytime_mpe.inference.bounds.root_bound import root_bound
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import EliminationOrder, OrderSearch
 from anytime_mpe.inference.exact.tree_size import NO_TREE, first_tree
-from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.search.and_or import AndOrSearch
-from anytime_mpe.inference.search.thresholds import Thresholds
+from anytime_mpe.inference.search.probing import ProbedSearch
+from anytime_mpe.inference.search.splitting import split_search
 from anytime_mpe.inference.simplify.lifting import is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import conditioned_once, is_small, simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
@@ -28,8 +28,15 @@ from anytime_mpe.kernels.network import score
 
 SHIFTING_SHARE = 0.3
 ORDERING_SHARE = 0.15
-SEARCH_SHARE = 0.35
-PROBING_SHARE = 0.7
+PROBING_SHARE, BOTTOM_UP_SHARE = 0.25, 0.1
+CHAMPION_SHARE = 0.4
+# A search that is predicted to take at most so many times a round's effort is run to its end,
+NEAR_THE_END = 6.0
+OVERRUN = 2.0  # unless it takes this many times as much again.
+LEAST_WORK_TO_SPLIT = 3e7
+# Mini-buckets leave room for those of the champion, and of a proof that another worker splits.
+MINI_BUCKET_MEMORY_SHARE = 0.4
+CACHE = 3
 EVEN_SWEEPS = 2
 # From this size an order takes as long as the root bound, which gives answers sooner.
 SLOW_TO_ORDER_SLOTS = 20_000
@@ -37,9 +44,10 @@ SLOW_TO_ORDER_SLOTS = 20_000
 
 @dataclass(frozen=True, slots=True)
 class BranchAndBound:
-    """Each round spends more than the last, so the mini-buckets grow with the time at hand.
+    """Each round spends more than the last, on a better order and larger mini-buckets.
 
-    Once they fill the memory, the last search runs without a limit.
+    A search's size varies tenfold by luck, so each new one has to beat the *champion*, the quickest
+    so far. That is run to its end once its predicted size is less than the next rounds would cost.
     """
 
     traits = Traits(proves=True)
@@ -63,7 +71,7 @@ class BranchAndBound:
             return
         if (root := (yield from root_bound(task, reduction))) is None:
             return
-        shifter = yield from root.fork(task.memory)
+        shifter, champion = (yield from root.fork(task.memory)), None
         while True:
             yield from shift_costs(task, shifter, SHIFTING_SHARE * effort)
             if shifter.reduction.steps is not reduction.steps:
@@ -75,9 +83,24 @@ class BranchAndBound:
                 yield Progress(log10_upper_bound=shifter.bound)
                 return
             order = yield from orders.improve(ORDERING_SHARE * effort)
-            if (yield from _round(task, shifter.reduction, order, effort)):
+            room = MINI_BUCKET_MEMORY_SHARE * task.memory.available
+            if (newest := (yield from _new_search(task, shifter, order, effort))) is None:
+                return
+            is_last = 2 * newest.search.eliminator.message_bytes > room
+            if champion is None or newest.is_quicker_than(champion):
+                champion = newest
+            del newest
+            if (yield from _advance(task, champion, effort)):
                 return
             effort = next(efforts)
+            if is_last:
+                while not (yield from _advance(task, champion, effort)):
+                    effort *= EFFORT_GROWTH
+                return
+            if 8 * len(reduction.net.values) < MINI_BUCKET_MEMORY_SHARE * task.memory.available / 2:
+                shifter = yield from shifter.fork(task.memory)  # a sweep would change its tables
+            else:
+                champion = None
 
 
 def _solve_unsimplified(task: Task) -> Generator[Progress | None, None, bool]:
@@ -108,65 +131,40 @@ def _solve_exactly(
     yield lifted_progress(task, reduction, states, score(reduction.net, states))
 
 
-def _round(
-    task: Task, reduction: Reduction, order: EliminationOrder, effort: float
-) -> Generator[Progress | None, None, bool]:
-    """Bound by mini-buckets, then search. Returns whether the problem is solved."""
+def _new_search(
+    task: Task, shifter: CostShifter, order: EliminationOrder, effort: float
+) -> Generator[Progress | None, None, ProbedSearch | None]:
+    """Bound by mini-buckets, and probe with them. None if that solves the problem."""
+    reduction = shifter.reduction
     eliminator = Eliminator(reduction.net, task.memory, task.seed)
-    room = MESSAGE_MEMORY_SHARE * task.memory.available
+    room = MINI_BUCKET_MEMORY_SHARE * task.memory.available
     yield from fit_mini_buckets(eliminator, order, effort, room)
     if not eliminator.totals["splits"]:
         yield from _solve_exactly(task, reduction, eliminator)
-        return True
+        return None
     yield from eliminator.send_messages()
     bound = reduction.net.constant + eliminator.total()
     yield lifted_progress(task, reduction, eliminator.decode_states(), bound)
     if is_settled(task, bound):
-        return True
+        return None
     is_last = 2 * eliminator.message_bytes > room
-    work = SEARCH_SHARE * effort
-    search = AndOrSearch(eliminator, order, task.memory, math.inf if is_last else work)
+    search = AndOrSearch(eliminator, order, task.memory, math.inf if is_last else CACHE * effort)
     yield from search.clear_cache()
-    while True:
-        if (yield from _probe(task, reduction, search, PROBING_SHARE * work)):
-            return True
-        if (yield from _improve_bottom_up(task, reduction, search, (1 - PROBING_SHARE) * work)):
-            return True
-        if not is_last:
-            return False
-        work *= EFFORT_GROWTH
+    probed = ProbedSearch(task, reduction, search)
+    return None if (yield from probed.probe(PROBING_SHARE * effort)) else probed
 
 
-def _probe(
-    task: Task, reduction: Reduction, search: AndOrSearch, work: float
+def _advance(
+    task: Task, champion: ProbedSearch, effort: float
 ) -> Generator[Progress | None, None, bool]:
-    """Search against thresholds that fall from the bound toward the best answer."""
-    end, thresholds = search.work + work, Thresholds()
-    while search.work < end:
-        began = search.work
-        search.start_probe(max(thresholds.below(search.bound), task.best.log10_prob))
-        while not search.finished and search.work < end:
-            yield lifted_progress(task, reduction, search.step(), search.bound)
-        if is_settled(task, search.bound):
-            return True
-        thresholds.took(search.work - began)
-    return False
-
-
-def _improve_bottom_up(
-    task: Task, reduction: Reduction, search: AndOrSearch, work: float
-) -> Generator[Progress | None, None, bool]:
-    """Improve the best answer from the leaves up, starting over if another solver betters it."""
-    end, heard = search.work + work, -math.inf
-    while task.best.states is not None and search.work < end:
-        if task.best.log10_prob > heard + tolerance(heard):
-            known = reduction.project(task.best.states)
-            if (heard := score(reduction.net, known)) == -math.inf:
-                break
-            search.start_bottom_up(known)
-        if (states := search.step()) is not None:
-            heard = score(reduction.net, states)
-        yield lifted_progress(task, reduction, states, search.bound)
-        if search.finished:
-            return True
-    return False
+    """A round's search. Returns whether the problem is solved."""
+    if (yield from champion.improve_bottom_up(BOTTOM_UP_SHARE * effort)):
+        return True
+    work, workers = champion.work_to(task.best.log10_prob), task.workspace.workers
+    if workers > 1 and LEAST_WORK_TO_SPLIT <= work <= NEAR_THE_END * effort * workers:
+        split = yield from split_search(task, champion.reduction, champion.search, work, workers)
+        if split is not None:
+            yield Progress(split=split)
+    if work <= NEAR_THE_END * effort:
+        return (yield from champion.finish(OVERRUN * NEAR_THE_END * effort))
+    return (yield from champion.probe(CHAMPION_SHARE * effort))

@@ -28,11 +28,16 @@ class Eliminator:
         self.messages: Floats = np.empty(0)
         self._memory = memory
         self._count = 0
+        self.limit = NO_SPLITTING
         self.rng = random_state(seed)
         self._largest_domain = int(net.sizes.max(initial=2))
         self.layout = self._new_layout(1)
         self.scratch = self._new_scratch(32)
         work.count_pass(net, calls=20)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """In another process it can only decode."""
+        return vars(self) | {"_memory": MemoryBudget(0), "scratch": None}
 
     @property
     def totals(self) -> Any:
@@ -60,7 +65,7 @@ class Eliminator:
         """
         count = len(order) if count is None else count
         others = _NOTHING if others is None else others
-        self.order, self._count, growth = order, count, 1
+        self.order, self._count, self.limit, growth = order, count, limit, 1
         while True:
             layout = self.layout
             layout.totals.view(np.int64).fill(0)

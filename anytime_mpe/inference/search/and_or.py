@@ -6,7 +6,8 @@ from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import EliminationOrder
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
-from anytime_mpe.jit import Ints
+from anytime_mpe.inference.work import count, count_pass
+from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.network import score
 from anytime_mpe.kernels.search import and_or
 from anytime_mpe.kernels.search.and_or import Search
@@ -28,27 +29,30 @@ class AndOrSearch:
     def __init__(
         self, eliminator: Eliminator, order: EliminationOrder, memory: MemoryBudget, work: float
     ) -> None:
-        self._eliminator = eliminator
+        self.eliminator = eliminator
         self._memory = memory
-        self._order = order.variables
+        self.order, self._order = order, order.variables
         self._tree = build_pseudo_tree(eliminator.layout, order.context_start, order.contexts)
-        count, states = len(self._tree.nodes), len(eliminator.layout.unary)
+        self._layout = eliminator.layout._replace(unary=eliminator.layout.unary.copy())
+        self._cached = self._tree.nodes["cached"].copy()
+        count_pass(eliminator.net, slots=40, calls=40)
+        nodes, states = len(self._tree.nodes), len(eliminator.layout.unary)
         views = eliminator.layout.views[: eliminator.totals["views"]]
         entries = min(work / _WORK_PER_CACHE_ENTRY, _LARGEST_CACHE, memory.available / 64)
         cache_size = 1 << max(8, int(entries).bit_length() - 1)
         self._search = Search(
             place=np.zeros(1, and_or.PLACE),
-            frames=np.empty(count, and_or.FRAME),
+            frames=np.empty(nodes, and_or.FRAME),
             cache=memory.empty(cache_size, and_or.ENTRY),
-            cells=memory.empty(2 * cache_size + 4 * count, and_or.CELL),
-            choices=np.zeros(count, np.int64),
-            solution=np.zeros(count, np.int64),
-            rank_of_state=np.arange(count).repeat(eliminator.layout.buckets["size"][:count]),
+            cells=memory.empty(2 * cache_size + 4 * nodes, and_or.CELL),
+            choices=np.zeros(nodes, np.int64),
+            solution=np.zeros(nodes, np.int64),
+            rank_of_state=np.arange(nodes).repeat(eliminator.layout.buckets["size"][:nodes]),
             own_scores=np.empty(states),
             estimates=np.empty(states),
             message_entries=np.empty(len(views), np.int64),
             message_values=np.empty(len(views)),
-            stack=np.empty(2 * count + 2, np.int64),
+            stack=np.empty(2 * nodes + 2, np.int64),
         )
         is_constant = views["start"] == views["end"]
         self._search.message_values[is_constant] = eliminator.messages[views["offset"][is_constant]]
@@ -61,6 +65,7 @@ class AndOrSearch:
         """Touching fresh memory is slow, so it is done here in slices and not during a search."""
         for start in range(0, len(self._search.cache), _CLEARED_PER_SLICE):
             self._search.cache["owner"][start : start + _CLEARED_PER_SLICE] = 0
+            count(10 * min(_CLEARED_PER_SLICE, len(self._search.cache)))
             yield
 
     def start_bottom_up(self, states: Ints) -> None:
@@ -72,17 +77,59 @@ class AndOrSearch:
         """Begin to look for the optimum, on the guess that it is above ``threshold``."""
         root = self._search.frames[-1]
         root["estimate"] = self._estimate
-        root["threshold"] = threshold - self._eliminator.net.constant
+        root["threshold"] = threshold - self.eliminator.net.constant
         self._start(len(self._order), probing=True)
+
+    def main_path(self, longest: int) -> Ints:
+        """The ranks from the root down through the largest subtrees, as far as they need search."""
+        nodes, path = self._tree.nodes, [len(self._order)]
+        last_children = (nodes["next_sibling"] < 0).nonzero()[0][:-1]
+        last_child = np.full(len(nodes), -1)
+        last_child[nodes["parent"][last_children]] = last_children
+        while len(path) <= longest and (child := last_child[path[-1]]) >= 0:
+            if not nodes["split"][child]:
+                break
+            path.append(child)
+        return np.array(path[1:], np.int64)
+
+    def gains(self, path: Ints, prefixes: Ints) -> Floats:
+        """By prefix and state, what the next node on ``path`` adds to its bound; else ``-inf``."""
+        eliminator = self.eliminator
+        out = np.full((len(prefixes), self._layout.buckets["size"][path].max()), -np.inf)
+        and_or.estimate_states(
+            eliminator.net.values,
+            eliminator.layout,
+            eliminator.messages,
+            self._search,
+            path,
+            prefixes.ravel(),
+            out.ravel(),
+        )
+        count(20_000 + 500 * len(prefixes))
+        return out
+
+    def confine(self, path: Ints, prefix: Ints, bound: float) -> None:
+        """Make probes, and `bound`, those of the subproblem with these states on ``path``."""
+        layout, is_fixed = self._layout, prefix >= 0
+        first, sizes = layout.buckets["unary"][path], layout.buckets["size"][path]
+        states = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+        places = first.repeat(sizes) + states
+        is_allowed = (states == prefix.repeat(sizes)) | ~is_fixed.repeat(sizes)
+        layout.unary[places] = np.where(is_allowed, self.eliminator.layout.unary[places], -np.inf)
+        # What the cache holds has to be true of every subproblem.
+        self._tree.nodes["cached"][path] = self._cached[path] & ~is_fixed
+        self.bound = bound
+        count(30_000)
 
     def step(self) -> Ints | None:
         """Search for a slice. Returns a solution if one was improved, or proved optimal."""
-        eliminator, search, place = self._eliminator, self._search, self._search.place[0]
+        eliminator, search, place = self.eliminator, self._search, self._search.place[0]
         net = eliminator.net
         status, left = and_or.search_tree(
-            net.values, eliminator.layout, eliminator.messages, self._tree, search, SLICE_WORK
+            net.values, self._layout, eliminator.messages, self._tree, search, SLICE_WORK
         )
         self.work += SLICE_WORK - left
+        count(1.2 * (SLICE_WORK - left))
         self.finished = status == and_or.FINISHED
         if status == and_or.OUT_OF_CELLS:
             self._make_room()
