@@ -11,7 +11,8 @@ import numpy as np
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent, Question
 from anytime_mpe.inference.shared_work import SharedWorkTable
-from anytime_mpe.inference.task import Beliefs, Solver, TreeSize, Tries
+from anytime_mpe.inference.subproblems import SubproblemOutcome
+from anytime_mpe.inference.task import Beliefs, Solver, Split, TreeSize, Tries
 from anytime_mpe.jit import Ints
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.plan import Plan, Restarts
@@ -117,6 +118,7 @@ class WorkOrder(NamedTuple):
     shared_work: SharedWorkTable
     starts_at: float = 0.0  # on the query's clock
     rounds: tuple[RoundOrder, ...] = ()  # those granted so far, if the query is repeatable
+    proof_workers: int = 1  # how many would share a proof with this one, itself included
 
 
 @dataclass(slots=True)
@@ -136,6 +138,8 @@ class Report:
     beliefs: Beliefs | None = None
     conflict: tuple[int, ...] | None = None
     work: int = 0  # of the whole lineup so far
+    split: Split | None = None
+    outcomes: tuple[SubproblemOutcome, ...] = ()
     fault: str | None = None
     over_budget: bool = False  # the fault is only that the solver needs more memory
     last: bool = False  # the worker has nothing more to do for this query

@@ -10,6 +10,7 @@ from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent, Mpe, Question
 from anytime_mpe.inference.shared_work import SharedWork, SharedWorkTable
+from anytime_mpe.inference.subproblems import Allotment, Subproblem, SubproblemOutcome
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.plan import Restarts
@@ -46,34 +47,21 @@ class Beliefs(NamedTuple):
     doubt: float  # a rough guess at the largest error, to choose between estimates; 0 is exact
 
 
-SubproblemSearch = Callable[[int], Generator["Progress | None", None, float]]
-"""Solves the subproblem of that number, and returns its bound."""
+class SubproblemSearch(Protocol):
+    def advance(self, subproblem: Subproblem, wanted: int) -> "Progress | None":
+        """Work on it for a slice, going on from the last if that was on the same.
+
+        It has an outcome when it is solved, or sooner if about so many spare parts are ``wanted``.
+        """
 
 
 class Split(NamedTuple):
-    """One proof as subproblems, which between them hold every assignment above ``floor``."""
+    """A proof that workers can share. Its subproblems hold every assignment above ``floor``."""
 
     key: int  # tells it from the query's other splits
-    bounds: Floats  # of the subproblems, hardest first
     floor: float
-    work: float  # predicted, for all of them
+    work: float  # predicted, for all of it
     prepare: Callable[["Task"], Sliced[SubproblemSearch]]  # each worker calls it once
-
-
-class Solved(NamedTuple):
-    """A subproblem's bound, which is not the query's."""
-
-    key: int
-    number: int
-    bound: float
-
-
-class Allotment(NamedTuple):
-    """The subproblems of a split that one worker is to solve, in order."""
-
-    key: int
-    numbers: tuple[int, ...]
-    is_on_time: bool  # the split has not yet taken far more work than was predicted
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +81,8 @@ class Progress:
         For the selectors, which plan the query again when they hear it.
     conflict
         Variables whose findings are proved to be impossible together.
-    split, solved
-        A proof that the query's workers could share; a part of one that is done.
+    split, outcome
+        A proof that the query's workers could share; what came of a subproblem of one.
     """
 
     states: Ints | Incumbent | None = None
@@ -105,7 +93,7 @@ class Progress:
     beliefs: Beliefs | None = None
     conflict: tuple[int, ...] | None = None
     split: Split | None = None
-    solved: Solved | None = None
+    outcome: SubproblemOutcome | None = None
 
 
 @dataclass(eq=False)
@@ -135,6 +123,7 @@ class Workspace:
     workers: int = 1
     split: Split | None = None
     allotment: Allotment | None = None
+    split_is_on_time: bool = False  # it has not yet taken far more work than was predicted
     # Shared work that the last slice could not do, because another thread was at it.
     awaited: SharedWork[Any, Any] | None = field(default=None, init=False)
     # Where MPE solvers work when the question has sums.
@@ -172,6 +161,8 @@ class Task:
     restarts: Restarts = field(default_factory=Restarts)
     can_prove: bool = True  # a prover clears it while its work can't settle the query
     promise: float = 1.0  # a factor on its share of the time, which it lowers while it is stuck
+    is_idle: bool = False  # it waits to hear something, so the others may have its turn
+    work: int = 0  # that it has done, which the worker counts
 
     def count(self, operations: float) -> None:
         """Add to this slice's work, in about nanoseconds. Without this, it counts as a million."""

@@ -15,6 +15,7 @@ class Traits(NamedTuple):
     one_copy: bool = False  # a second copy would repeat the first one's work
     first_answer: bool = False  # it answers once, while the others are still setting up
     restarts: bool = False  # it follows ``task.restarts``; ``restarting = True`` says the same
+    splits: bool = False  # it can share a proof with the other workers
     answers: tuple[type[Question], ...] = (Mpe,)  # one of only the MPE is projected for sums
 
 

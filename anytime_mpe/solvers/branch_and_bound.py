@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 from anytime_mpe.inference.bounds.cost_shifting import CostShifter, shift_costs
@@ -34,9 +35,9 @@ CHAMPION_SHARE = 0.4
 NEAR_THE_END = 6.0
 OVERRUN = 2.0  # unless it takes this many times as much again.
 LEAST_WORK_TO_SPLIT = 3e7
+BESIDE_A_SPLIT = 0.02  # the part of its time that it keeps while the workers share a proof
 # Mini-buckets leave room for those of the champion, and of a proof that another worker splits.
 MINI_BUCKET_MEMORY_SHARE = 0.4
-CACHE = 3
 EVEN_SWEEPS = 2
 # From this size an order takes as long as the root bound, which gives answers sooner.
 SLOW_TO_ORDER_SLOTS = 20_000
@@ -50,57 +51,64 @@ class BranchAndBound:
     so far. That is run to its end once its predicted size is less than the next rounds would cost.
     """
 
-    traits = Traits(proves=True)
+    traits = Traits(proves=True, splits=True)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
-        if is_small(task.problem.net) and (yield from _solve_unsimplified(task)):
+        with closing(_rounds(task)) as slices:
+            for progress in slices:
+                task.promise = BESIDE_A_SPLIT if task.workspace.split_is_on_time else 1.0
+                yield progress
+
+
+def _rounds(task: Task) -> Generator[Progress | None, None, None]:
+    if is_small(task.problem.net) and (yield from _solve_unsimplified(task)):
+        return
+    reduction = yield from simplified(task)
+    if reduction is None:
+        yield Progress(log10_upper_bound=-math.inf, tree=NO_TREE)
+        return
+    is_large = len(reduction.net.slot_variable) > SLOW_TO_ORDER_SLOTS
+    if is_large and (yield from root_bound(task, reduction)) is None:
+        return
+    efforts = rounds_of_effort(reduction.net)
+    effort = next(efforts)
+    orders = OrderSearch(reduction.net, task.memory, task.seed)
+    yield Progress(tree=(yield from first_tree(reduction.net, orders)))
+    order = orders.best
+    if order and order.cost <= effort / 2 and (yield from _try_order(task, reduction, order)):
+        return
+    if (root := (yield from root_bound(task, reduction))) is None:
+        return
+    shifter, champion = (yield from root.fork(task.memory)), None
+    while True:
+        yield from shift_costs(task, shifter, SHIFTING_SHARE * effort)
+        if shifter.reduction.steps is not reduction.steps:
+            reduction = shifter.reduction
+            orders = OrderSearch(reduction.net, task.memory, task.seed)
+        for _ in range(EVEN_SWEEPS):
+            yield from shifter.sweep(task.best.log10_prob, evenly=True)
+        if is_settled(task, shifter.bound):
+            yield Progress(log10_upper_bound=shifter.bound)
             return
-        reduction = yield from simplified(task)
-        if reduction is None:
-            yield Progress(log10_upper_bound=-math.inf, tree=NO_TREE)
+        order = yield from orders.improve(ORDERING_SHARE * effort)
+        room = MINI_BUCKET_MEMORY_SHARE * task.memory.available
+        if (newest := (yield from _new_search(task, shifter, order, effort))) is None:
             return
-        is_large = len(reduction.net.slot_variable) > SLOW_TO_ORDER_SLOTS
-        if is_large and (yield from root_bound(task, reduction)) is None:
+        is_last = 2 * newest.search.eliminator.message_bytes > room
+        if champion is None or newest.is_quicker_than(champion):
+            champion = newest
+        del newest
+        if (yield from _advance(task, champion, effort)):
             return
-        efforts = rounds_of_effort(reduction.net)
         effort = next(efforts)
-        orders = OrderSearch(reduction.net, task.memory, task.seed)
-        yield Progress(tree=(yield from first_tree(reduction.net, orders)))
-        order = orders.best
-        if order and order.cost <= effort / 2 and (yield from _try_order(task, reduction, order)):
+        if is_last:
+            while not (champion.is_split or (yield from _advance(task, champion, effort))):
+                effort *= EFFORT_GROWTH
             return
-        if (root := (yield from root_bound(task, reduction))) is None:
-            return
-        shifter, champion = (yield from root.fork(task.memory)), None
-        while True:
-            yield from shift_costs(task, shifter, SHIFTING_SHARE * effort)
-            if shifter.reduction.steps is not reduction.steps:
-                reduction = shifter.reduction
-                orders = OrderSearch(reduction.net, task.memory, task.seed)
-            for _ in range(EVEN_SWEEPS):
-                yield from shifter.sweep(task.best.log10_prob, evenly=True)
-            if is_settled(task, shifter.bound):
-                yield Progress(log10_upper_bound=shifter.bound)
-                return
-            order = yield from orders.improve(ORDERING_SHARE * effort)
-            room = MINI_BUCKET_MEMORY_SHARE * task.memory.available
-            if (newest := (yield from _new_search(task, shifter, order, effort))) is None:
-                return
-            is_last = 2 * newest.search.eliminator.message_bytes > room
-            if champion is None or newest.is_quicker_than(champion):
-                champion = newest
-            del newest
-            if (yield from _advance(task, champion, effort)):
-                return
-            effort = next(efforts)
-            if is_last:
-                while not (yield from _advance(task, champion, effort)):
-                    effort *= EFFORT_GROWTH
-                return
-            if 8 * len(reduction.net.values) < MINI_BUCKET_MEMORY_SHARE * task.memory.available / 2:
-                shifter = yield from shifter.fork(task.memory)  # a sweep would change its tables
-            else:
-                champion = None
+        if 8 * len(reduction.net.values) < MINI_BUCKET_MEMORY_SHARE * task.memory.available / 2:
+            shifter = yield from shifter.fork(task.memory)  # a sweep would change its tables
+        else:
+            champion = None
 
 
 def _solve_unsimplified(task: Task) -> Generator[Progress | None, None, bool]:
@@ -148,7 +156,9 @@ def _new_search(
     if is_settled(task, bound):
         return None
     is_last = 2 * eliminator.message_bytes > room
-    search = AndOrSearch(eliminator, order, task.memory, math.inf if is_last else CACHE * effort)
+    search = AndOrSearch(
+        eliminator, order, task.memory, math.inf if is_last else NEAR_THE_END * effort
+    )
     yield from search.clear_cache()
     probed = ProbedSearch(task, reduction, search)
     return None if (yield from probed.probe(PROBING_SHARE * effort)) else probed
@@ -158,13 +168,15 @@ def _advance(
     task: Task, champion: ProbedSearch, effort: float
 ) -> Generator[Progress | None, None, bool]:
     """A round's search. Returns whether the problem is solved."""
+    if champion.is_split:
+        return False
     if (yield from champion.improve_bottom_up(BOTTOM_UP_SHARE * effort)):
         return True
     work, workers = champion.work_to(task.best.log10_prob), task.workspace.workers
     if workers > 1 and LEAST_WORK_TO_SPLIT <= work <= NEAR_THE_END * effort * workers:
-        split = yield from split_search(task, champion.reduction, champion.search, work, workers)
-        if split is not None:
-            yield Progress(split=split)
+        champion.is_split = True
+        yield Progress(split=split_search(task, champion.reduction, champion.search, work))
+        return False
     if work <= NEAR_THE_END * effort:
         return (yield from champion.finish(OVERRUN * NEAR_THE_END * effort))
     return (yield from champion.probe(CHAMPION_SHARE * effort))

@@ -30,6 +30,7 @@ from tests.actors.fakes import (
     told,
 )
 from tests.actors.repeating import MANY_COINS, Climber, course
+from tests.actors.splitting import check_proof
 
 COINS = coins()
 
@@ -272,6 +273,12 @@ def test_a_killed_worker_does_not_change_a_query_that_is_limited_by_work(engine)
 
     assert result.repeatable and course(result) == course(expected)
     assert worker not in ask(engine, lambda _: os.getpid())
+
+
+def test_a_shared_proof_is_right_though_a_worker_is_killed(engine, tmp_path):
+    victim = psutil.Process(ask(engine, lambda _: os.getpid())[0])
+
+    assert "died" in check_proof(engine, 0, tmp_path, victim.kill).faults[0]
 
 
 def test_a_spare_takes_over_from_a_killed_meta_reasoner(engine, tmp_path):

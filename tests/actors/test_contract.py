@@ -33,6 +33,7 @@ from tests.actors.fakes import (
     told,
 )
 from tests.actors.repeating import course, glass, questions
+from tests.actors.splitting import Splitter, check_proof, torus
 from tests.reference import joint_table, random_model
 
 MAX_QUERIES = 12
@@ -101,6 +102,16 @@ def test_the_workers_follow_a_plan_that_was_made_again(engine):
 
     assert eventually(every_solver_of_the_new_plan_has_run)
     query.cancel()
+
+
+def test_the_workers_share_one_proof(engine, tmp_path):
+    assert not check_proof(engine, 1, tmp_path).faults
+
+
+def test_a_shared_proof_repeats_when_limited_by_work(engine):
+    first, second = (run(engine, {"a": Splitter()}, torus(1), work=1e10) for _ in range(2))
+
+    assert first.status == "optimal" and course(first) == course(second)
 
 
 def test_a_large_new_model_is_packed_and_solved(engine):

@@ -1,18 +1,23 @@
 """A query that has a plan: the orders that its workers follow, and each change to them."""
 
+import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from anytime_mpe.actors.messages import RoundOrder, Slice, WorkOrder
+from anytime_mpe.actors.meta.frontier import Frontier
 from anytime_mpe.actors.meta.planning import Planning
 from anytime_mpe.actors.worker.lineup_run import LineupRun
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent
+from anytime_mpe.inference.subproblems import Allotment, SubproblemOutcome
+from anytime_mpe.inference.task import Split
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
 from anytime_mpe.policies.restarts.online import OnlineRestarts
+from anytime_mpe.solvers.split_proof import SPLIT_PROOF
 
 
 class Worker(Protocol):
@@ -22,6 +27,8 @@ class Worker(Protocol):
     def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None: ...
     def reallocate(self, query: int, lineup: Mapping[str, float]) -> None: ...
     def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None: ...
+    def join_split(self, query: int, split: Split) -> None: ...
+    def allot(self, query: int, allotment: Allotment) -> None: ...
     def add_round(self, query: int, granted: RoundOrder) -> None: ...
     def set_deadline(self, query: int, seconds: float) -> None: ...
     def stop(self, query: int) -> None: ...
@@ -36,6 +43,7 @@ class PlannedQuery:
     orders: dict[int, WorkOrder]  # by worker, for those that are not finished
     all_workers: Mapping[int, Worker]
     handed_over: bool = False
+    frontier: Frontier | None = None
     fits: dict[str, OnlineRestarts] = field(default_factory=dict)
     # A lock apart, so that a fit never delays the result.
     fits_lock: threading.Lock = field(default_factory=threading.Lock)
@@ -55,6 +63,7 @@ class PlannedQuery:
         if worker := self.all_workers.get(number):
             order = self.orders[number]._replace(best=best, restarts=self.plan.restarts)
             worker.assign(order, self.planning.problem, begun)
+            self._send_subproblems([number], with_split=True)
 
     def reassign(self, number: int, best: Incumbent, culprit: Slice | None) -> None:
         """Give a lost worker's order to its successor, without the solver that was to blame."""
@@ -62,6 +71,8 @@ class PlannedQuery:
         lineup = dict(order.lineup)
         if culprit is not None and culprit.query == order.query:
             lineup.pop(culprit.solver, None)
+            if culprit.solver == SPLIT_PROOF:
+                order = order._replace(proof_workers=1)
         if lineup:
             self.orders[number] = order._replace(lineup=lineup)
             self.assign(number, best)
@@ -85,3 +96,25 @@ class PlannedQuery:
         self.plan = replace(self.plan, restarts={**self.plan.restarts, **changed})
         for worker in self.workers().values():
             worker.set_restarts(self.planning.request.query, self.plan.restarts)
+
+    def consider_split(self, worker: int, split: Split) -> None:
+        """Share a worker's proof, unless the workers have one that is about as short."""
+        if self.frontier is None or self.frontier.yields_to(split):
+            self.frontier = Frontier(split, worker)
+            self._send_subproblems(self.orders, with_split=True)
+
+    def take_outcomes(self, worker: int, outcomes: Iterable[SubproblemOutcome]) -> float:
+        """Keep a worker supplied with subproblems. Returns the query's bound by them."""
+        if self.frontier is None:
+            return math.inf
+        self._send_subproblems(self.frontier.take(worker, outcomes), with_split=False)
+        return self.frontier.log10_upper_bound
+
+    def _send_subproblems(self, numbers: Iterable[int], with_split: bool) -> None:
+        query, frontier = self.planning.request.query, self.frontier
+        for number in numbers if self.handed_over else ():
+            order, worker = self.orders.get(number), self.all_workers.get(number)
+            if frontier and worker and order and order.proof_workers > 1:
+                worker.allot(query, frontier.allotment(number))
+                if with_split:
+                    worker.join_split(query, frontier.split)

@@ -1,6 +1,6 @@
 """A query's plan, with what its caller asked for, and the workers' orders that follow from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from anytime_mpe.actors.messages import Request, WorkOrder
@@ -8,6 +8,7 @@ from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent, Mpe
 from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.task import TreeSize
+from anytime_mpe.inference.traits import traits_of
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.planning.allocation import CROSSOVER
@@ -73,6 +74,8 @@ class Planning:
         overdraft = memory / engine_memory
         if request.work and request.memory_limit is None:  # nobody allowed it to overdraw
             overdraft = min(overdraft, 1.0)
+        sharing = [self._shares_proofs(lineup) for lineup in plan.lineups]
+        proof_workers = sum(sharing)
         return {
             worker: WorkOrder(
                 request.query,
@@ -89,6 +92,12 @@ class Planning:
                 best,
                 shared_work,
                 plan.head_start if place else 0.0,
+                proof_workers=proof_workers if sharing[place] else 1,
             )
             for place, (worker, lineup) in enumerate(zip(workers, plan.lineups, strict=False))
         }
+
+    def _shares_proofs(self, lineup: Mapping[str, float]) -> bool:
+        """A worker whose solvers were named keeps to them, unless one of them splits proofs."""
+        named = self.request.solvers
+        return not named or any(traits_of(named.get(name)).splits for name in lineup)

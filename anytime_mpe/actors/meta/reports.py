@@ -9,6 +9,7 @@ from anytime_mpe.actors.meta.query_state import QueryState
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.policies.planning.planner import needs_selectors
 from anytime_mpe.policies.restarts.online import OnlineRestarts
+from anytime_mpe.solvers.split_proof import SPLIT_PROOF
 
 # A better answer goes to the caller at once; other news at most this often.
 NEWS_SECONDS = 0.02
@@ -40,6 +41,10 @@ def _take(state: QueryState, planned: PlannedQuery, report: Report) -> None:
     state.note_work(report)
     state.busy[report.solver, report.worker] = report.busy
     is_first = report.beliefs is not None and known.beliefs is None
+    if report.split is not None:
+        planned.consider_split(report.worker, report.split)
+    if report.solver == SPLIT_PROOF and not report.fault:
+        report.log10_upper_bound = planned.take_outcomes(report.worker, report.outcomes)
     known.take_report(report, elapsed)
     if report.fault and (not report.over_budget or report.solver in request.solvers):
         known.note_fault(report.fault)

@@ -3,10 +3,11 @@
 import logging
 import math
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
-from time import perf_counter
+from time import perf_counter, sleep
 
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget
 from anytime_mpe.actors.messages import Report, WorkOrder
@@ -14,12 +15,15 @@ from anytime_mpe.inference.candidates import TopK, accept
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent
-from anytime_mpe.inference.task import Progress, Task, Workspace
+from anytime_mpe.inference.shared_work import WAIT_SECONDS
+from anytime_mpe.inference.subproblems import WHOLE, Allotment
+from anytime_mpe.inference.task import Progress, Split, Task, Workspace
 from anytime_mpe.inference.traits import Traits, traits_of
 from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.policies.planning.time_shares import TimeShares
 from anytime_mpe.solvers.registry import adapted, solver_named
+from anytime_mpe.solvers.split_proof import SPLIT_PROOF, SPLIT_PROOF_SHARE, SplitProof
 
 QUIET_SECONDS = 0.005  # a solver without news reports its activity this often
 _DEFAULT_RESTARTS, _NO_TRAITS = Restarts(), Traits()
@@ -55,7 +59,8 @@ class _SolverRun:
 class LineupRun:
     """Runs an order. One thread at a time steps it.
 
-    Any may call `hear`, or replace ``lineup`` or ``restarts``, for the next slice.
+    Any may call `hear`, or replace ``lineup``, ``restarts``, ``split`` or ``allotment``, for the
+    next slice.
     """
 
     def __init__(
@@ -73,6 +78,11 @@ class LineupRun:
         self._workspace = Workspace(
             problem, self.memory, order.question, order.best, order.shared_work
         )
+        self._workspace.workers = order.proof_workers
+        self.split: Split | None = None
+        self.allotment: Allotment | None = None
+        self._offered: Split | None = None
+        self._solvers = {**order.solvers, SPLIT_PROOF: SplitProof()}
         self._shares = TimeShares(order.lineup)
         self._allocated = order.lineup
         self._runners: dict[str, _SolverRun] = {}
@@ -102,6 +112,7 @@ class LineupRun:
             for dropped in self._shares.reallocate(self._allocated):
                 if runner := self._runners.get(dropped):
                     _close(runner.slices)
+        self._follow_split()
         name = self.solver = self._shares.next_solver(preferred)
         began = perf_counter() - order.clock.origin
         if (runner := self._runners.get(name)) is None:
@@ -115,7 +126,7 @@ class LineupRun:
         take_count()
         try:
             if runner.slices is None:
-                solver = order.solvers[name] if name in order.solvers else solver_named(name)
+                solver = self._solvers[name] if name in self._solvers else solver_named(name)
                 runner.traits = traits_of(solver)
                 runner.slices = iter(adapted(name, solver, order.question).search(runner.task))
             if (progress := next(runner.slices)) is not None:
@@ -134,6 +145,7 @@ class LineupRun:
         runner.seconds += ended - began
         work = take_count() * (workspace.awaited is None)
         report.work = self.work = self.work + work
+        runner.task.work += work
         seconds, now = ended - began, ended
         if order.rounds:  # no clock may sway a repeatable query
             seconds, now = work / WORK_PER_SECOND, self.work / WORK_PER_SECOND
@@ -149,7 +161,10 @@ class LineupRun:
             return None
         else:
             traits = runner.traits if runner.task.can_prove else _NO_TRAITS
-            self._shares.charge(name, traits, seconds / runner.task.promise, answered, closed)
+            if not runner.task.is_idle:
+                self._shares.charge(name, traits, seconds / runner.task.promise, answered, closed)
+            elif not self._shares.stand_back(name) and not order.rounds:
+                sleep(WAIT_SECONDS)
             if progress is None and now - runner.reported < QUIET_SECONDS:
                 return None
         runner.reported = now
@@ -176,7 +191,26 @@ class LineupRun:
             report.ranking = tuple([question.checked(problem, own) for own in progress.ranking])
         report.tree, report.conflict = progress.tree, progress.conflict
         report.beliefs = progress.beliefs
+        if progress.outcome is not None:
+            report.outcomes = (progress.outcome,)
+        if (split := progress.split) is not None:
+            self._offered = report.split = split
+            if self.order.rounds:  # threads may share no more than processes do
+                report.split = split._replace(prepare=copy(split.prepare))
+            if self.split is None:
+                self.allotment = Allotment(split.key, (WHOLE,))
+            self._follow_split()
         return improved
+
+    def _follow_split(self) -> None:
+        """Its own offer stands until it hears of another, and need not be set up again."""
+        workspace, split, offered = self._workspace, self.split, self._offered
+        if split is None or (offered is not None and offered.key == split.key):
+            split = offered
+        if split is not None and (workspace.split is None or workspace.split.key != split.key):
+            workspace.split = split
+            self._shares.admit(SPLIT_PROOF, SPLIT_PROOF_SHARE)
+        workspace.allotment = self.allotment
 
 
 def _close(work: object) -> None:

@@ -14,6 +14,8 @@ from anytime_mpe.actors.worker.lineup_run import LineupRun
 from anytime_mpe.actors.worker.round_run import RoundRun
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent
+from anytime_mpe.inference.subproblems import Allotment
+from anytime_mpe.inference.task import Split
 from anytime_mpe.model.plan import Restarts
 
 # A query's share of a worker is inverse to its time left, but at least this part of the largest.
@@ -83,6 +85,14 @@ class SolverActor:
             with self._lock:
                 self._has_new_round = True
                 self._changed.notify()
+
+    def join_split(self, query: int, split: Split) -> None:
+        if active := self._active.get(query):
+            active.run.split = split
+
+    def allot(self, query: int, allotment: Allotment) -> None:
+        if active := self._active.get(query):
+            active.run.allotment = allotment
 
     def set_deadline(self, query: int, seconds: float) -> None:
         if active := self._active.get(query):

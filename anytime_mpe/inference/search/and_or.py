@@ -1,17 +1,22 @@
 """Drives AND/OR search over one mini-bucket elimination."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import EliminationOrder
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count, count_pass
-from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.jit import Ints
 from anytime_mpe.kernels.network import score
 from anytime_mpe.kernels.search import and_or
 from anytime_mpe.kernels.search.and_or import Search
 from anytime_mpe.kernels.search.pseudo_tree import build_pseudo_tree
+from anytime_mpe.kernels.search.shedding import shed_states
 
 SLICE_WORK = 600_000
 _WORK_PER_CACHE_ENTRY = 1500
@@ -80,46 +85,23 @@ class AndOrSearch:
         root["threshold"] = threshold - self.eliminator.net.constant
         self._start(len(self._order), probing=True)
 
-    def main_path(self, longest: int) -> Ints:
-        """The ranks from the root down through the largest subtrees, as far as they need search."""
-        nodes, path = self._tree.nodes, [len(self._order)]
-        last_children = (nodes["next_sibling"] < 0).nonzero()[0][:-1]
-        last_child = np.full(len(nodes), -1)
-        last_child[nodes["parent"][last_children]] = last_children
-        while len(path) <= longest and (child := last_child[path[-1]]) >= 0:
-            if not nodes["split"][child]:
-                break
-            path.append(child)
-        return np.array(path[1:], np.int64)
+    def start_subproblem(self, prefix: NDArray[Any], threshold: float) -> None:
+        """As `start_probe`, with these first states on the main path. So `bound` is its own."""
+        self._confine(prefix)
+        self.bound = np.inf
+        self.start_probe(threshold)
 
-    def gains(self, path: Ints, prefixes: Ints) -> Floats:
-        """By prefix and state, what the next node on ``path`` adds to its bound; else ``-inf``."""
-        eliminator = self.eliminator
-        out = np.full((len(prefixes), self._layout.buckets["size"][path].max()), -np.inf)
-        and_or.estimate_states(
-            eliminator.net.values,
-            eliminator.layout,
-            eliminator.messages,
-            self._search,
-            path,
-            prefixes.ravel(),
-            out.ravel(),
-        )
-        count(20_000 + 500 * len(prefixes))
-        return out
+    def shed(self, prefix: NDArray[Any], wanted: int) -> tuple[list[Ints], bool]:
+        """Split the subproblem in hand: see `shedding.shed_states`.
 
-    def confine(self, path: Ints, prefix: Ints, bound: float) -> None:
-        """Make probes, and `bound`, those of the subproblem with these states on ``path``."""
-        layout, is_fixed = self._layout, prefix >= 0
-        first, sizes = layout.buckets["unary"][path], layout.buckets["size"][path]
-        states = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
-        places = first.repeat(sizes) + states
-        is_allowed = (states == prefix.repeat(sizes)) | ~is_fixed.repeat(sizes)
-        layout.unary[places] = np.where(is_allowed, self.eliminator.layout.unary[places], -np.inf)
-        # What the cache holds has to be true of every subproblem.
-        self._tree.nodes["cached"][path] = self._cached[path] & ~is_fixed
-        self.bound = bound
-        count(30_000)
+        Returns the prefix of the part in hand and those of the others, deepest first.
+        """
+        path, search, fixed = self._main_path, self._search, 1 + len(prefix)
+        shed = np.empty(2 * (wanted + len(search.estimates)), np.int64)
+        many, depth, goes_on = shed_states(self._layout, search, path, fixed, wanted, shed)
+        self._confine(in_hand := np.append(prefix, search.choices[path[fixed:depth]]))
+        others = shed[: 2 * many].reshape(-1, 2)[::-1]
+        return [in_hand, *[np.append(in_hand[: own - 1], state) for own, state in others]], goes_on
 
     def step(self) -> Ints | None:
         """Search for a slice. Returns a solution if one was improved, or proved optimal."""
@@ -145,6 +127,22 @@ class AndOrSearch:
         if self.finished or place["probing"]:
             self.bound, self.finished = score(net, states), True
         return states
+
+    @cached_property
+    def _main_path(self) -> Ints:
+        """From the root down through the largest subtrees, as far as they need search."""
+        nodes = self._tree.nodes
+        return ((nodes["light_above"] == len(nodes) - 1) & nodes["split"]).nonzero()[0][::-1].copy()
+
+    def _confine(self, prefix: NDArray[Any]) -> None:
+        layout, ranks = self._layout, self._main_path[1 : 1 + len(prefix)]
+        is_free = np.ones(len(self._cached), np.bool_)
+        is_free[ranks] = False
+        is_allowed = is_free[self._search.rank_of_state]
+        is_allowed[layout.buckets["unary"][ranks] + prefix] = True
+        layout.unary[:] = np.where(is_allowed, self.eliminator.layout.unary, -np.inf)
+        self._tree.nodes["cached"] = self._cached & is_free  # or it would not hold for the others
+        count(20_000 + 2 * len(layout.unary))
 
     def _start(self, top: int, probing: bool) -> None:
         place = self._search.place[0]

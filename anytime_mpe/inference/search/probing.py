@@ -21,6 +21,7 @@ class ProbedSearch:
 
     def __init__(self, task: Task, reduction: Reduction, search: AndOrSearch) -> None:
         self._task, self.reduction, self.search = task, reduction, search
+        self.is_split = False
         self._thresholds = Thresholds()
         self._reached = [(search.bound, float(len(reduction.net.sizes) + 1))]  # by so much work
 
@@ -57,7 +58,7 @@ class ProbedSearch:
         return self._probe_once(-math.inf, self.search.work + work)
 
     def improve_bottom_up(self, work: float) -> _Proving:
-        """Improve the best answer from the leaves up, starting over if another solver betters it."""
+        """Improve the best answer from the leaves up, starting over if another betters it."""
         task, reduction, search = self._task, self.reduction, self.search
         end, heard = search.work + work, -math.inf
         while task.best.states is not None and search.work < end:

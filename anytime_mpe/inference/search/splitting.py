@@ -1,13 +1,11 @@
-"""Splits an AND/OR search into subproblems for other workers (Otten and Dechter, 2017).
+"""Splits an AND/OR search among workers, who all use the same order and mini-buckets.
 
-A subproblem fixes the first few variables on the pseudo tree's main path. All workers search with
-the same order and mini-buckets, and each keeps its cache from one subproblem to the next.
+A subproblem fixes the first few variables on the pseudo tree's main path. No estimate tells which
+are hard, so a worker sheds the untried states near the top of the one that it is searching.
 """
 
 import pickle
-from collections.abc import Generator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,25 +15,31 @@ from anytime_mpe.inference.elimination.ordering import EliminationOrder
 from anytime_mpe.inference.search.and_or import AndOrSearch
 from anytime_mpe.inference.simplify.lifting import lifted_progress
 from anytime_mpe.inference.simplify.reduction import Reduction
+from anytime_mpe.inference.subproblems import Subproblem, SubproblemOutcome
 from anytime_mpe.inference.task import Progress, Sliced, Split, SubproblemSearch, Task
-from anytime_mpe.jit import Floats, Ints
 
-SUBPROBLEMS_PER_WORKER, MOST_SUBPROBLEMS = 64, 16_384
-LONGEST_PREFIX = 64
-SPLIT_AT_ONCE = 8  # one in so many subproblems, those with the highest bounds
+CACHE_ROOM = 3  # the caches are made for so many times the predicted work
+
+
+def split_search(task: Task, reduction: Reduction, search: AndOrSearch, work: float) -> Split:
+    """``search``, which is expected to take ``work``, for all workers to carry out."""
+    floor = task.best.log10_prob  # the reduction may lack whatever is worse
+    key = hash((task.seed, search.work, floor))
+    each = CACHE_ROOM * work / task.workspace.workers
+    return Split(
+        key, floor, work, _Heuristic(key, reduction, search.order, search.eliminator, each)
+    )
 
 
 @dataclass(frozen=True, slots=True)
-class _Subproblems:
-    """Threads share the mini-buckets. Another process makes its own, which is quicker than a copy."""
+class _Heuristic:
+    """Threads share the mini-buckets. Another process makes its own, which beats sending them."""
 
+    key: int
     reduction: Reduction
     order: EliminationOrder
     mini_buckets: Eliminator | float  # or only their limit
-    path: Ints
-    prefixes: Ints
-    bounds: Floats
-    work: float  # for one worker
+    work: float
 
     def __call__(self, task: Task) -> Sliced[SubproblemSearch]:
         if not isinstance(eliminator := self.mini_buckets, Eliminator):
@@ -44,23 +48,11 @@ class _Subproblems:
             yield from eliminator.send_messages()
         search = AndOrSearch(eliminator, self.order, task.memory, self.work)
         yield from search.clear_cache()
-        return partial(self._solve, task, search)
+        return _SheddingSearch(task, self, search)
 
     def __reduce__(self) -> tuple[Any, ...]:
         limit = getattr(self.mini_buckets, "limit", self.mini_buckets)
-        fields = [getattr(replace(self, mini_buckets=limit), name) for name in self.__slots__]
-        return _Sent, (pickle.dumps(fields, protocol=5),)
-
-    def _solve(
-        self, task: Task, search: AndOrSearch, number: int
-    ) -> Generator[Progress | None, None, float]:
-        search.confine(self.path, self.prefixes[number], float(self.bounds[number]))
-        search.start_probe(task.best.log10_prob)
-        while not search.finished and search.bound > task.best.log10_prob:
-            states = search.step()
-            if states is not None or not search.finished:
-                yield lifted_progress(task, self.reduction, states)
-        return search.bound
+        return _Sent, (pickle.dumps((self.key, self.reduction, self.order, limit, self.work), 5),)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,32 +62,38 @@ class _Sent:
     pickled: bytes
 
     def __call__(self, task: Task) -> Sliced[SubproblemSearch]:
-        task.memory.hold(subproblems := _Subproblems(*pickle.loads(self.pickled)), len(self.pickled))
-        return subproblems(task)
+        heuristic = _Heuristic(*pickle.loads(self.pickled))
+        task.memory.hold(heuristic.order.variables, len(self.pickled))
+        return heuristic(task)
 
 
-def split_search(
-    task: Task, reduction: Reduction, search: AndOrSearch, work: float, workers: int
-) -> Sliced[Split | None]:
-    """``search``, expected to take ``work``, in parts. None if it has too few to share."""
-    floor, path = task.best.log10_prob, search.main_path(LONGEST_PREFIX)
-    wanted = min(SUBPROBLEMS_PER_WORKER * workers, MOST_SUBPROBLEMS)
-    prefixes = np.full((1, len(path)), -1)
-    bounds = np.array([reduction.net.constant + search.eliminator.total()])
-    while len(path) and len(bounds) < wanted and len(unfinished := (prefixes[:, -1] < 0).nonzero()[0]):
-        chosen = unfinished[np.argsort(-bounds[unfinished])[: 1 + len(bounds) // SPLIT_AT_ONCE]]
-        raised = bounds[chosen, None] + search.gains(path, prefixes[chosen])
-        rows, states = (raised > floor).nonzero()
-        longer = prefixes[chosen[rows]]
-        longer[np.arange(len(rows)), (longer >= 0).sum(axis=1)] = states
-        prefixes = np.concatenate((np.delete(prefixes, chosen, axis=0), longer))
-        bounds = np.concatenate((np.delete(bounds, chosen), raised[rows, states]))
-        yield
-    if len(bounds) < 2:
-        return None
-    hardest = np.argsort(-bounds)
-    prefixes, bounds = prefixes[hardest], bounds[hardest]
-    subproblems = _Subproblems(
-        reduction, search.order, search.eliminator, path, prefixes, bounds, work / workers
-    )
-    return Split(hash((task.seed, search.work, floor)), bounds, floor, work, subproblems)
+class _SheddingSearch:
+    def __init__(self, task: Task, heuristic: _Heuristic, search: AndOrSearch) -> None:
+        self._task, self._heuristic, self._search = task, heuristic, search
+        self._in_hand: Subproblem | None = None
+        self._parts: tuple[Subproblem, ...] = ()
+        self._threshold = 0.0
+
+    def advance(self, subproblem: Subproblem, wanted: int) -> Progress | None:
+        search, key = self._search, self._heuristic.key
+        prefix = np.frombuffer(subproblem, np.uint32)
+        if subproblem != self._in_hand:
+            self._in_hand, self._parts, self._threshold = subproblem, (), self._task.best.log10_prob
+            search.start_subproblem(prefix, self._threshold)
+        states = search.step()
+        if search.finished:
+            self._in_hand = None
+            found = lifted_progress(self._task, self._heuristic.reduction, states)
+            return replace(
+                found, outcome=SubproblemOutcome(key, subproblem, self._parts, search.bound)
+            )
+        if wanted <= 0 or self._parts:
+            return None
+        prefixes, goes_on = search.shed(prefix, wanted)
+        parts = tuple([own.astype(np.uint32).tobytes() for own in prefixes])
+        if not goes_on:  # the outcome has to wait for the better answer that it implies
+            self._parts = parts
+        if not goes_on or parts == (subproblem,):
+            return None
+        self._in_hand = parts[0]
+        return Progress(outcome=SubproblemOutcome(key, subproblem, parts, self._threshold))

@@ -117,17 +117,6 @@ def _open(layout: Layout, search: Search, rank: int) -> None:
 
 
 @subroutine
-def _read_sent(layout: Layout, messages: Floats, search: Search, rank: int) -> None:
-    """Look up the node's own messages, which a search would have done on its way down."""
-    bucket = layout.buckets[rank]
-    for message in range(bucket["first_message"], bucket["first_message"] + bucket["messages"]):
-        view, entry = layout.views[message], view_entry(layout, message, search.choices)
-        if view["end"] > view["start"]:
-            entry += search.choices[layout.slots[view["start"]]["rank"]]
-        search.message_values[message] = messages[entry]
-
-
-@subroutine
 def _open_top(
     layout: Layout, messages: Floats, tree: PseudoTree, search: Search, rank: int
 ) -> None:
@@ -136,7 +125,11 @@ def _open_top(
     if search.place[0]["probing"]:
         _open(layout, search, rank)
         return
-    _read_sent(layout, messages, search, rank)
+    for message in range(bucket["first_message"], bucket["first_message"] + bucket["messages"]):
+        view, entry = layout.views[message], view_entry(layout, message, search.choices)
+        if view["end"] > view["start"]:
+            entry += search.choices[layout.slots[view["start"]]["rank"]]
+        search.message_values[message] = messages[entry]
     known = bucket["unary"] + search.solution[rank]
     value, estimate = search.own_scores[known], _sum_sent(layout, search, rank)
     if tree.nodes[rank]["split"]:
@@ -317,33 +310,3 @@ def search_tree(
             _open(layout, search, entering)
         search.frames[entering]["total"], place["node"] = -np.inf, entering
     return UNFINISHED, work
-
-
-@kernel
-def estimate_states(
-    values: ReadFloats,
-    layout: Layout,
-    messages: Floats,
-    search: Search,
-    path: Ints,
-    prefixes: Ints,
-    out: Floats,
-) -> None:
-    """Write what each state of the next node on ``path`` adds to the bound of each prefix.
-
-    Both arrays have a row for each prefix. That of ``prefixes`` has a state for the first nodes of
-    ``path``, and then -1. It uses ``search`` as scratch space.
-    """
-    rows = len(prefixes) // len(path)
-    for row in range(rows):
-        depth = 0
-        while prefixes[row * len(path) + depth] >= 0:
-            search.choices[path[depth]] = prefixes[row * len(path) + depth]
-            depth += 1
-        rank, bucket = path[depth], layout.buckets[path[depth]]
-        _expand(values, layout, messages, search, rank)
-        _read_sent(layout, messages, search, rank)
-        sent, first = _sum_sent(layout, search, rank), row * (len(out) // rows)
-        for state in range(bucket["size"]):
-            own = bucket["unary"] + state
-            out[first + state] = search.own_scores[own] + search.estimates[own] - sent

@@ -36,6 +36,7 @@ class TimeShares:
 
     def __init__(self, lineup: Mapping[str, float]) -> None:
         self._accounts = {solver: _Account(share) for solver, share in lineup.items()}
+        self._admitted: set[str] = set()
         self._retired: set[str] = set()
         self._waiting: set[str] = set()
         self._seconds = 0.0
@@ -51,13 +52,20 @@ class TimeShares:
             return []
         self.note_answer()  # the search proper starts about now
         now = min(account.clock for account in self._accounts.values())
-        dropped = [solver for solver in self._accounts if solver not in wanted]
+        dropped = [own for own in self._accounts if own not in wanted and own not in self._admitted]
         for solver in dropped:
             self.retire(solver)
         for solver, share in wanted.items():
             account = self._accounts.setdefault(solver, _Account(share))
             account.share, account.clock = share, now
         return dropped
+
+    def admit(self, solver: str, share: float) -> None:
+        """Run one more solver from now on, whatever the lineup becomes, unless it has ended."""
+        if solver not in self._retired:
+            now = min(account.clock for account in self._accounts.values())
+            self._accounts.setdefault(solver, _Account(share, now))
+            self._admitted.add(solver)
 
     def next_solver(self, preferred: str | None = None) -> str:
         """``preferred`` goes out of turn, unless it has ended."""

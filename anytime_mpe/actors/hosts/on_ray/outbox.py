@@ -54,6 +54,8 @@ def _is_news(report: Report) -> bool:
         or report.tree
         or report.beliefs
         or report.conflict
+        or report.split
+        or report.outcomes
         or report.fault
         or report.last
     )
@@ -71,4 +73,5 @@ def merged(earlier: Report, later: Report) -> Report:
     later.tree = later.tree or earlier.tree
     later.beliefs = later.beliefs or earlier.beliefs
     later.conflict = later.conflict or earlier.conflict
+    later.split, later.outcomes = later.split or earlier.split, earlier.outcomes + later.outcomes
     return later

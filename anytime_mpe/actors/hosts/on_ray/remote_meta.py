@@ -26,6 +26,8 @@ from anytime_mpe.actors.warm_up import warm_up_solvers
 from anytime_mpe.actors.worker.lineup_run import LineupRun
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent
+from anytime_mpe.inference.subproblems import Allotment
+from anytime_mpe.inference.task import Split
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.policies.planning.planner import Planner
@@ -58,6 +60,12 @@ class _WorkerPort:
 
     def set_restarts(self, query: int, restarts: Mapping[str, Restarts]) -> None:
         self._mail["set_restarts", query] = ("set_restarts", query, restarts)
+
+    def join_split(self, query: int, split: Split) -> None:
+        self._mail["join_split", query] = ("join_split", query, split)
+
+    def allot(self, query: int, allotment: Allotment) -> None:
+        self._mail["allot", query] = ("allot", query, allotment)
 
     def add_round(self, query: int, granted: RoundOrder) -> None:
         self.actor.add_round.remote(query, granted)
