@@ -18,15 +18,15 @@ from anytime_mpe.inference.spins.ising_form import IsingForm, has_ising_form, is
 from anytime_mpe.inference.spins.multilevel import Multilevel
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
-from anytime_mpe.kernels.network import Network
+from anytime_mpe.kernels.network import Network, starts_of
 from anytime_mpe.kernels.spins.glass import Spins
 
-MOST_PAIRS, FEW_PAIRS = 8, 2000  # tables of two variables: for each variable, or else in all
+MOST_PAIRS, FEW_PAIRS = 8, 8000  # tables of two variables: for each variable, or else in all
 FEW_LARGER_TABLES = 50
 DECIDED_SHARE = 0.1  # edges for each node, at which a contraction pays
-# It branches when the last third of the rounds, within these limits, closed so little of the gap.
-STALLED_SHARE, FEWEST_ROUNDS, MOST_ROUNDS = 0.03, 2, 10
-HOPELESS_GAP = 60  # in typical weights
+# A node has stalled when so many rounds close less than this share of its gap.
+STALLED_SHARE, ROUNDS, ROOT_ROUNDS = 0.03, 2, 10
+HOPELESS_GAP = 12  # over the mean weight at a node, of all its edges together
 # With more branches open than this, or more edges in them, the search goes depth first.
 MOST_OPEN, MOST_OPEN_EDGES = 500, 2**19
 
@@ -41,11 +41,12 @@ class BranchAndCut:
     traits = Traits(proves=True, one_copy=True)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
-        if not _is_sparse_and_pairwise(task.problem.net):
+        net = task.problem.net
+        if np.diff(starts_of(net.unary > -np.inf)[net.state_start]).max(initial=0) > 2:
             return
         if (reduction := (yield from simplified(task))) is None:
             yield IMPOSSIBLE
-        elif has_ising_form(reduction.net):
+        elif has_ising_form(reduction.net) and _is_sparse_and_pairwise(reduction.net):
             form = yield from ising_form(reduction.net, task.memory)
             whole = yield from whole_problem(form.glass, form.constant, task.memory)
             yield from _Search(task, reduction, form, whole).run()
@@ -53,8 +54,6 @@ class BranchAndCut:
 
 def _is_sparse_and_pairwise(net: Network) -> bool:
     """Larger tables need auxiliary spins, which make the relaxation loose."""
-    if net.sizes.max(initial=0) > 2:
-        return False
     arities = np.diff(net.slot_start)
     pairs, larger = np.count_nonzero(arities == 2), np.count_nonzero(arities > 2)
     is_sparse = pairs <= max(FEW_PAIRS, MOST_PAIRS * len(net.sizes))
@@ -89,14 +88,15 @@ class _Search:
     def run(self) -> Iterator[Progress | None]:
         (spins,) = yield from self._levels.draw(self._whole.graph.glass, 1, patience=1)
         yield from self._keep(self._whole, spins)
-        branches = yield from self._tighten(self._cutter.root, math.inf)
-        if branches and branches[0].bound - self._score > HOPELESS_GAP * self._whole.typical_weight:
+        branches = yield from self._tighten(self._cutter.root, math.inf, ROOT_ROUNDS)
+        load = 2 * np.abs(self._whole.graph.weight).sum() / (self._whole.nodes + 1)
+        if branches and branches[0].bound - self._score > HOPELESS_GAP * load:
             return
         while branch := self._next_branch(branches):
             bound, parent, edge, product = branch
             wanted = np.full(len(parent.product), product)
             child = yield from self._cutter.contracted(parent, np.array([edge]), wanted)
-            branches = yield from self._tighten(child, bound)
+            branches = yield from self._tighten(child, bound, ROUNDS)
         yield Progress(log10_upper_bound=self._score + tolerance(self._score) / 2)
 
     def _next_branch(self, new: list[_Branch]) -> _Branch | None:
@@ -107,7 +107,7 @@ class _Search:
         return waiting.pop() if waiting else None
 
     def _tighten(
-        self, node: Relaxation, bound: float
+        self, node: Relaxation, bound: float, rounds: int
     ) -> Generator[Progress | None, None, list[_Branch]]:
         """Cut and contract until the node is solved, or stalls and has to branch."""
         elsewhere = max((branch.bound for branch in self._open), default=-math.inf)
@@ -125,7 +125,7 @@ class _Search:
                 yield from self._keep(node.part, np.where(glass.field < 0, -1, 1).astype(np.int8))
                 return []
             gaps.append(bound - self._cutoff)
-            if _has_stalled(gaps):
+            if len(gaps) > rounds and gaps[-1 - rounds] < (1 + STALLED_SHARE) * gaps[-1]:
                 edge = node.branching_edge()
                 return [_Branch(bound, node, edge, product) for product in (1.0, -1.0)]
             node = yield from self._cutter.improved(node, spins)
@@ -148,8 +148,3 @@ class _Search:
         if (score := part.score(spins)) > self._score:
             self._best, self._score = part.lift(spins), score
             yield lifted_progress(self._task, self._reduction, self._form.states(self._best))
-
-
-def _has_stalled(gaps: list[float]) -> bool:
-    rounds = min(max(len(gaps) // 3, FEWEST_ROUNDS), MOST_ROUNDS)
-    return len(gaps) > rounds and gaps[-1 - rounds] < (1 + STALLED_SHARE) * gaps[-1]

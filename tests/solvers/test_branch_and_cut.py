@@ -109,10 +109,12 @@ def test_it_proves_small_models_with_evidence_and_larger_tables(seed):
 @pytest.mark.parametrize("most_open", [0, 500])
 @given(seed=seeds)
 def test_it_is_exact_when_it_has_to_branch_for_its_answers(most_open, seed):
-    """It branches every other round, in a small pool, and only a leaf gives a better answer."""
+    """It branches after each round, in a small pool, and only a leaf gives a better answer."""
     problem = problem_of(glass_model(seed, 11))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(branch_and_cut, "_has_stalled", lambda gaps: len(gaps) > 1)
+        patch.setattr(branch_and_cut, "STALLED_SHARE", np.inf)
+        patch.setattr(branch_and_cut, "ROOT_ROUNDS", 1)
+        patch.setattr(branch_and_cut, "ROUNDS", 1)
         patch.setattr(branch_and_cut, "MOST_OPEN", most_open)
         patch.setattr(branch_and_cut, "HOPELESS_GAP", np.inf)
         patch.setattr(branch_and_cut._Search, "_improve_answer", keep_spins)
@@ -158,12 +160,12 @@ def test_it_proves_a_grid_that_is_too_wide_to_eliminate():
     assert answer <= bound <= answer + tolerance(answer)
 
 
-def test_it_retires_at_once_on_a_dense_network():
-    assert not list(step_through(SOLVER, problem_of(glass_model(0, 100))))
+def test_it_retires_on_a_dense_network():
+    assert run_solver(SOLVER, problem_of(glass_model(0, 170)), 1000) == (-np.inf, np.inf)
 
 
 def test_it_retires_with_its_bound_when_the_gap_is_hopeless(monkeypatch):
-    monkeypatch.setattr(branch_and_cut, "HOPELESS_GAP", 1)
+    monkeypatch.setattr(branch_and_cut, "HOPELESS_GAP", 0.1)
 
     *earlier, last = islice(step_through(SOLVER, problem_of(glass_model(0, 60))), 1000)
 

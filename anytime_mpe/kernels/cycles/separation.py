@@ -15,9 +15,10 @@ from anytime_mpe.kernels.cycles.pool import Pool, add_cycle
 LONGEST = 1.98  # a cycle that is violated by less is not worth having
 EDGE_COST = 0.01  # added to each length in the search, which so prefers cycles of few edges
 NEAR = 0.05  # a search from this close to the root of one that failed would fail too
-MOST_KNOWN = 4  # a search ends when it has met so many cycles that the pool has
+LINKS_PER_CYCLE = 7  # of its root, for each further cycle that a search adds
+MOST_MET = 4  # cycles, new or not, for each new one that is wanted
 MOST_NODES = 2**15
-NODE_WORK = 90
+NODE_WORK, LINK_WORK = 60, 8
 
 
 class Tree(NamedTuple):
@@ -87,32 +88,37 @@ def _extend(tree: Tree, node: int, other: int, edge: int, value: float) -> bool:
 
 
 @subroutine
-def _search(graph: Graph, product: Floats, pool: Pool, tree: Tree, root: int) -> tuple[int, bool]:
-    """Dijkstra's search, until two paths close a new cycle or it has reached `MOST_NODES`.
+def _search(
+    graph: Graph, product: Floats, pool: Pool, tree: Tree, root: int
+) -> tuple[int, int, int]:
+    """Dijkstra's search, until its paths have closed enough new cycles, at most one at a node.
 
-    Returns how many it reached, and whether it added a cycle.
+    Returns the numbers of nodes that it reached, links that it followed and cycles that it added.
     """
-    glass, heap = graph.glass, tree.heap
+    start, heap = graph.glass.link_start, tree.heap
+    wanted = 1 + (start[root + 1] - start[root]) // LINKS_PER_CYCLE
     tree.length[root] = heap.key[root] = 0.0
     tree.depth[root] = tree.parity[root] = 0
-    tree.reached[0], count, known, has_added = root, 1, 0, False
+    tree.reached[0], count, links, met, added = root, 1, 0, 0, 0
     push(heap, root)
-    while heap.items[0] and count < MOST_NODES and known < MOST_KNOWN and not has_added:
-        node = pop(heap)
-        for link in range(glass.link_start[node], glass.link_start[node + 1]):
-            other, edge = glass.neighbour[link], graph.link_edge[link]
+    while heap.items[0] and count < MOST_NODES and met < MOST_MET * wanted and added < wanted:
+        node, has_added = pop(heap), False
+        links += start[node + 1] - start[node]
+        for link in range(start[node], start[node + 1]):
+            other, edge = graph.glass.neighbour[link], graph.link_edge[link]
             if tree.depth[other] < 0 or heap.place[other]:
                 if _extend(tree, node, other, edge, product[edge]):
                     tree.reached[count] = other
                     count += 1
-            elif other != tree.parent[node]:
+            elif other != tree.parent[node] and not has_added:
                 is_negative = 1 ^ tree.parity[node] ^ tree.parity[other]
                 length = 1 + product[edge] if is_negative else 1 - product[edge]
                 if tree.length[node] + length + tree.length[other] < LONGEST:
                     size = _close_cycle(tree, node, other, 2 * edge + is_negative)
-                    has_added |= add_cycle(pool, tree.cycle[:size], 0.0, 0)
-                    known += 1
-    return count, has_added
+                    has_added = add_cycle(pool, tree.cycle[:size], 0.0, 0)
+                    met += 1
+        added += has_added
+    return count, links, added
 
 
 @kernel
@@ -126,11 +132,11 @@ def add_cycles(
         passed += 1
         if not is_due[root]:
             continue
-        count, has_added = _search(graph, product, pool, tree, root)
+        count, links, added = _search(graph, product, pool, tree, root)
         for node in tree.reached[:count]:
-            if tree.length[node] < NEAR and not has_added:
+            if tree.length[node] < NEAR and not added:
                 is_due[node] = False
             tree.depth[node], tree.heap.place[node] = -1, 0
         tree.heap.items[0] = 0
-        work += NODE_WORK * count
+        work += NODE_WORK * count + LINK_WORK * links
     return passed, work
