@@ -12,7 +12,7 @@ from anytime_mpe.inference.cycles.relaxation import Relaxation
 from anytime_mpe.inference.cycles.subproblem import Subproblem, whole_problem
 from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, lifted_progress
-from anytime_mpe.inference.simplify.pipeline import simplified
+from anytime_mpe.inference.simplify.pipeline import conditioned_once
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.spins.ising_form import IsingForm, has_ising_form, ising_form
 from anytime_mpe.inference.spins.multilevel import Multilevel
@@ -44,7 +44,8 @@ class BranchAndCut:
         net = task.problem.net
         if np.diff(starts_of(net.unary > -np.inf)[net.state_start]).max(initial=0) > 2:
             return
-        if (reduction := (yield from simplified(task))) is None:
+        # Simplification would make tables of three variables, and so loosen the relaxation.
+        if (reduction := (yield from conditioned_once(task))) is None:
             yield IMPOSSIBLE
         elif has_ising_form(reduction.net) and _is_sparse_and_pairwise(reduction.net):
             form = yield from ising_form(reduction.net, task.memory)

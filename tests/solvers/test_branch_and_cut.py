@@ -17,6 +17,7 @@ from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.simplify.pipeline import conditioned
 from anytime_mpe.inference.spins.ising_form import ising_form
 from anytime_mpe.kernels.network import score
+from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.solvers import branch_and_cut
 from anytime_mpe.solvers.registry import solver_named
 from tests.reference import brute_force, random_findings, random_problem, run_solver
@@ -158,6 +159,14 @@ def test_it_proves_a_grid_that_is_too_wide_to_eliminate():
 
     assert run_solver(solver_named("renormalisation"), problem, 100)[0] <= answer + 1e-9
     assert answer <= bound <= answer + tolerance(answer)
+
+
+def test_it_proves_a_grid_that_evidence_has_thinned():
+    whole, rng = grid(0, 20, 20), np.random.default_rng(0)
+    observed = np.where(rng.random(400) < 0.15, 0, UNOBSERVED)
+    problem = Problem(whole.packed, Findings(observed, {}))
+
+    assert_proves(problem, run_solver(solver_named("clique-tree"), problem, 10_000)[0], 100)
 
 
 def test_it_retires_on_a_dense_network():
