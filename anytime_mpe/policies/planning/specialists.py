@@ -37,7 +37,8 @@ class Specialist(NamedTuple):
 
     @property
     def reason(self) -> str:
-        return f"The model is {self.kind}, so {self.solver} leads."
+        proving = f", and {self.prover} works on the proof" if self.prover else ""
+        return f"The model is {self.kind}, so {self.solver} leads{proving}."
 
 
 def _is_logic(problem: Problem) -> bool:
