@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anytime_mpe.inference.cycles.cutting import Cutter
-from anytime_mpe.inference.cycles.relaxation import Relaxation
+from anytime_mpe.inference.cycles.relaxation import CycleRelaxation
 from anytime_mpe.inference.cycles.subproblem import Subproblem, whole_problem
 from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, lifted_progress
@@ -63,7 +63,7 @@ def _is_sparse_and_pairwise(net: Network) -> bool:
 
 class _Branch(NamedTuple):
     bound: float
-    parent: Relaxation
+    parent: CycleRelaxation
     edge: int
     product: float
 
@@ -108,7 +108,7 @@ class _Search:
         return waiting.pop() if waiting else None
 
     def _tighten(
-        self, node: Relaxation, bound: float, rounds: int
+        self, node: CycleRelaxation, bound: float, rounds: int
     ) -> Generator[Progress | None, None, list[_Branch]]:
         """Cut and contract until the node is solved, or stalls and has to branch."""
         elsewhere = max((branch.bound for branch in self._open), default=-math.inf)
@@ -132,7 +132,7 @@ class _Search:
             node = yield from self._cutter.improved(node, spins)
 
     def _improve_answer(
-        self, node: Relaxation, spins: Spins, is_rounding: bool
+        self, node: CycleRelaxation, spins: Spins, is_rounding: bool
     ) -> Generator[Progress | None, None, Spins]:
         """Cross ``spins`` with the rounded products, and with any better answer from elsewhere."""
         others, best = [node.rounded()] if is_rounding else [], self._task.best

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anytime_mpe.inference.cycles.relaxation import Relaxation
+from anytime_mpe.inference.cycles.relaxation import CycleRelaxation
 from anytime_mpe.inference.cycles.subproblem import Subproblem
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
@@ -36,18 +36,20 @@ class Cutter:
         self._mapped, self._place = np.full((2, edges), -1)
         self._memory, self._rng = memory, np.random.default_rng(seed)
         self._share, self._work = FIRST_SHARE, 0
-        self.root = Relaxation(whole, np.sign(whole.graph.weight), self._copy(self._room), 1.0)
+        self.root = CycleRelaxation(whole, np.sign(whole.graph.weight), self._copy(self._room), 1.0)
 
-    def contracted(self, old: Relaxation, edges: Ints, wanted: Floats) -> Sliced[Relaxation]:
+    def contracted(
+        self, old: CycleRelaxation, edges: Ints, wanted: Floats
+    ) -> Sliced[CycleRelaxation]:
         """See `Subproblem.contracted`. The cycles and their multipliers carry over."""
         part, image = yield from old.part.contracted(edges, wanted, self._memory)
         is_kept, size = image >= 0, len(part.graph.weight)
         edge, product = image[is_kept] >> 1, np.where(image & 1, -old.product, old.product)[is_kept]
         product = np.bincount(edge, product, size) / np.bincount(edge, minlength=size)
         pool = yield from self._filled(old.cycles, image, size)
-        return Relaxation(part, product, self._copy(pool), old.pace)
+        return CycleRelaxation(part, product, self._copy(pool), old.pace)
 
-    def improved(self, old: Relaxation, spins: Spins) -> Sliced[Relaxation]:
+    def improved(self, old: CycleRelaxation, spins: Spins) -> Sliced[CycleRelaxation]:
         """One round on. The closer ``spins`` are to the products, the shorter is the search."""
         product = old.product.copy()
         pool = yield from self._filled(old.cycles, 2 * np.arange(len(product)), len(product))
@@ -56,7 +58,7 @@ class Cutter:
         step = old.pace * STEP / np.sqrt(typical * (np.abs(old.part.graph.weight) + typical / 10))
         yield from self._ascend(cycles, product, product + step * old.reduced, step)
         cycles.idle[:] = np.where(cycles.multiplier > 0, 0, cycles.idle + 1)
-        new = Relaxation(old.part, product, cycles, old.pace)
+        new = CycleRelaxation(old.part, product, cycles, old.pace)
         new.pace = _balanced_pace(old, new, step)
         yield from self._spend(EDGE_WORK * len(product) + 20 * CALL_WORK)
         return new
@@ -73,7 +75,7 @@ class Cutter:
                 yield from self._spend(work // calls)
             ascent.update_products(product, target)
 
-    def _separate(self, old: Relaxation, spins: Spins, pool: Pool) -> Sliced[None]:
+    def _separate(self, old: CycleRelaxation, spins: Spins, pool: Pool) -> Sliced[None]:
         """``spins`` satisfy every inequality, so a violated one has an edge where they disagree."""
         graph, product, nodes = old.part.graph, old.product, old.part.nodes
         separation.add_triangles(graph, product, pool, self._tree.cycle)
@@ -104,7 +106,7 @@ class Cutter:
         return pool
 
     def _copy(self, pool: Pool) -> Cycles:
-        """The bytes that it holds include those of a `Relaxation`."""
+        """The bytes that it holds include those of a `CycleRelaxation`."""
         (start, literal, multiplier, idle), size = pool.cycles, pool.used[0]
         edges = len(pool.key) // CYCLES_PER_EDGE
         own = self._memory.empty(start[size], np.uint32, extra=24 * size + 16 * edges)
@@ -119,7 +121,7 @@ class Cutter:
             yield
 
 
-def _balanced_pace(old: Relaxation, new: Relaxation, step: Floats) -> float:
+def _balanced_pace(old: CycleRelaxation, new: CycleRelaxation, step: Floats) -> float:
     """Longer steps while the products move more than the weights do, as among near ties."""
     primal = float(((new.product - old.product) ** 2 / step).sum())
     dual = float(((new.reduced - old.reduced) ** 2 * step).sum())

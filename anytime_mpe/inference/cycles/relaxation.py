@@ -11,7 +11,7 @@ from anytime_mpe.kernels.spins.glass import Spins
 _ROUNDING = 8 * float(np.finfo(np.float64).eps)
 
 
-class Relaxation:
+class CycleRelaxation:
     """Relaxed products and multipliers. The bound is computed afresh from the multipliers alone.
 
     An assignment scores at most ``bound``, less twice the reduced weight of each edge whose

@@ -9,7 +9,7 @@ from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints
-from anytime_mpe.kernels.cycles.graph import Graph, join_edges
+from anytime_mpe.kernels.cycles.graph import ApexGraph, join_edges
 from anytime_mpe.kernels.cycles.pool import TRUE
 from anytime_mpe.kernels.network import starts_of
 from anytime_mpe.kernels.spins.glass import Glass, Spins
@@ -21,7 +21,7 @@ _EDGE_WORK, _CALL_WORK = 30, 50_000  # for each half of a contraction
 class Subproblem(NamedTuple):
     """A node of the whole glass has its ``sign`` times the spin of its ``block`` in ``graph``."""
 
-    graph: Graph
+    graph: ApexGraph
     constant: float
     block: Ints
     sign: Spins
@@ -110,7 +110,7 @@ def _with_apex(spins: Spins) -> Spins:
 
 def _merged(
     nodes: int, one: Ints, other: Ints, weight: Floats, memory: MemoryBudget
-) -> Sliced[tuple[Graph, Ints]]:
+) -> Sliced[tuple[ApexGraph, Ints]]:
     """The graph of these edges, which include one from each node to the apex; and their numbers."""
     with memory.reserve(2 * _BYTES_PER_EDGE * len(weight)):
         lower, higher = np.minimum(one, other), np.maximum(one, other)
@@ -128,4 +128,4 @@ def _merged(
         link_start = starts_of(np.bincount(owners, minlength=nodes))
     glass = Glass(weight[:nodes], link_start, neighbour, weight[link_edge])
     memory.hold(link_edge, _BYTES_PER_EDGE * len(keys))
-    return Graph(one, other, weight, glass, link_edge), merged
+    return ApexGraph(one, other, weight, glass, link_edge), merged

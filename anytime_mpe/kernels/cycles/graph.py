@@ -6,7 +6,7 @@ from anytime_mpe.jit import Floats, Ints, kernel, subroutine
 from anytime_mpe.kernels.spins.glass import Glass, Spins
 
 
-class Graph(NamedTuple):
+class ApexGraph(NamedTuple):
     """The apex comes after the nodes and has spin 1. Edge ``i`` joins node ``i`` to it.
 
     No two edges have the same ends.
@@ -33,7 +33,7 @@ def _find_root(root: Ints, sign: Spins, node: int) -> tuple[int, int]:
 
 
 @kernel
-def join_edges(graph: Graph, edges: Ints, wanted: Floats, root: Ints, sign: Spins) -> None:
+def join_edges(graph: ApexGraph, edges: Ints, wanted: Floats, root: Ints, sign: Spins) -> None:
     """Give each of ``edges`` in turn the sign of ``wanted`` as its product, if it is still free.
 
     Each node, the apex too, gets the highest node that it is joined to, and their spins' product.

@@ -9,7 +9,7 @@ import numpy as np
 
 from anytime_mpe.jit import Flags, Floats, Ints, kernel, subroutine
 from anytime_mpe.kernels.clauses.heap import Heap, pop, push
-from anytime_mpe.kernels.cycles.graph import Graph
+from anytime_mpe.kernels.cycles.graph import ApexGraph
 from anytime_mpe.kernels.cycles.pool import Pool, add_cycle
 
 LONGEST = 1.98  # a cycle that is violated by less is not worth having
@@ -21,7 +21,7 @@ MOST_NODES = 2**15
 NODE_WORK, LINK_WORK = 60, 8
 
 
-class Tree(NamedTuple):
+class PathTree(NamedTuple):
     """Shortest paths from one root, each along the literals that are not negative."""
 
     heap: Heap
@@ -34,14 +34,14 @@ class Tree(NamedTuple):
     cycle: Ints
 
 
-def start_tree(nodes: int) -> Tree:
+def start_tree(nodes: int) -> PathTree:
     items, place, parent, literal, parity, reached, cycle = np.zeros((7, nodes + 3), np.int64)
     heap, depth = Heap(np.zeros(nodes), items, place), np.full(nodes, -1)
-    return Tree(heap, np.zeros(nodes), depth, parent, literal, parity, reached, cycle)
+    return PathTree(heap, np.zeros(nodes), depth, parent, literal, parity, reached, cycle)
 
 
 @kernel
-def add_triangles(graph: Graph, product: Floats, pool: Pool, cycle: Ints) -> None:
+def add_triangles(graph: ApexGraph, product: Floats, pool: Pool, cycle: Ints) -> None:
     """Those through the apex. Together they imply every longer cycle through it."""
     for edge in range(len(graph.glass.field), len(product)):
         cycle[0], cycle[1], cycle[2] = edge, graph.one[edge], graph.other[edge]
@@ -61,7 +61,7 @@ def add_triangles(graph: Graph, product: Floats, pool: Pool, cycle: Ints) -> Non
 
 
 @subroutine
-def _close_cycle(tree: Tree, one: int, other: int, literal: int) -> int:
+def _close_cycle(tree: PathTree, one: int, other: int, literal: int) -> int:
     """Write the cycle that ``literal`` makes with the paths to its ends. Returns its size."""
     tree.cycle[0], size = literal, 1
     while one != other:
@@ -73,7 +73,7 @@ def _close_cycle(tree: Tree, one: int, other: int, literal: int) -> int:
 
 
 @subroutine
-def _extend(tree: Tree, node: int, other: int, edge: int, value: float) -> bool:
+def _extend(tree: PathTree, node: int, other: int, edge: int, value: float) -> bool:
     """Reach ``other`` from ``node``, if that is shorter. Returns whether it is new to the tree."""
     length, is_new = tree.length[node] + 1 - abs(value), tree.depth[other] < 0
     key = -length - EDGE_COST * (tree.depth[node] + 1)
@@ -89,7 +89,7 @@ def _extend(tree: Tree, node: int, other: int, edge: int, value: float) -> bool:
 
 @subroutine
 def _search(
-    graph: Graph, product: Floats, pool: Pool, tree: Tree, root: int
+    graph: ApexGraph, product: Floats, pool: Pool, tree: PathTree, root: int
 ) -> tuple[int, int, int]:
     """Dijkstra's search, until its paths have closed enough new cycles, at most one at a node.
 
@@ -123,7 +123,13 @@ def _search(
 
 @kernel
 def add_cycles(
-    graph: Graph, product: Floats, pool: Pool, tree: Tree, roots: Ints, is_due: Flags, budget: int
+    graph: ApexGraph,
+    product: Floats,
+    pool: Pool,
+    tree: PathTree,
+    roots: Ints,
+    is_due: Flags,
+    budget: int,
 ) -> tuple[int, int]:
     """Search from those of ``roots`` that are still due. Returns how many it passed, and work."""
     passed = work = 0
