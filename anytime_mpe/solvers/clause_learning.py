@@ -1,24 +1,30 @@
 """The solver ``clause-learning``: conflict-driven search, for models that are mostly logic."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import takewhile
 
-from anytime_mpe.inference.clauses.core_search import CoreSearch, encoded
+import numpy as np
+
+from anytime_mpe.inference.clauses.core_search import CoreSearch, Encoded, encoded
 from anytime_mpe.inference.clauses.regions import Regions
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.kernels.network import score
 
 SMALL_TABLE = 100  # entries on average; larger ones are quicker to simplify than to encode
 FIRST_ANSWER_WORK = 3_000_000
-REPAIR_WORK = 500_000
+REPAIR_WORK = 400_000
 # Repairs get this much work for each unit that the cores get, by how often they have lately gained.
 LEAST_SHARE, MOST_SHARE = 0.1, 3.0
 FAILURE_DECAY = 0.8
+FIRST_OUTLOOK_WORK = 1_000_000
+MOST_DOUBLINGS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,22 +42,29 @@ class ClauseLearning:
         if reduction is None or not (clauses := (yield from encoded(reduction.net, task.memory))):
             yield IMPOSSIBLE
             return
-        whole, regions = CoreSearch(clauses, task.memory), Regions(clauses, task.seed)
+        whole, walk = CoreSearch(clauses, task.memory), _Walk(task, reduction, clauses)
         share, credit = LEAST_SHARE, 0.0
+        bounds: list[float] = []  # at each doubling of the cores' work
         while True:
             before = whole.work
             states = whole.step(task.best.log10_prob)
             yield lifted_progress(task, reduction, states, whole.bound)
             if whole.finished or is_settled(task, whole.bound):
                 return
-            credit += share * (whole.work - before)
+            if whole.work > FIRST_OUTLOOK_WORK * 2 ** len(bounds):
+                bounds.append(whole.bound)
+            credit += (whole.work - before) * (MOST_SHARE if _is_far(task, bounds) else share)
             while credit > REPAIR_WORK / 2 and (best := task.best).states is not None:
-                fixed = regions.fixed(reduction.project(best.states))
-                part = CoreSearch(clauses, task.memory, fixed)
-                gained = yield from _repair(task, reduction, part)
-                regions.record(part.finished)
-                credit -= part.work
+                credit -= yield from walk.repair()
+                gained = task.best.log10_prob > best.log10_prob
                 share = MOST_SHARE if gained else max(share * FAILURE_DECAY, LEAST_SHARE)
+
+
+def _is_far(task: Task, bounds: list[float]) -> bool:
+    """Whether a proof is out of sight, at the pace of the last two doublings of the work."""
+    if len(bounds) < 3:
+        return False
+    return bounds[-1] - task.best.log10_prob > (bounds[-3] - bounds[-1]) / 2 * MOST_DOUBLINGS
 
 
 def _first_answer(task: Task) -> Generator[Progress | None, None, None]:
@@ -62,13 +75,28 @@ def _first_answer(task: Task) -> Generator[Progress | None, None, None]:
             yield Progress(search.step(task.best.log10_prob), search.bound)
 
 
-def _repair(
-    task: Task, reduction: Reduction, part: CoreSearch
-) -> Generator[Progress | None, None, bool]:
-    """Whether it betters the answer. Its bound holds for the region alone, and is kept back."""
-    gained = False
-    while part.work < REPAIR_WORK and not part.finished:
-        progress = lifted_progress(task, reduction, part.step(task.best.log10_prob))
-        gained |= progress.states is not None
-        yield progress
-    return gained
+class _Walk:
+    """Repairs from each new best answer. When they are stuck, one must move, even for the worse."""
+
+    def __init__(self, task: Task, reduction: Reduction, clauses: Encoded) -> None:
+        self._task, self._reduction, self._clauses = task, reduction, clauses
+        self._regions = Regions(clauses, task.seed)
+        self._states, self._best = np.empty(0, np.int64), -math.inf
+
+    def repair(self) -> Generator[Progress | None, None, int]:
+        """Returns its work. Its bound holds for the region alone, and is kept back."""
+        task, regions = self._task, self._regions
+        if task.best.states is not None and task.best.log10_prob > self._best:
+            self._states, self._best = (
+                self._reduction.project(task.best.states),
+                task.best.log10_prob,
+            )
+        start, kicks = self._states, regions.are_stuck
+        to_beat = -math.inf if kicks else score(self._clauses.net, start)
+        part = CoreSearch(self._clauses, task.memory, regions.fixed(start, kicks))
+        while part.work < REPAIR_WORK and not part.finished:
+            if (states := part.step(to_beat)) is not None:
+                self._states = states
+            yield lifted_progress(task, self._reduction, states)
+        regions.record(part.finished, moved=self._states is not start)
+        return part.work

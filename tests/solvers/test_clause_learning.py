@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from anytime_mpe.inference.clauses import core_search
 from anytime_mpe.inference.clauses.core_search import CoreSearch, encoded
+from anytime_mpe.inference.clauses.regions import Regions
 from anytime_mpe.inference.driver import finish, step_through
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.inference.problem import PackedModel, Problem, problem_of
@@ -142,6 +143,19 @@ def test_a_repair_keeps_the_fixed_states_and_is_best_on_the_rest():
 
     rest = [np.array([3, 0, *others]) for others in np.ndindex(7, 7, 7)]
     assert best.tolist() == max(rest, key=problem.score).tolist()
+
+
+def test_stuck_repairs_must_move_the_centre_of_their_region():
+    problem, memory = all_different(5, 7), MemoryBudget(2**30)
+    clauses, states = finish(encoded(problem.net, memory)), np.arange(5)
+    regions, own = Regions(clauses, seed=0), clauses.literal[8 * states]
+    while not regions.are_stuck:
+        assert np.isin(regions.fixed(states, kicks=False), own).all()
+        regions.record(finished=True, moved=False)
+
+    assert np.isin(regions.fixed(states, kicks=True) ^ 1, own).sum() == 1
+    regions.record(finished=True, moved=True)
+    assert not regions.are_stuck
 
 
 def test_learnt_clauses_count_against_the_memory_limit():
