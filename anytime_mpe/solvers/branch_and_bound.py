@@ -28,11 +28,11 @@ from anytime_mpe.inference.traits import Traits
 from anytime_mpe.kernels.network import score
 
 SHIFTING_SHARE = 0.3
-ORDERING_SHARE = 0.15
-PROBING_SHARE, BOTTOM_UP_SHARE = 0.25, 0.1
-CHAMPION_SHARE = 0.4
+ORDERING_SHARE = 0.5
+PROBING_SHARE, BOTTOM_UP_SHARE = 0.15, 0.1
+CHAMPION_SHARE = 0.15
 # A search that is predicted to take at most so many times a round's effort is run to its end,
-NEAR_THE_END = 6.0
+NEAR_THE_END = 8.0
 OVERRUN = 2.0  # unless it takes this many times as much again.
 LEAST_WORK_TO_SPLIT = 3e7
 BESIDE_A_SPLIT = 0.02  # the part of its time that it keeps while the workers share a proof

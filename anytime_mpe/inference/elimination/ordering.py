@@ -182,12 +182,13 @@ class OrderSearch:
         while self.best is None:
             yield from self.within(math.inf)
         while (left := min(work, share_of_cost * self.best.cost) - self.work) > 0:
-            least, may_try = self._least_annealing(left), self._tries < most_tries
-            if least <= left and not (may_try and self._min_fill_work < MIN_FILL_SHARE * self.work):
+            least = self._least_annealing(self.work + left)
+            is_due = least > self.work + left or self._min_fill_work < MIN_FILL_SHARE * self.work
+            if is_due and self._tries < most_tries:
+                yield from self.within(self.best.cost * (1 - 1e-9))
+            elif least <= left:
                 length = FIRST_ANNEALING * least * 2**self._annealings
                 yield from self._anneal(self.best, left if left < 2 * length else length)
-            elif may_try and (least > work or not self._annealings):
-                yield from self.within(self.best.cost * (1 - 1e-9))
             else:
                 break
             yield
