@@ -26,8 +26,8 @@ from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.search.and_or import AndOrSearch
+from anytime_mpe.inference.search.and_or_split import split_search
 from anytime_mpe.inference.search.probing import ProbedSearch
-from anytime_mpe.inference.search.splitting import split_search
 from anytime_mpe.inference.shared_work import WAIT_SECONDS
 from anytime_mpe.inference.simplify.pipeline import simplified
 from anytime_mpe.inference.subproblems import Allotment

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Generator, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 
 from anytime_mpe.inference.bounds.cost_shifting import CostShifter, shift_costs
@@ -18,8 +17,9 @@ from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import EliminationOrder, OrderSearch
 from anytime_mpe.inference.exact.tree_size import NO_TREE, first_tree
 from anytime_mpe.inference.search.and_or import AndOrSearch
+from anytime_mpe.inference.search.and_or_split import split_search
 from anytime_mpe.inference.search.probing import ProbedSearch
-from anytime_mpe.inference.search.splitting import split_search
+from anytime_mpe.inference.search.splits import is_worth_splitting
 from anytime_mpe.inference.simplify.lifting import is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import conditioned_once, is_small, simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
@@ -34,8 +34,6 @@ CHAMPION_SHARE = 0.15
 # A search that is predicted to take at most so many times a round's effort is run to its end,
 NEAR_THE_END = 8.0
 OVERRUN = 2.0  # unless it takes this many times as much again.
-LEAST_WORK_TO_SPLIT = 3e7
-BESIDE_A_SPLIT = 0.02  # the part of its time that it keeps while the workers share a proof
 # Mini-buckets leave room for those of the champion, and of a proof that another worker splits.
 MINI_BUCKET_MEMORY_SHARE = 0.4
 EVEN_SWEEPS = 2
@@ -54,10 +52,7 @@ class BranchAndBound:
     traits = Traits(proves=True, splits=True)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
-        with closing(_rounds(task)) as slices:
-            for progress in slices:
-                task.promise = BESIDE_A_SPLIT if task.workspace.split_is_on_time else 1.0
-                yield progress
+        return _rounds(task)
 
 
 def _rounds(task: Task) -> Generator[Progress | None, None, None]:
@@ -172,8 +167,8 @@ def _advance(
         return False
     if (yield from champion.improve_bottom_up(BOTTOM_UP_SHARE * effort)):
         return True
-    work, workers = champion.work_to(task.best.log10_prob), task.workspace.workers
-    if workers > 1 and LEAST_WORK_TO_SPLIT <= work <= NEAR_THE_END * effort * workers:
+    work = champion.growth.work_to(task.best.log10_prob)
+    if is_worth_splitting(task, work, NEAR_THE_END * effort):
         champion.is_split = True
         yield Progress(split=split_search(task, champion.reduction, champion.search, work))
         return False

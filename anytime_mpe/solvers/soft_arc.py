@@ -14,7 +14,9 @@ from anytime_mpe.inference.bounds.root_bound import root_bound
 from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.search.confinement import search_confined
 from anytime_mpe.inference.search.soft_arc_dfs import SoftArcDescent, start_descent
-from anytime_mpe.inference.search.thresholds import Thresholds
+from anytime_mpe.inference.search.soft_arc_split import split_descent
+from anytime_mpe.inference.search.splits import is_worth_splitting
+from anytime_mpe.inference.search.thresholds import ProbeGrowth, Thresholds
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
@@ -28,6 +30,7 @@ CHALLENGES_EACH = 1
 LEAST_WORK_TO_COMPARE = 2_000_000
 DIVING_SHARE, SHARE_WITHOUT_ANSWER = 0.3, 3.0
 LEAP = 2  # a probe that would end within so many steps of the best answer goes all the way
+NEAR_THE_END = 12  # a proof is split when each worker would have so many times the last probe
 
 _ENDED = Progress()
 _Slices = Generator[Progress | None, None, None]
@@ -37,7 +40,7 @@ _Slices = Generator[Progress | None, None, None]
 class SoftArcSearch:
     """Searches the whole network and, in turn with that, only where its root bound is loose."""
 
-    traits = Traits(proves=True, one_copy=True)
+    traits = Traits(proves=True, one_copy=True, splits=True)
 
     def search(self, task: Task) -> _Slices:
         return _search(task, confines=True)
@@ -90,12 +93,18 @@ def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
     directions = _directions(descent.totals)
     direction, thresholds = directions[0], Thresholds()
     rivals = deque((directions[1:] + directions[:1]) * CHALLENGES_EACH)
+    growth, work = ProbeGrowth(descent.bound, len(reduction.net.sizes)), 0
     while not is_settled(task, descent.bound):
+        if is_worth_splitting(
+            task, left := growth.work_to(task.best.log10_prob), NEAR_THE_END * work
+        ):
+            yield Progress(split=split_descent(task, reduction, descent, direction, left))
         threshold = thresholds.below(descent.bound)
         if threshold - LEAP * (descent.bound - threshold) <= task.best.log10_prob:
             threshold = task.best.log10_prob
         work = yield from _run(task, reduction, descent, direction, threshold, math.inf)
         thresholds.took(work)
+        growth.note(descent.bound, work)
         for _ in range(len(directions) // 2 if work >= LEAST_WORK_TO_COMPARE else 0):
             if rivals and (rival := rivals.popleft()) is not direction:
                 taken = yield from _run(task, reduction, descent, rival, threshold, 0.8 * work)

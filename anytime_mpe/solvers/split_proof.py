@@ -11,6 +11,7 @@ from anytime_mpe.inference.traits import Traits
 SPLIT_PROOF, SPLIT_PROOF_SHARE = "split-proof", 0.1
 # While a split keeps to its prediction it has half of a worker, or nearly all if the answer is old.
 ON_TIME_PROMISE = 10.0
+BESIDE_A_SPLIT = 0.02  # the part of its time that a solver which splits proofs then keeps
 OVERRUN = 3.0
 SPARE = 6  # subproblems that a worker keeps ready for the others, beside one for every two of them
 # It sheds more only after so many slices, and so large a part of all, so that they stay few.

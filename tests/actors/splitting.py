@@ -6,17 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from anytime_mpe import Progress
+from anytime_mpe.inference.bounds.cost_shifting import start_cost_shifter
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.search.and_or import AndOrSearch
-from anytime_mpe.inference.search.splitting import split_search
+from anytime_mpe.inference.search.and_or_split import split_search
+from anytime_mpe.inference.search.soft_arc_dfs import start_descent
+from anytime_mpe.inference.search.soft_arc_split import split_descent
 from anytime_mpe.inference.simplify.pipeline import conditioned
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.model.generators.building import field
 from tests.actors.fakes import PATIENCE, eventually, team
 
 
-def weak_split(task, limit):
+def and_or_split(task, limit):
     """None if the mini-buckets leave nothing to search."""
     if (reduction := (yield from conditioned(task.problem, task.memory))) is None:
         return None
@@ -27,6 +30,18 @@ def weak_split(task, limit):
     if not eliminator.totals["splits"] or eliminator.total() == -np.inf:
         return None
     return split_search(task, reduction, AndOrSearch(eliminator, order, task.memory, 0), 1e8)
+
+
+def soft_arc_split(task, limit):
+    if (reduction := (yield from conditioned(task.problem, task.memory))) is None:
+        return None
+    shifter = yield from start_cost_shifter(reduction, task.memory)
+    yield from shifter.sweep(-np.inf)
+    if shifter.bound == -np.inf or not len(reduction.net.sizes):
+        return None
+    descent = yield from start_descent(shifter.reduction.net, task.memory)
+    direction = np.random.default_rng(limit).permutation(len(reduction.net.sizes))
+    return split_descent(task, shifter.reduction, descent, direction, 1e8)
 
 
 @dataclass(frozen=True)
@@ -57,7 +72,7 @@ class Splitter:
     traits = Traits(proves=True, splits=True)
 
     def search(self, task):
-        split = yield from weak_split(task, limit=9)
+        split = yield from and_or_split(task, limit=9)
         held = split._replace(prepare=HeldUp(split.prepare, self.folder)) if self.folder else split
         yield Progress(split=held)
 

@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from anytime_mpe import Engine
@@ -13,13 +13,13 @@ from anytime_mpe.inference.candidates import accept
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.questions import Incumbent
-from anytime_mpe.inference.search import and_or
+from anytime_mpe.inference.search import and_or, soft_arc_dfs, splits
 from anytime_mpe.inference.subproblems import WHOLE, SubproblemOutcome
 from anytime_mpe.inference.task import Split, Task, Workspace
-from anytime_mpe.solvers import branch_and_bound, split_proof
+from anytime_mpe.solvers import branch_and_bound, soft_arc, split_proof
 from anytime_mpe.solvers.split_proof import SplitProof
 from tests.actors.fakes import PATIENCE, eventually
-from tests.actors.splitting import check_proof, torus, weak_split
+from tests.actors.splitting import and_or_split, check_proof, soft_arc_split, torus
 from tests.reference import brute_force, dense_problem
 
 
@@ -40,14 +40,14 @@ class Worker:
             self.outbox.append((self.workspace.best, outcomes))
 
 
-@settings(max_examples=2 * settings.default.max_examples)
+@pytest.mark.parametrize("splitting", [and_or_split, soft_arc_split])
 @given(st.integers(0, 2**31), st.sampled_from([2, 4, 9]), st.sampled_from([0, 0.01, 0.03]))
-def test_the_proof_is_right_whenever_workers_hear_or_die(seed, limit, deaths):
+def test_the_proof_is_right_whenever_workers_hear_or_die(splitting, seed, limit, deaths):
     problem, rng = dense_problem(seed, variables=13), np.random.default_rng(seed)
     states = rng.integers(problem.net.sizes)
     score = problem.score(states)
     best = Incumbent(states, score) if score > -math.inf else Incumbent()
-    split = finish(weak_split(Task(Workspace(problem, MemoryBudget(2**28), best=best)), limit))
+    split = finish(splitting(Task(Workspace(problem, MemoryBudget(2**28), best=best)), limit))
     if split is None:
         return
     frontier, workers = Frontier(split, 0), [Worker(problem, split, best) for _ in range(3)]
@@ -56,6 +56,7 @@ def test_the_proof_is_right_whenever_workers_hear_or_die(seed, limit, deaths):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(and_or, "SLICE_WORK", 300)
+        patch.setattr(soft_arc_dfs, "SLICE_WORK", 1500)
         patch.setattr(split_proof, "LEAST_SLICES", 1)
         while frontier.log10_upper_bound == math.inf:
             number, action = int(rng.choice(3, p=[0.6, 0.38, 0.02])), rng.random()
@@ -115,17 +116,18 @@ def test_a_lost_threads_subproblems_open_again(engine, seed, tmp_path):
     assert check_proof(engine, seed, tmp_path, replace_worker).faults == ("lost",)
 
 
-@pytest.mark.parametrize(
-    ("solvers", "sharing"), [(["branch-and-bound"], {0, 1}), (["branch-and-bound", "gls"], set())]
-)
-def test_branch_and_bound_shares_its_proof_only_with_its_own_copies_when_named(
-    engine, monkeypatch, solvers, sharing
+@pytest.mark.parametrize(("name", "side"), [("branch-and-bound", 15), ("soft-arc", 8)])
+@pytest.mark.parametrize(("others", "sharing"), [([], {0, 1}), (["gls"], set())])
+def test_a_named_prover_shares_its_proof_only_with_its_like(
+    engine, monkeypatch, name, side, others, sharing
 ):
-    model = torus(0, side=15)
-    monkeypatch.setattr(branch_and_bound, "LEAST_WORK_TO_SPLIT", 0)
-    monkeypatch.setattr(branch_and_bound, "NEAR_THE_END", 1e6)
+    model = torus(0, side)
+    optimum = engine.solve(model, {}, PATIENCE, solvers=["branch-and-cut"])
+    monkeypatch.setattr(splits, "LEAST_WORK_TO_SPLIT", 0)
+    for prover in (branch_and_bound, soft_arc):
+        monkeypatch.setattr(prover, "NEAR_THE_END", 1e6)
 
-    result = engine.solve(model, {}, PATIENCE, solvers=solvers, work=1e10)
+    result = engine.solve(model, {}, PATIENCE, solvers=[name, *others], work=1e10)
 
-    assert result.status == "optimal"
+    assert (result.status, result.log10_prob) == ("optimal", pytest.approx(optimum.log10_prob))
     assert {own.worker for own in result.activity if own.solver == "split-proof"} == sharing

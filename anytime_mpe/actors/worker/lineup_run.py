@@ -23,7 +23,12 @@ from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.policies.planning.time_shares import TimeShares
 from anytime_mpe.solvers.registry import adapted, solver_named
-from anytime_mpe.solvers.split_proof import SPLIT_PROOF, SPLIT_PROOF_SHARE, SplitProof
+from anytime_mpe.solvers.split_proof import (
+    BESIDE_A_SPLIT,
+    SPLIT_PROOF,
+    SPLIT_PROOF_SHARE,
+    SplitProof,
+)
 
 QUIET_SECONDS = 0.005  # a solver without news reports its activity this often
 _DEFAULT_RESTARTS, _NO_TRAITS = Restarts(), Traits()
@@ -161,6 +166,8 @@ class LineupRun:
             return None
         else:
             traits = runner.traits if runner.task.can_prove else _NO_TRAITS
+            if traits.splits and workspace.split_is_on_time:
+                seconds /= BESIDE_A_SPLIT
             if not runner.task.is_idle:
                 self._shares.charge(name, traits, seconds / runner.task.promise, answered, closed)
             elif not self._shares.stand_back(name) and not order.rounds:

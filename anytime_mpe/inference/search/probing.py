@@ -5,41 +5,28 @@ from collections.abc import Generator
 
 from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.search.and_or import AndOrSearch
-from anytime_mpe.inference.search.thresholds import Thresholds
+from anytime_mpe.inference.search.thresholds import ProbeGrowth, Thresholds
 from anytime_mpe.inference.simplify.lifting import is_settled, lifted_progress
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.kernels.network import score
 
-SLOPE_SPAN = 6  # the growth of the work is measured since it was so many times less
-
-_Proving = Generator[Progress | None, None, bool]  # whether the problem is solved
+_Proving = Generator[Progress | None, None, bool]
 
 
 class ProbedSearch:
-    """The work to reach a threshold grows about exponentially as the threshold falls."""
+    """Each way of searching returns after about ``work``, and says whether it has a proof."""
 
     def __init__(self, task: Task, reduction: Reduction, search: AndOrSearch) -> None:
         self._task, self.reduction, self.search = task, reduction, search
         self.is_split = False
         self._thresholds = Thresholds()
-        self._reached = [(search.bound, float(len(reduction.net.sizes) + 1))]  # by so much work
-
-    def work_to(self, threshold: float) -> float:
-        """The work of all the probes that it takes to bring the bound down to ``threshold``."""
-        reached = self._reached
-        bound, work = next((own for own in reached if own[0] <= threshold), reached[-1])
-        earlier = [own for own in reached if own[1] <= work / SLOPE_SPAN] or reached[:1]
-        higher, less = earlier[-1]
-        if higher <= bound:
-            return work if bound <= threshold else math.inf
-        growth = math.log(work / less) * (bound - threshold) / (higher - bound)
-        return work * math.exp(growth) if growth < 100 else math.inf
+        self.growth = ProbeGrowth(search.bound, len(reduction.net.sizes))
 
     def is_quicker_than(self, other: "ProbedSearch") -> bool:
         """Whether it takes less work to reach the lowest bound that either has."""
         lowest = min(self.search.bound, other.search.bound)
-        return self.work_to(lowest) <= other.work_to(lowest)
+        return self.growth.work_to(lowest) <= other.growth.work_to(lowest)
 
     def probe(self, work: float) -> _Proving:
         """Search against thresholds that fall from the bound toward the best answer."""
@@ -50,7 +37,7 @@ class ProbedSearch:
                 return True
             if search.finished:
                 self._thresholds.took(search.work - began)
-                self._reached.append((search.bound, self._reached[-1][1] + search.work - began))
+                self.growth.note(search.bound, search.work - began)
         return False
 
     def finish(self, work: float) -> _Proving:

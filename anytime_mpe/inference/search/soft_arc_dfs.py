@@ -26,6 +26,7 @@ SLICE_WORK = 1_000_000
 _SLACK_SHARE = 1e-2  # of the gap: passing on smaller losses costs more than it prunes
 CONFLICTS_PER_MEAN_LOSS = 10  # so that search begins where the losses are large
 PATIENCE = 10
+_DECISION_COLUMNS = ("variable", "low", "high", "is_refuted")
 OPEN_NODE_BYTES, MOST_OPEN_BYTES = 250, 2**24  # past which each dive runs to its end
 
 
@@ -38,8 +39,13 @@ class _OpenNode(NamedTuple):
     dive: NDArray[Any]
 
 
-def start_descent(net: Network, memory: MemoryBudget) -> Sliced["SoftArcDescent"]:
+def start_descent(
+    net: Network, memory: MemoryBudget, weights: Floats | None = None
+) -> Sliced["SoftArcDescent"]:
+    """The tables' conflict ``weights`` start, by default, from their losses."""
     soft = yield from laid_out(net, memory)
+    if weights is not None:
+        return SoftArcDescent(net, soft, weights, memory)
     losses, table = np.empty(len(soft.first_arcs)), 0
     while table < len(losses):
         yield
@@ -53,7 +59,7 @@ class SoftArcDescent:
     """Searches a network with no positive score. Conflict weights carry over restarts."""
 
     def __init__(self, net: Network, soft: SoftArcs, weights: Floats, memory: MemoryBudget) -> None:
-        self._net, self._soft, self._memory = net, soft, memory
+        self._net, self._soft, self._memory, self.weights = net, soft, memory, weights
         self.totals = np.zeros(len(net.sizes))
         np.add.at(self.totals, soft.arcs["variable"], weights[net.link_table])
         self._descent = Descent(
@@ -75,6 +81,11 @@ class SoftArcDescent:
     def work(self) -> int:
         return int(self._soft.run[0]["work"])
 
+    @property
+    def cut(self) -> float:
+        """The highest bound among all that was cut off since the restart."""
+        return float(self._soft.run[0]["cut"])
+
     def restart(self, rank: Ints, gap: float, best_first: bool) -> None:
         """Losses are to flow to the variables of low ``rank``. Unless ``best_first``, one dive."""
         if rank is not self._rank:
@@ -84,6 +95,27 @@ class SoftArcDescent:
         self._descent.path["patience"] = PATIENCE if best_first else math.inf
         self._rank, self._open, self._open_bytes, self.finished = rank, [], 0, False
         self._begin_dive(0, self.bound)
+
+    def start_subproblem(self, rank: Ints, gap: float, decisions: NDArray[np.int32]) -> None:
+        """Restart for one dive under ``decisions``, a row each. Then only `cut` means anything."""
+        self.restart(rank, gap, best_first=False)
+        self._descent.path["given"] = len(decisions)
+        for field, column in zip(_DECISION_COLUMNS, decisions.T, strict=True):
+            self._descent.decisions[field][: len(decisions)] = column
+
+    def shed(self, wanted: int) -> list[NDArray[np.int32]]:
+        """Give up the opposites of the dive's first decisions. Returns what is left, and those."""
+        path = self._descent.path[0]
+        dive = self._descent.decisions[: path["depth"]]
+        own = path["given"] + np.flatnonzero(~dive["is_refuted"][path["given"] :])[: max(wanted, 0)]
+        if not len(own):
+            return []
+        path["given"] = own[-1] + 1
+        rows = np.column_stack([dive[field] for field in _DECISION_COLUMNS]).astype(np.int32)
+        parts = [rows[: last + 1].copy() for last in own[::-1]]
+        for part in parts:
+            part[-1, -1] = True
+        return [rows[: path["given"]], *parts]
 
     def prefer(self, states: Ints) -> None:
         self._descent.preferred[:] = states
@@ -125,7 +157,7 @@ class SoftArcDescent:
     def _take_best_node(self) -> None:
         run = self._soft.run[0]
         bound = -self._open[0].negated_bound if self._open else -math.inf
-        self.bound = min(self.bound, max(bound, float(run["cut"])))
+        self.bound = min(self.bound, max(bound, self.cut))
         self.finished = bound <= run["threshold"]
         if not self.finished:
             _, _, depth, dive = heapq.heappop(self._open)

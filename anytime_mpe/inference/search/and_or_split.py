@@ -4,8 +4,8 @@ A subproblem fixes the first few variables on the pseudo tree's main path. No es
 are hard, so a worker sheds the untried states near the top of the one that it is searching.
 """
 
-import pickle
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import EliminationOrder
 from anytime_mpe.inference.search.and_or import AndOrSearch
+from anytime_mpe.inference.search.splits import new_split, sent
 from anytime_mpe.inference.simplify.lifting import lifted_progress
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.subproblems import Subproblem, SubproblemOutcome
@@ -23,11 +24,9 @@ CACHE_ROOM = 3  # the caches are made for so many times the predicted work
 
 def split_search(task: Task, reduction: Reduction, search: AndOrSearch, work: float) -> Split:
     """``search``, which is expected to take ``work``, for all workers to carry out."""
-    floor = task.best.log10_prob  # the reduction may lack whatever is worse
-    key = hash((task.seed, search.work, floor))
     each = CACHE_ROOM * work / task.workspace.workers
-    return Split(
-        key, floor, work, _Heuristic(key, reduction, search.order, search.eliminator, each)
+    return new_split(
+        task, work, partial(_Heuristic, reduction, search.order, search.eliminator, each)
     )
 
 
@@ -35,11 +34,11 @@ def split_search(task: Task, reduction: Reduction, search: AndOrSearch, work: fl
 class _Heuristic:
     """Threads share the mini-buckets. Another process makes its own, which beats sending them."""
 
-    key: int
     reduction: Reduction
     order: EliminationOrder
     mini_buckets: Eliminator | float  # or only their limit
     work: float
+    key: int
 
     def __call__(self, task: Task) -> Sliced[SubproblemSearch]:
         if not isinstance(eliminator := self.mini_buckets, Eliminator):
@@ -52,19 +51,7 @@ class _Heuristic:
 
     def __reduce__(self) -> tuple[Any, ...]:
         limit = getattr(self.mini_buckets, "limit", self.mini_buckets)
-        return _Sent, (pickle.dumps((self.key, self.reduction, self.order, limit, self.work), 5),)
-
-
-@dataclass(frozen=True, slots=True)
-class _Sent:
-    """As bytes, arrays stay writable on Ray, and the meta-reasoner passes them on unread."""
-
-    pickled: bytes
-
-    def __call__(self, task: Task) -> Sliced[SubproblemSearch]:
-        heuristic = _Heuristic(*pickle.loads(self.pickled))
-        task.memory.hold(heuristic.order.variables, len(self.pickled))
-        return heuristic(task)
+        return sent(_Heuristic, self.reduction, self.order, limit, self.work, self.key)
 
 
 class _SheddingSearch:
