@@ -88,17 +88,18 @@ class Eliminator:
         self,
     ) -> Sliced[None]:
         """Compute the messages that were laid out, or that have gone stale since."""
-        totals = self.totals
+        totals, unit = self.totals, 0.35
         if totals["peak_entries"] > len(self.messages):
             self.release_messages()
             self.messages = self._memory.empty(int(totals["peak_entries"]))
+            unit += self.message_bytes / max(totals["work"], 1)  # fresh pages are slow to touch
         if totals["most_members"] >= len(self.scratch.operands):
             self.scratch = self._new_scratch(2 * int(totals["most_members"]))
         self.scratch.cursor.fill(0)
         values, layout = self.net.values, self.layout
         while True:
             left = messages.send_messages(values, layout, self.messages, self.scratch, SLICE_WORK)
-            work.count(0.35 * (SLICE_WORK - left))
+            work.count(unit * (SLICE_WORK - left))
             if left >= 0:
                 return
             yield
