@@ -30,7 +30,9 @@ CHALLENGES_EACH = 1
 LEAST_WORK_TO_COMPARE = 2_000_000
 DIVING_SHARE, SHARE_WITHOUT_ANSWER = 0.3, 3.0
 LEAP = 2  # a probe that would end within so many steps of the best answer goes all the way
-NEAR_THE_END = 12  # a proof is split when each worker would have so many times the last probe
+# The proof is split at that probe, or once each worker would have so many times the last one's work.
+NEAR_THE_END = 12
+MOST_GROWTH = 100  # that is believed of the last probe
 
 _ENDED = Progress()
 _Slices = Generator[Progress | None, None, None]
@@ -61,26 +63,26 @@ def _search(task: Task, confines: bool) -> _Slices:
         return
     reduction = shifter.reduction
     with closing(_probe_and_dive(task, reduction)) as whole:
-        if confines:
-            states = yield from shifter.decode()
-            prover = partial(_search, confines=False)
-            with closing(search_confined(task, reduction, states, prover)) as confined:
-                if (yield from _in_turn(task, confined, whole)):
-                    return
-        yield from whole
+        if not confines:
+            yield from whole
+            return
+        states, prover = (yield from shifter.decode()), partial(_search, confines=False)
+        with closing(search_confined(task, reduction, states, prover)) as confined:
+            yield from _in_turn(task, confined, whole)
 
 
-def _in_turn(task: Task, first: _Slices, second: _Slices) -> Generator[Progress | None, None, bool]:
-    """Give each equal work until one ends. Returns whether one has settled the query."""
-    lead = 0.0
-    while True:
-        before = counted()
-        if (progress := next(second if lead > 0 else first, _ENDED)) is _ENDED:
-            return False
-        lead += (counted() - before + SLICE_OVERHEAD) * (-1 if lead > 0 else 1)
+def _in_turn(task: Task, *searches: _Slices) -> _Slices:
+    """Give each equal work, until all have ended or one has settled the query."""
+    work = dict.fromkeys(searches, 0.0)
+    while work:
+        search, before = min(work, key=work.__getitem__), counted()
+        if (progress := next(search, _ENDED)) is _ENDED:
+            del work[search]
+            continue
+        work[search] += counted() - before + SLICE_OVERHEAD
         yield progress
         if progress and is_settled(task, progress.log10_upper_bound):
-            return True
+            return
 
 
 def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
@@ -95,13 +97,16 @@ def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
     rivals = deque((directions[1:] + directions[:1]) * CHALLENGES_EACH)
     growth, work = ProbeGrowth(descent.bound, len(reduction.net.sizes)), 0
     while not is_settled(task, descent.bound):
-        if is_worth_splitting(
-            task, left := growth.work_to(task.best.log10_prob), NEAR_THE_END * work
-        ):
+        answer, threshold = task.best.log10_prob, thresholds.below(descent.bound)
+        if is_last := threshold - LEAP * (descent.bound - threshold) <= answer:
+            threshold = answer
+        left = growth.work_to(answer)
+        if is_last:
+            left = min(left, MOST_GROWTH * work)
+        if is_worth_splitting(task, left, math.inf if is_last else NEAR_THE_END * work):
             yield Progress(split=split_descent(task, reduction, descent, direction, left))
-        threshold = thresholds.below(descent.bound)
-        if threshold - LEAP * (descent.bound - threshold) <= task.best.log10_prob:
-            threshold = task.best.log10_prob
+            if is_last:
+                return
         work = yield from _run(task, reduction, descent, direction, threshold, math.inf)
         thresholds.took(work)
         growth.note(descent.bound, work)
