@@ -30,7 +30,7 @@ CHALLENGES_EACH = 1
 LEAST_WORK_TO_COMPARE = 2_000_000
 DIVING_SHARE, SHARE_WITHOUT_ANSWER = 0.3, 3.0
 LEAP = 2  # a probe that would end within so many steps of the best answer goes all the way
-# The proof is split at that probe, or once each worker would have so many times the last one's work.
+# The proof is split at that probe, or once each worker would have so many times the last's work.
 NEAR_THE_END = 12
 MOST_GROWTH = 100  # that is believed of the last probe
 
