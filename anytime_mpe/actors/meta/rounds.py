@@ -20,7 +20,7 @@ from anytime_mpe.inference.work import WORK_PER_SECOND
 
 OPEN_ROUNDS = 2
 # A worker's round is this part of all before it, within these amounts of work.
-ROUND_SHARE, SHORTEST_ROUND, LONGEST_ROUND = 16, 2_000_000, 50_000_000
+ROUND_SHARE, SHORTEST_ROUND, LONGEST_ROUND = 8, 2_000_000, 50_000_000
 MOST_KEPT_BYTES = 2**26  # of answers in past rounds, with which a lineup can be run again
 
 

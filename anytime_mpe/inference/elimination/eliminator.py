@@ -92,7 +92,7 @@ class Eliminator:
         if totals["peak_entries"] > len(self.messages):
             self.release_messages()
             self.messages = self._memory.empty(int(totals["peak_entries"]))
-            unit += self.message_bytes / max(totals["work"], 1)  # fresh pages are slow to touch
+            unit += self.message_bytes / 2 / max(totals["work"], 1)  # fresh pages are slow
         if totals["most_members"] >= len(self.scratch.operands):
             self.scratch = self._new_scratch(2 * int(totals["most_members"]))
         self.scratch.cursor.fill(0)
