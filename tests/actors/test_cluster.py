@@ -95,6 +95,20 @@ def survive(engine, tmp_path, fault):
     return result
 
 
+@pytest.mark.parametrize(
+    ("text", "message"), [(None, "no token"), ("\n", "no token"), ("x", "refused")]
+)
+def test_a_missing_or_wrong_token_is_an_error(cluster, tmp_path, monkeypatch, text, message):
+    monkeypatch.delenv("RAY_AUTH_TOKEN")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", str(tmp_path / "token"))
+    if text:
+        (tmp_path / "token").write_text(text)
+
+    with pytest.raises(InputError, match=message):
+        JobRunner(ray=cluster.address)
+
+
 def test_a_ray_that_the_host_joined_is_used_and_left_running(cluster):
     connection = importlib.import_module("anytime_mpe.actors.hosts.on_ray.runtime.connection")
     with ExitStack() as hosts_own:

@@ -51,6 +51,19 @@ def test_nothing_is_printed_compiled_again_or_left_behind(host):
     assert host["compiled_again"] == host["left"] == []
 
 
+@pytest.mark.parametrize(
+    "attempt",
+    ["socket.socket().connect(('127.0.0.1', 1))", "subprocess.run([sys.executable, '-V'])"],
+)
+def test_the_process_that_starts_nodes_can_contact_nothing_and_start_no_helper(attempt):
+    script = "from anytime_mpe.actors.hosts.on_ray.runtime.guards import _refuse_contact\n"
+    script += f"import socket, subprocess, sys; sys.addaudithook(_refuse_contact); {attempt}"
+
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    assert "can't be kept off the network" in run.stderr
+
+
 @pytest.mark.parametrize("address", [True, "", "threads", "ray://127.0.0.1:1", "127.0.0.1:99999"])
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(InputError, match="'local', 'auto' or 'host:port'"):

@@ -85,7 +85,7 @@ def test_programs_that_start_together_share_one_private_token(token_file):
 
 @pytest.mark.parametrize(
     ("text", "mode", "message"),
-    [("s3cr3t" * 4, 0o644, "chmod"), ("s3cr3t", 0o600, "16 or more"), ("", 0o600, "16 or more")],
+    [("s3cr3t" * 4, 0o644, "chmod"), ("s3cr3t", 0o600, "16 or more"), ("", 0o600, "is empty")],
 )
 def test_a_token_that_is_no_secret_is_refused_unseen(refusal, token_file, text, mode, message):
     token_file.parent.mkdir()

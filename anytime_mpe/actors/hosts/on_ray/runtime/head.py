@@ -5,6 +5,7 @@ import platform
 from typing import Any
 
 import ray
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError, RayError
 
@@ -14,6 +15,13 @@ from anytime_mpe.model.errors import InputError
 
 def reach_head(address: str) -> Any:
     """A client of the head, which has taken our token and runs our Ray and Python."""
+    try:
+        ensure_token_if_auth_enabled(create_token_if_missing=False)  # or the client would abort
+    except AuthenticationError:
+        raise InputError(
+            f"This machine has no token for the Ray cluster at {address}. Give it the cluster's, "
+            "in ~/.ray/auth_token or RAY_AUTH_TOKEN. If it has none, set RAY_AUTH_MODE=disabled."
+        ) from None
     try:
         client = GcsClient(address=address)
         facts = client.internal_kv_get(b"CLUSTER_METADATA", b"cluster", CONNECT_SECONDS)

@@ -20,7 +20,7 @@ def token_source() -> Path | None:
 
 
 def has_token() -> bool:
-    return (file := token_source()) is None or os.path.exists(file)
+    return (file := token_source()) is None or os.access(file, os.R_OK)
 
 
 def own_token() -> str:
@@ -30,18 +30,21 @@ def own_token() -> str:
     try:
         if not file.exists():
             _save_new_token(file)
-        return file.read_text("utf-8", errors="replace").strip()
+        token = file.read_text("utf-8", errors="replace").strip()
     except OSError as error:
         reason = (
             f"Ray's token can't be kept here ({error.strerror}). Set RAY_AUTH_TOKEN to a secret."
         )
         raise InputError(reason, file) from None
+    if not token:
+        raise InputError("The token's file is empty. Put the token in it, or remove it.", file)
+    return token
 
 
 def cluster_token(may_create: bool) -> str:
     """The token for a node that other machines can reach, which has to be a real secret."""
     file = token_source()
-    if not (may_create or has_token()):
+    if file and not (may_create or os.path.exists(file)):
         raise InputError("No token. Copy the head's file to here, or set RAY_AUTH_TOKEN.", file)
     token = own_token()
     if file and file.stat().st_mode & 0o077:
