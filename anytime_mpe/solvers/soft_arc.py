@@ -93,7 +93,7 @@ def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
     """
     descent = yield from start_descent(reduction.net, task.memory)
     directions = _directions(descent.totals)
-    direction, thresholds = directions[0], Thresholds()
+    direction, thresholds = directions[0], Thresholds(descent.bound - task.best.log10_prob)
     rivals = deque((directions[1:] + directions[:1]) * CHALLENGES_EACH)
     growth, work = ProbeGrowth(descent.bound, len(reduction.net.sizes)), 0
     while not is_settled(task, descent.bound):

@@ -25,6 +25,7 @@ from anytime_mpe.kernels.search.soft_arcs import SoftArcs
 SLICE_WORK = 1_000_000
 _SLACK_SHARE = 1e-2  # of the gap: passing on smaller losses costs more than it prunes
 CONFLICTS_PER_MEAN_LOSS = 10  # so that search begins where the losses are large
+CACHE_BYTES = 2**23  # larger tables are read from memory, about three times as slowly
 PATIENCE = 10
 _DECISION_COLUMNS = ("variable", "low", "high", "is_refuted")
 OPEN_NODE_BYTES, MOST_OPEN_BYTES = 250, 2**24  # past which each dive runs to its end
@@ -70,6 +71,7 @@ class SoftArcDescent:
             preferred=np.full(len(net.sizes), -1),
             solution=np.empty(len(net.sizes), np.int64),
         )
+        self._slice_work = SLICE_WORK // (3 if soft.rows.nbytes > CACHE_BYTES else 1)
         self._open: list[_OpenNode] = []
         self._open_bytes, self._held = 0, memory.reserve(0)
         self._numbers = numbers(0, -1)
@@ -124,8 +126,8 @@ class SoftArcDescent:
         """Search for a slice, or up to the next solution above ``threshold``, which is returned."""
         run, before = self._soft.run[0], self.work
         run["threshold"] = max(run["threshold"], threshold)
-        status = soft_arc_search.descend(self._net, self._soft, self._descent, SLICE_WORK)
-        count(self.work - before)
+        status = soft_arc_search.descend(self._net, self._soft, self._descent, self._slice_work)
+        count((self.work - before) * SLICE_WORK / self._slice_work)
         if status == soft_arc_search.SOLUTION:
             return self._descent.solution.copy()
         if status == soft_arc_search.ENDED:

@@ -21,7 +21,7 @@ from anytime_mpe.kernels.search.soft_arcs import (
     SoftArcs,
 )
 
-SLICE_WORK = 1_000_000
+SLICE_ENTRIES = 150_000
 
 
 def _whole_blocks(lengths: Ints) -> Ints:
@@ -81,8 +81,8 @@ def laid_out(net: Network, memory: MemoryBudget) -> Sliced[SoftArcs]:
     link = 0
     while link < len(arcs):
         yield
-        link = soft_arc_revision.copy_rows(net, soft, link, SLICE_WORK)
-        count(min(SLICE_WORK, rows[-1]))
+        link = soft_arc_revision.copy_rows(net, soft, link, SLICE_ENTRIES)
+        count(6 * min(SLICE_ENTRIES, rows[-1]))
     return soft
 
 

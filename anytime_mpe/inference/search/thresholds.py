@@ -3,6 +3,7 @@
 import math
 
 _FIRST_STEP = 0.02
+_FIRST_SHARE = 0.05  # of a gap that is too small for that step
 _WANTED_GROWTH = 3.0
 _SLOPE_SPAN = 6  # the growth of the work is measured since it was so many times less
 
@@ -14,8 +15,8 @@ class Thresholds:
     against a poor answer would. When it finds nothing, it has lowered the bound.
     """
 
-    def __init__(self) -> None:
-        self._step = _FIRST_STEP
+    def __init__(self, gap: float = math.inf) -> None:
+        self._step = min(_FIRST_STEP, _FIRST_SHARE * gap)
         self._last_work = 0.0
 
     def below(self, bound: float) -> float:

@@ -164,7 +164,7 @@ def _kill_hopeless(soft: SoftArcs) -> bool:
     """Hold every state against the threshold. False if the constant itself falls short."""
     run = soft.run[0]
     gap = run["checked"] = soft.scores[CONSTANT] - run["threshold"]
-    run["work"] += len(soft.variables)
+    run["work"] += 3 * len(soft.variables)
     for variable in range(len(soft.variables)):
         if fact(soft, variable, WORST) >= gap and not settle(soft, variable, False, True, -1):
             return False
@@ -197,8 +197,6 @@ def _propagate(net: Network, soft: SoftArcs, descent: Descent) -> bool:
         path["link"] += 1
     elif soft.unrevised.cursor[0]:
         first = soft.first_arcs[np.uint64(take(soft.unrevised))]
-    elif soft.scores[CONSTANT] - run["threshold"] != run["checked"]:
-        path["failed"] = not _kill_hopeless(soft)
     elif soft.changed.cursor[0]:
         doubt_around(soft, take(soft.changed))
     elif soft.doubted.cursor[0]:
@@ -206,6 +204,8 @@ def _propagate(net: Network, soft: SoftArcs, descent: Descent) -> bool:
         if not find_favourite(soft, variable):
             own = soft.variables[variable]
             path["link"], path["last_link"] = own["first_arc"], own["end_arc"]
+    elif soft.scores[CONSTANT] - run["threshold"] != run["checked"]:
+        path["failed"] = not _kill_hopeless(soft)
     else:
         return False
     if first >= 0:
