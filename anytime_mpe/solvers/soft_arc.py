@@ -26,6 +26,7 @@ from anytime_mpe.inference.work import SLICE_OVERHEAD, counted
 from anytime_mpe.jit import Floats, Ints
 
 OPENING_SWEEPS = 20
+FIRST_DIVE_WORK = 2_000_000
 CHALLENGES_EACH = 1
 LEAST_WORK_TO_COMPARE = 2_000_000
 DIVING_SHARE, SHARE_WITHOUT_ANSWER = 0.3, 3.0
@@ -93,6 +94,8 @@ def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
     """
     descent = yield from start_descent(reduction.net, task.memory)
     directions = _directions(descent.totals)
+    if task.best.states is None:  # the gap says how far the first probe may go
+        yield from _run(task, reduction, descent, directions[0], None, FIRST_DIVE_WORK)
     direction, thresholds = directions[0], Thresholds(descent.bound - task.best.log10_prob)
     rivals = deque((directions[1:] + directions[:1]) * CHALLENGES_EACH)
     growth, work = ProbeGrowth(descent.bound, len(reduction.net.sizes)), 0
