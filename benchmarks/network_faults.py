@@ -16,7 +16,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from engine_setup import ising_grid, percentiles
+import numpy as np
+from engine_setup import percentiles
 
 import anytime_mpe as mpe
 
@@ -35,9 +36,17 @@ print(f"{1e3 * (time.perf_counter() - start):.0f} ms")
 """
 
 
+def spin_glass(size=1000):
+    """On a random graph, where no proof ends a query before its deadline."""
+    rng = np.random.default_rng(0)
+    edges = np.array([rng.choice(size, 2, replace=False) for _ in range(4 * size)])
+    tables = np.exp(rng.normal(size=(len(edges), 1)) * [1, -1, -1, 1])
+    return mpe.Model(np.full(size, 2), np.arange(len(edges) + 1) * 2, edges.ravel(), tables.ravel())
+
+
 def ask(deadline):
     """The program on the head: one query after another, and a line of JSON for each."""
-    model = ising_grid(40, 40)
+    model = spin_glass()
     with mpe.Engine(ray="auto") as engine:
         for seed in range(MOST_QUERIES):
             start = time.monotonic()
@@ -144,7 +153,7 @@ def run_comparison(network, faults, deadline):
     """It has runs to spare, and a Ctrl-C after the last fault has it write its tables."""
     models, output = network.folder / "models", network.folder / "compared"
     models.mkdir()
-    mpe.save(ising_grid(40, 40), models / "grid.uai")
+    mpe.save(spin_glass(), models / "glass.uai")
     options = ["-t", deadline, "--seeds", MOST_QUERIES, "-o", output, "--ray", "auto", "--quiet"]
     program = network.hosts[0].start(*COMMAND, "compare", models, "default", "tabu", *options)
     seen = {}  # each finished run's score, host, and when we first saw it
