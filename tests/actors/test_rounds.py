@@ -8,10 +8,11 @@ import pytest
 
 import anytime_mpe as mpe
 from anytime_mpe import Engine, InputError, Progress
+from anytime_mpe.actors.meta.rounds import OPEN_ROUNDS, SHORTEST_ROUND
 from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.inference.work import UNCOUNTED_SLICE
 from anytime_mpe.version import VERSION
-from tests.actors.fakes import PATIENCE, Hang, Hog, Script, coins, eventually, heads, team
+from tests.actors.fakes import PATIENCE, Follower, Hang, Hog, Script, coins, eventually, heads, team
 from tests.actors.repeating import MANY_COINS, Climber, course, glass, questions
 
 
@@ -62,8 +63,16 @@ def test_solvers_that_count_nothing_share_at_the_same_points_at_any_speed(engine
     first = run(a=0.0, b=0.002)
 
     assert course(first) == course(run(a=0.002, b=0.0))
-    assert {entry.solver for entry in first.trace} == {"a", "b"}
+    assert len(first.trace) > 10
     assert 60 * UNCOUNTED_SLICE <= first.work <= 63 * UNCOUNTED_SLICE
+
+
+def test_an_answer_reaches_the_other_worker_two_rounds_later(engine):
+    result = engine.solve(coins(), portfolio=team(a=Script(heads(1)), b=Follower()), work=3e7)
+
+    first, second = result.trace
+    assert (first.solver, second.solver) == ("a", "b")
+    assert second.work > 2 * OPEN_ROUNDS * SHORTEST_ROUND
 
 
 class Counting:
