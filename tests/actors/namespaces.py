@@ -142,7 +142,7 @@ class Program:
 class Host(Namespace):
     def __init__(self, network, number):
         super().__init__([*network.enter, "unshare", "-n"], network.environment)
-        self.address = f"192.0.2.{number}"  # a range that is kept for examples
+        self.address = f"198.51.100.{number}"  # a range that is kept for examples
         self.port = f"port{number}"  # its end at the bridge
         self._network = network
 
