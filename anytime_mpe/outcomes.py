@@ -12,7 +12,8 @@ from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Alternative, FollowUp, Result, Status
-from anytime_mpe.policies.planning.sums import SEARCH, SUM_TREE
+from anytime_mpe.policies.planning.sums import SUM_TREE
+from anytime_mpe.policies.teams import SEARCH
 
 _OPTIMAL = Status.OPTIMAL
 

@@ -1,126 +1,152 @@
-"""The default plan against each single solver, equal shares of all, and the per-instance oracle.
+"""The default plan against single solvers, on families left out of both training and tuning.
 
-Every entrant gets an engine with two workers, the wall clock, and a model that is new to it; so a
-single solver runs twice, with different seeds and a shared best answer. The oracle is the best
-single solver for each instance. To save time, the solvers that the selectors never choose run only
-in the first repeat, and past the first deadline only on some instances. Those get a table of their
-own.
+The plan gets an engine, the wall clock, and a model that is new to it. A single solver gets one
+core and its thread's CPU clock, and one trace serves all deadlines. Every solver runs in full up to
+the last deadline but one, and the two best there run to the last. The oracle, which is the best
+single solver for each query, also has a race of all solvers to the last deadline.
 """
 
 import argparse
 import copy
-import time
-from itertools import product
+import math
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 import anytime_mpe as mpe
-from anytime_mpe.model.generators.families import FAMILIES
-from anytime_mpe.policies.planning.allocation import EXACT, FIRST_ANSWER, PROVER
-from anytime_mpe.policies.selectors import SHIPPED, load_selectors
-from anytime_mpe.policies.training.regret import mean_ranks, regrets
+from anytime_mpe.actors.job_runner import JobRunner
+from anytime_mpe.actors.warm_up import warm_up_solvers
+from anytime_mpe.model.generators.families import HELD_OUT_FAMILIES
+from anytime_mpe.policies.selectors import shipped_selectors
+from anytime_mpe.policies.teams import members, traits_of_choice
+from anytime_mpe.policies.training.regret import regrets
+from anytime_mpe.policies.training.runs import Job, run_job
 from anytime_mpe.policies.training.sources import generated, in_folder
+from anytime_mpe.policies.training.traces import Trace, TracedRun
 
-PLANS = {"default plan": None, "equal shares": mpe.solver_names()}
-CAN_PROVE = {EXACT, PROVER, "soft-arc", "dual", "lns"}
-WARM_UP_SECONDS, REST_SECONDS = 0.1, 0.03
+MEMORY, WARM_UP_SECONDS, FINALISTS = 2**30, 0.05, 2
 
 
-def evidence_of(instance):
+class Singles:
+    """Each instance's traces, by solver and length of run. They are kept in a file, if any."""
+
+    def __init__(self, sources, path, workers):
+        self.sources, self.path, self.workers, self.traces = sources, path, workers, {}
+        if path and path.exists():
+            self.traces = msgspec.json.decode(path.read_bytes(), type=dict[str, dict[str, Trace]])
+
+    def race(self, solvers, seconds):
+        def raced(source):
+            return run_job(Job(source, solvers, (seconds,), MEMORY)).traces
+
+        return self._each(f"race to {seconds:g}", raced)
+
+    def in_full(self, solver, seconds, races):
+        """Only a proved optimum ends it early, and only if it can't prove."""
+
+        def run(source):
+            race = races[self.sources.index(source)].values()
+            proved = [own.answer(math.inf)[0] for own in race if own.proved_at]
+            optimum = math.inf if traits_of_choice(solver).proves or not proved else proved[0]
+            with closing(TracedRun(source.instance(), solver, MEMORY)) as own:
+                own.advance(seconds, optimum)
+            return {solver: own.trace}
+
+        return [own[solver] for own in self._each(f"{solver} to {seconds:g}", run)]
+
+    def _each(self, title, function):
+        keys = [f"{source.key}: {title}" for source in self.sources]
+        missing = [place for place, key in enumerate(keys) if key not in self.traces]
+        with JobRunner(self.workers) as jobs:
+            for done, traces in jobs.run(function, [self.sources[own] for own in missing]):
+                self.traces[keys[missing[done]]] = traces
+                if self.path:
+                    self.path.write_bytes(msgspec.json.encode(self.traces))
+        return [self.traces[key] for key in keys]
+
+
+def outcome(trace, seconds):
+    return trace.answer(seconds)[0], trace.proved_by(seconds)
+
+
+def regret_table(full, races, seconds, plans):
+    """By instance, the regrets of the plan, of the oracle, and of each solver in ``full``."""
+    table = []
+    for place, race in enumerate(races):
+        traces = [*(own[place] for own in full.values()), *race.values()]
+        values, proved = zip(plans[place], *(outcome(own, seconds) for own in traces), strict=True)
+        plan, *singles = regrets(np.array(values), np.array(proved))
+        table.append([plan, min(singles), *singles[: len(full)]])
+    return np.array(table)
+
+
+def planned(engine, deadline, source):
+    instance = source.instance()
     model, observed = instance.model, instance.findings.observed
     seen = (observed >= 0).nonzero()[0]
     evidence = model.named_findings(seen.tolist(), observed[seen].tolist())
-    for variable, weights in instance.findings.likelihoods.items():
-        likelihoods = zip(model.states_at(variable), (10**weights).tolist(), strict=True)
-        evidence[model.name_at(variable)] = dict(likelihoods)
-    return evidence
+    engine.solve(copy.copy(model), evidence, WARM_UP_SECONDS)  # it pays for fresh memory
+    result = engine.solve(copy.copy(model), evidence, deadline)
+    return result.log10_prob, result.status in ("optimal", "impossible")
 
 
-def outcomes_on(instance, singles, deadline, seed, engine):
-    """Each entrant's value, and whether it has a proof."""
-    evidence, outcomes, optimum = evidence_of(instance), {}, None
-    # The first query on an instance pays for fresh memory, so it belongs to no entrant.
-    engine.solve(copy.copy(instance.model), evidence, WARM_UP_SECONDS)
-    for name, solvers in (PLANS | {name: [name] for name in singles}).items():
-        # One that might yet prove the optimum does not stop there.
-        target = None if name in PLANS or name in CAN_PROVE else optimum
-        model = copy.copy(instance.model)
-        time.sleep(REST_SECONDS)  # while the workers free the last query's memory
-        result = engine.solve(model, evidence, deadline, solvers=solvers, target=target, seed=seed)
-        proved = result.status in ("optimal", "impossible")
-        outcomes[name] = (result.log10_prob, proved)
-        optimum = result.log10_prob if result.status == "optimal" else optimum
-    return outcomes
-
-
-def print_table(title, rows, singles):
-    names = [*PLANS, *singles]
-    table = np.array([[row[name] for name in names] for row in rows])
-    values, proved = table[..., 0], table[..., 1] > 0
-    losses, answers = regrets(values, proved), regrets(values, np.zeros_like(proved))
-    means, ranks, answer_ranks = losses.mean(axis=0), mean_ranks(losses), mean_ranks(answers)
-    print(f"\n{title}: {len(rows)} queries")
-    print(f"  {'':20}mean rank  by answer  regret  best answers  proofs")
-    for own in np.argsort(ranks):
-        print(
-            f"  {names[own]:20}{ranks[own]:9.2f}{answer_ranks[own]:11.2f}{means[own]:8.3f}"
-            f"{(answers[:, own] == 0).sum():14}{proved[:, own].sum():8}"
-        )
-    best = len(PLANS) + means[len(PLANS) :].argmin()
-    oracle = losses[:, len(PLANS) :].min(axis=1).mean()
-    print(f"  Regret of the best single solver, {names[best]}: {means[best]:.3f}.")
-    print(f"  Regret of the oracle: {oracle:.3f}.")
-    if means[best] > oracle:
-        closed = (means[best] - means[0]) / (means[best] - oracle)
-        print(f"  The default plan closes {closed:.0%} of that gap.", flush=True)
+def print_row(deadline, seconds, names, table):
+    plan, oracle, *singles = table.mean(axis=0)
+    best = min(singles)
+    closed = f"{(best - plan) / (best - oracle):.0%}" if best > oracle else "-"
+    print(
+        f"{deadline:8g}{seconds:10g}{plan:8.3f}{oracle:8.3f}{best:8.3f} "
+        f"{names[np.argmin(singles)]:20}{closed:>6}",
+        flush=True,
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="*", type=Path, help="of models, each with MODEL.evid")
-    parser.add_argument("--instances", type=int, default=3, help="generated, of each family")
-    parser.add_argument("--seed", type=int, default=1000, help="not that of the training")
-    parser.add_argument("--deadlines", type=float, nargs="+", default=[0.1, 1.0])
-    parser.add_argument(
-        "--every", type=int, default=6, help="all solvers run on 1 instance in so many"
-    )
-    parser.add_argument("--repeats", type=int, default=1, help="each with another seed")
-    parser.add_argument("--selectors", default=SHIPPED)
-    parser.add_argument(
-        "--verbose", action="store_true", help="name where the default plan is beaten"
-    )
+    parser.add_argument("folders", nargs="*", type=Path, help="of models, in place of the families")
+    parser.add_argument("--instances", type=int, default=3, help="of each family")
+    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--deadlines", type=float, nargs="+", default=[0.1, 1.0, 10.0])
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--selectors", help="by default those shipped")
+    parser.add_argument("--traces", type=Path, help="a file that keeps the single solvers' runs")
+    parser.add_argument("--verbose", action="store_true", help="name where the plan is beaten")
     arguments = parser.parse_args()
 
-    deadlines, everyone = sorted(arguments.deadlines), mpe.solver_names()
-    contenders = [
-        EXACT,
-        PROVER,
-        FIRST_ANSWER,
-        *load_selectors(arguments.selectors).approximate.choices,
+    sources = [own for folder in arguments.folders for own in in_folder(folder)] or [
+        generated(family, arguments.seed, number, 1.0)
+        for family in HELD_OUT_FAMILIES
+        for number in range(arguments.instances)
     ]
-    sets = {
-        "generated": [
-            generated(family, arguments.seed, number, 1.0)
-            for family in FAMILIES
-            for number in range(arguments.instances)
-        ]
-    } | {folder.name: list(in_folder(folder)) for folder in arguments.folders}
-    with mpe.Engine(2, memory_limit="2GB", selectors=arguments.selectors) as engine:
-        for (title, sources), deadline in product(sets.items(), deadlines):
-            rows = []
-            for seed, (place, source) in product(range(arguments.repeats), enumerate(sources)):
-                is_full = seed == 0 and (deadline == deadlines[0] or place % arguments.every == 0)
-                singles = everyone if is_full else contenders
-                rows.append(row := outcomes_on(source.instance(), singles, deadline, seed, engine))
-                winner = max(row, key=row.get)
-                if arguments.verbose and (gap := row[winner][0] - row["default plan"][0]) > 1e-6:
-                    print(f"{source.family} at {deadline:g} s: {winner} is {gap:.3g} ahead")
-            complete = [row for row in rows if row.keys() >= set(everyone)]
-            if len(complete) < len(rows):
-                print_table(f"{title} at {deadline:g} s, the contenders", rows, contenders)
-            if complete:
-                print_table(f"{title} at {deadline:g} s, all solvers", complete, everyone)
+    choices = (own for _, part in shipped_selectors().shares.parts for own in part.choices)
+    solvers = tuple(dict.fromkeys(name for choice in choices for name in members(choice)))
+    deadlines = sorted(arguments.deadlines)
+    middle, last = deadlines[-2:][0], deadlines[-1]
+
+    warm_up_solvers()
+    singles = Singles(sources, arguments.traces, arguments.workers)
+    races = singles.race(solvers, last)
+    full = {name: singles.in_full(name, middle, races) for name in solvers}
+    means = regret_table(full, races, middle, [(-math.inf, False)] * len(races))[:, 2:].mean(axis=0)
+    best = [solvers[own] for own in means.argsort()[:FINALISTS]]
+    longest = {name: singles.in_full(name, last, races) for name in best}
+
+    print(f"Mean regret on {len(sources)} instances")
+    print(f"Deadline  Singles'    Plan  Oracle  Best single solver{'Closed':>15}")
+    with mpe.Engine(arguments.workers, memory_limit="2GB", selectors=arguments.selectors) as engine:
+        for deadline in deadlines:
+            plans = list(map(partial(planned, engine, deadline), sources))
+            # The second row gives a single solver as much CPU time as all the plan's workers have.
+            for seconds in sorted({deadline, min(arguments.workers * deadline, last)}):
+                runs = full if seconds <= middle else longest
+                table = regret_table(runs, races, seconds, plans)
+                print_row(deadline, seconds, list(runs), table)
+                for source, (plan, oracle, *_) in zip(sources, table, strict=True):
+                    if arguments.verbose and plan > oracle and seconds == deadline:
+                        print(f"    {source.network}: {plan:.3f} against {oracle:.3f}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ families: [multiply-connected, noisy-or, ising, dense]
 scale: 0.3
 instances: 4
 exact_instances: 2
+marginal_instances: 1
 solvers: [lns, annealing, sgs-fs, gibbs]
 pilot_instances: 1
 finalists: 3

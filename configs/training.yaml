@@ -1,33 +1,39 @@
 # The configuration of the shipped selectors: anytime-mpe train configs/training.yaml
-# Any key may be left out. The values here are the defaults.
+# Any key may be left out. A default that differs from the value here is in brackets.
 version: 1
 seed: 0
 
 # Generated instances. Each has a network of its own.
 families: [polytree, two-level, multiply-connected, grid, temporal, noisy-or, code, pedigree,
-           ising, bipartite, labelling, dense, protein, constraints, relational]
-scale: 1.0            # multiplies the largest size that each family draws
-instances: 60         # of each family, for every selector
-exact_instances: 100  # more of each family, on which only the clique tree runs
+           ising, bipartite, labelling, dense, protein, constraints, relational, planning, formula,
+           circuit, frequency, random-constraints, grid-glass, sparse-glass, dense-glass, side-chain]
+scale: 1.0              # multiplies the largest size that each family draws
+instances: 32           # [60] of each family, for every selector of the MPE
+exact_instances: 20     # [100] more of each family, on which only the clique tree runs
+marginal_instances: 6   # [0] of each family and folder, for marginal MAP; with 0, the shipped selector serves
 
 # Your own models, in folders relative to this file. A model is run with each row of NAME.cases.csv
 # if there is one, else with MODEL.evid, else without evidence.
 folders: []
 
-# The candidates of the approximate selector; none listed means every registered solver. All run in
-# a pilot, and the few that best complement each other go on to the other instances.
+# The solvers, and teams such as gls+lns, that may get time beside clique-tree and branch-and-bound.
+# None listed means every registered solver, gls+lns and annealing+lns. All run in a pilot, and the
+# few that best complement each other go on to the other instances.
 solvers: []
-favourites: [lns, gls, annealing, soft-arc]   # go on whatever the pilot shows, and form the hedge
-pilot_instances: 3    # of each family and folder
-finalists: 8
+# [lns, gls, annealing, soft-arc] These go on whatever the pilot shows.
+favourites: [soft-arc, clause-learning, branch-and-cut, renormalisation, lns, gls, annealing,
+             gls+lns, annealing+lns, belief-propagation, tabu, sgs-un]
+pilot_instances: 2      # [3] of each family and folder
+finalists: 12           # [8]
 
 # One traced run labels every deadline, in seconds of CPU time, and every memory limit.
 deadlines: [0.01, 0.03, 0.1, 0.3, 1.0]
-long_share: 0.4       # of the instances run to the last deadline; the rest stop at the one before
-memory_mb: [16, 128, 1024]    # each job may really take the largest
+long_deadlines: [3, 10, 30]   # [none] for the MPE only
+long_share: 0.35        # [0.4] of the instances go on to the last of `deadlines`, and of those to each longer one
+memory_mb: [16, 128, 1024]    # each solver of a job may really take the largest
 
 # Learning.
-folds: 5              # of cross-validation, grouped by network
-population: 20        # of the genetic wrapper
-generations: 20
-trees: 40             # in bagging, boosting and regression; gradient boosting has four times as many
+folds: 5                # of cross-validation
+population: 12          # [20] of the genetic wrapper
+generations: 8          # [20]
+trees: 40               # in bagging, boosting and regression; gradient boosting has four times as many

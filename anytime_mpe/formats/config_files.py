@@ -1,6 +1,6 @@
 """Reading the small YAML and JSON files that set policies: bounded, and with their versions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -32,12 +32,20 @@ def read_json(
     limit: int = _LARGEST_FILE,
 ) -> _Shape:
     """A ``kind`` of file, such as "a profile", that ``anytime-mpe command`` wrote."""
+    return read_versions(path, {version: shape}, kind, command, limit)
+
+
+def read_versions(
+    path: FilePath, shapes: Mapping[int, type[_Shape]], kind: str, command: str, limit: int
+) -> _Shape:
+    """The same, for a file that has a shape for each of several versions."""
     text = _read_text(path, kind, limit)
     with reading(path):
         try:
             found = msgspec.json.decode(text, type=_Versioned).version
-            check_version(found, version, f" Run `anytime-mpe {command}` again.")
-            return msgspec.json.decode(text, type=shape)
+            if found not in shapes:
+                check_version(found, max(shapes), f" Run `anytime-mpe {command}` again.")
+            return msgspec.json.decode(text, type=shapes[found])
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"This is not {kind} from `anytime-mpe {command}`: {error}.") from None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,15 +10,18 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from anytime_mpe.formats.config_files import read_json
+from anytime_mpe.formats.config_files import read_versions
 from anytime_mpe.formats.source import reading
 from anytime_mpe.jit import Floats
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.policies.decision_trees import TreeEnsemble
+from anytime_mpe.model.validation import check_known
+from anytime_mpe.policies.decision_trees import TreeEnsemble, constant
 from anytime_mpe.policies.features.query import FEATURES
+from anytime_mpe.policies.planning.allocation import CROSSOVER, EXACT, PROVER
+from anytime_mpe.policies.teams import MARGINAL_CHOICES, members
 from anytime_mpe.solvers.registry import solver_named
 
-SELECTORS_VERSION = 1
+SELECTORS_VERSION = 2
 SHIPPED = Path(__file__).with_name("selectors.json")
 YES_OR_NO = ("no", "yes")
 _LARGEST_FILE = 2**24
@@ -40,6 +43,20 @@ class Selector:
 
 
 @dataclass(frozen=True, slots=True)
+class Blend:
+    """Shares of a query's time: the chances of several selectors, each with a weight."""
+
+    parts: tuple[tuple[float, Selector], ...]
+
+    def shares(self, row: Floats) -> dict[str, float]:
+        shares: dict[str, float] = {}
+        for weight, selector in self.parts:
+            for choice, chance in selector.chances(row).items():
+                shares[choice] = shares.get(choice, 0.0) + weight * chance
+        return shares
+
+
+@dataclass(frozen=True, slots=True)
 class Selectors:
     """All that `train` learned.
 
@@ -49,31 +66,24 @@ class Selectors:
         Whether the clique tree finishes within the deadline and the memory.
     proof
         Whether branch and bound does.
-    approximate
-        Which other solver has the best answer at the deadline.
-    partner
-        Which solver, branch and bound included, does best together with that one.
-    hedge
-        The solvers that get a little time whatever their chances.
-    longest_deadline
-        The longest that training saw.
+    shares
+        Of the time of an MPE query, for solvers and teams.
+    marginal
+        Of the time of a marginal MAP query, for `MARGINAL_CHOICES`, if training had such queries.
     """
 
     exact: Selector
     proof: Selector
-    approximate: Selector
-    partner: Selector
-    hedge: tuple[str, ...]
-    longest_deadline: float
+    shares: Blend
+    marginal: Blend = Blend(())
 
     def to_json(self, configuration: Mapping[str, Any]) -> str:
-        stored = _SelectorsFile(
-            dict(configuration),
-            list(FEATURES),
-            list(self.hedge),
-            self.longest_deadline,
-            *map(_stored, (self.exact, self.proof, self.approximate, self.partner)),
+        shares, marginal = (
+            [_StoredPart(weight, _stored(own)) for weight, own in blend.parts if weight]
+            for blend in (self.shares, self.marginal)
         )
+        exact, proof = _stored(self.exact), _stored(self.proof)
+        stored = _SelectorsFile(dict(configuration), list(FEATURES), exact, proof, shares, marginal)
         fields = {"version": SELECTORS_VERSION, **msgspec.structs.asdict(stored)}
         return msgspec.json.encode(fields).decode() + "\n"
 
@@ -92,15 +102,42 @@ class _StoredSelector(msgspec.Struct):
     leaves: list[_Score]
 
 
+class _StoredPart(msgspec.Struct):
+    weight: Annotated[float, msgspec.Meta(ge=1e-6, le=1)]
+    selector: _StoredSelector
+
+
 class _SelectorsFile(msgspec.Struct):
     configuration: dict[str, Any]
     features: list[str]
+    exact: _StoredSelector
+    proof: _StoredSelector
+    shares: Annotated[list[_StoredPart], msgspec.Meta(min_length=1, max_length=16)]
+    marginal: Annotated[list[_StoredPart], msgspec.Meta(max_length=16)]
+
+
+class _VersionOne(msgspec.Struct):
+    configuration: dict[str, Any]
+    features: list[str]
     hedge: list[str]
-    longest_deadline: float
     exact: _StoredSelector
     proof: _StoredSelector
     approximate: _StoredSelector
     partner: _StoredSelector
+
+    def migrated(self) -> _SelectorsFile:
+        """Each selector is weighted by about the time that the rules of that version gave it."""
+        renamed, hedge = msgspec.structs.replace, list(dict.fromkeys(self.hedge))
+        shares = [
+            _StoredPart(0.4, self.approximate),
+            _StoredPart(0.15, self.partner),
+            _StoredPart(0.22, renamed(self.proof, choices=[CROSSOVER, PROVER])),
+            _StoredPart(0.11, renamed(self.exact, choices=[CROSSOVER, EXACT])),
+        ]
+        if hedge:
+            equal = Selector("hedge", tuple(hedge), constant(np.zeros(len(hedge))))
+            shares.append(_StoredPart(0.12, _stored(equal)))
+        return _SelectorsFile(self.configuration, self.features, self.exact, self.proof, shares, [])
 
 
 @cache
@@ -110,19 +147,23 @@ def shipped_selectors() -> Selectors:
 
 def load_selectors(path: str | PathLike[str]) -> Selectors:
     """Read and check a file that `train` wrote."""
-    stored = read_json(
-        path, _SelectorsFile, "a selectors file", "train", SELECTORS_VERSION, _LARGEST_FILE
-    )
+    shapes: dict[int, Any] = {1: _VersionOne, SELECTORS_VERSION: _SelectorsFile}
+    found = read_versions(path, shapes, "a selectors file", "train", _LARGEST_FILE)
+    stored: _SelectorsFile = found.migrated() if isinstance(found, _VersionOne) else found
     with reading(path):
-        for name in (*stored.approximate.choices, *stored.partner.choices, *stored.hedge):
-            solver_named(name)
         if any(tuple(own.choices) != YES_OR_NO for own in (stored.exact, stored.proof)):
             raise InputError("The choices of the exact and proof selectors must be no and yes.")
-        own = stored.exact, stored.proof, stored.approximate, stored.partner
-        exact, proof, approximate, partner = (_checked(one, stored.features) for one in own)
-    return Selectors(
-        exact, proof, approximate, partner, tuple(stored.hedge), stored.longest_deadline
-    )
+        for choice in (own for part in stored.shares for own in part.selector.choices):
+            for name in members(choice):
+                solver_named(name)
+        for choice in (own for part in stored.marginal for own in part.selector.choices):
+            check_known(choice, MARGINAL_CHOICES, "Marginal MAP has no choice")
+        checked = partial(_checked, features=stored.features)
+        shares, marginal = (
+            Blend(tuple((part.weight, checked(part.selector)) for part in parts))
+            for parts in (stored.shares, stored.marginal)
+        )
+        return Selectors(checked(stored.exact), checked(stored.proof), shares, marginal)
 
 
 def _stored(selector: Selector) -> _StoredSelector:

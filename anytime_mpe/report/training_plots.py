@@ -48,9 +48,7 @@ def ranks_figure(training: Training) -> Figure:
     colours = [{"selector": "C1", "oracle": "grey"}.get(name, "C0") for name in names]
     bars = axes.barh(list(map(_as_text, names)), [ranks[name] for name in names], color=colours)
     axes.bar_label(bars, fmt="%.2f", padding=3)
-    axes.set(
-        title="Solvers, and the selector on held-out networks", xlabel="Mean rank; less is better"
-    )
+    axes.set(title="Solvers, and the selector on held-out rows", xlabel="Mean rank; less is better")
     return figure
 
 

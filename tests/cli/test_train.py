@@ -1,11 +1,14 @@
 import json
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import anytime_mpe as mpe
 from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.formats.writing import save
+from anytime_mpe.model.generators.families import HELD_OUT_FAMILIES
+from anytime_mpe.policies.selectors import SHIPPED
 from anytime_mpe.policies.training.configuration import Configuration, load_configuration
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -26,7 +29,8 @@ def test_the_tiny_configuration_trains_selectors_that_plan_queries(run, folder):
     assert all((output / name).read_bytes()[1:4] == b"PNG" for name in ("trees.png", "ranks.png"))
     for lineups in (json.loads(shown.out)["plan"]["lineups"], result.plan.lineups):
         used = {name for lineup in lineups for name in lineup}
-        assert used - {"greedy", "branch-and-bound", "clique-tree"} == {"lns", *summary["hedge"]}
+        assert used <= {"greedy", *summary["ranks"]}
+    assert sum(summary["shares"]["weights"].values()) == pytest.approx(1) and stored["marginal"]
     again = run("train", CONFIGS / "training-tiny.yaml")
     assert again.code == 2 and "--overwrite" in again.err
 
@@ -41,11 +45,17 @@ def test_a_folder_of_models_is_enough(run, folder):
     done = run("train", "own.yaml", "--no-plot", "--quiet")
 
     assert (done.code, done.err) == (0, "")
-    assert "The exact selector: 4 rows from 1 network" in done.out
+    assert "The exact selector: 4 rows in 1 group" in done.out
 
 
-def test_the_shipped_configuration_shows_the_defaults():
-    assert load_configuration(CONFIGS / "training.yaml") == Configuration()
+def test_the_shipped_selectors_come_from_the_shipped_configuration_and_no_held_out_family():
+    configuration = load_configuration(CONFIGS / "training.yaml")
+
+    assert (
+        msgspec.convert(json.loads(SHIPPED.read_text())["configuration"], Configuration)
+        == configuration
+    )
+    assert HELD_OUT_FAMILIES.keys().isdisjoint(configuration.families)
 
 
 @pytest.mark.parametrize(

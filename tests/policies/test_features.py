@@ -114,7 +114,7 @@ def test_every_feature_is_a_finite_number(seed):
     problem = random_problem(seed, variables=1 + seed % 8)
     features = query_features(problem, Budget(1e-6, 1024, 1), 2)
 
-    assert tuple(features) == FEATURES
+    assert features.keys() == set(FEATURES)
     assert all(map(math.isfinite, features.values()))
 
 

@@ -13,6 +13,7 @@ Never edit those files or write them again: a new version of a format gets a new
 import json
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,11 @@ import yaml
 
 import anytime_mpe as mpe
 from anytime_mpe.cli import main
+from anytime_mpe.inference.problem import PackedModel, Problem
+from anytime_mpe.model.generators.families import generate
+from anytime_mpe.policies.features.costs import Budget
+from anytime_mpe.policies.features.query import feature_row
+from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.selectors import load_selectors
 
 BATCH_OPTIONS = ["-k", "2", "--posterior", "-t", "2s", "--seed", "3", "--show", "Seal,B*"]
@@ -115,8 +121,25 @@ def test_selectors_keep_every_tree(versions):
 
     again = json.loads(load_selectors("selectors.json").to_json(stored["configuration"]))
 
-    assert {key: again[key] for key in stored} == stored
-    assert plan_with(selectors="selectors.json")
+    parts = [part["selector"] for part in again["shares"]]
+    assert [again["exact"], again["proof"], *parts[:2]] == [
+        stored[name] for name in ("exact", "proof", "approximate", "partner")
+    ]
+    assert parts[-1]["choices"] == stored["hedge"]
+    assert again["features"][: len(stored["features"])] == stored["features"]
+
+
+@pytest.mark.parametrize("family", ["grid-glass", "dense-glass"])
+def test_selectors_still_back_their_favourite_beside_a_prover_and_their_hedge(family):
+    model, findings = generate(family, 0, 3)
+    problem, selectors = Problem(PackedModel(model), findings), load_selectors("selectors.json")
+
+    plan = Planner("selectors.json").plan_by_selectors(problem, Budget(0.04, 2, 2**30), (), 1, None)
+
+    chances = selectors.shares.parts[0][1].chances(feature_row(plan.features))
+    shares = sum(map(Counter, plan.lineups), Counter())
+    assert shares[max(chances, key=chances.get)] > 0.3
+    assert shares.keys() >= {"greedy", "branch-and-bound", *read("selectors.json")["hedge"]}
 
 
 def test_training_goes_on_from_its_runs_and_repeats_none(run, versions):
@@ -126,5 +149,5 @@ def test_training_goes_on_from_its_runs_and_repeats_none(run, versions):
     run("train", "training.yaml", "-o", ".", "--overwrite", "--no-plot")
 
     assert Path("runs.jsonl").read_bytes() == runs
-    assert summary.keys() <= read("summary.json").keys()
+    assert summary.keys() - {"partner"} <= read("summary.json").keys()
     assert selectors["configuration"].items() <= read("selectors.json")["configuration"].items()

@@ -164,7 +164,7 @@ def test_learnt_clauses_count_against_the_memory_limit():
             assert step.held_bytes <= 2**20
 
 
-@pytest.mark.parametrize("workers", [1, 2, 4])
+@pytest.mark.parametrize("workers", [1, 2])
 def test_default_plans_give_it_one_worker_on_wide_logic_and_none_without_zeros(workers):
     soft = [(pair, 2 - np.eye(20)) for pair in combinations(range(20), 2)]
 

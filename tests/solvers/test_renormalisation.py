@@ -12,7 +12,7 @@ from anytime_mpe.inference.driver import finish, step_through
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.simplify.pipeline import conditioned
-from anytime_mpe.inference.spins.ising_form import is_spin_glass, ising_form
+from anytime_mpe.inference.spins.ising_form import ising_form
 from anytime_mpe.inference.spins.multilevel import Multilevel
 from anytime_mpe.inference.task import Incumbent, Task, Workspace
 from anytime_mpe.kernels.network import score
@@ -128,11 +128,3 @@ def test_it_improves_on_a_better_answer_from_elsewhere():
 def test_it_asks_before_it_allocates():
     with pytest.raises(OverBudgetError):
         run_solver(SOLVER, grid(0, 30, 30), 50, memory_limit=2**20 // 2)
-
-
-def test_only_large_sparse_networks_with_repelling_couplings_are_spin_glasses():
-    assert is_spin_glass(grid(0, 20, 20).net)
-    assert not is_spin_glass(grid(0, 5, 5).net)
-    assert not is_spin_glass(grid(0, 1, 400).net)
-    assert not is_spin_glass(grid(0, 20, 20, couplings=[0.5, 1]).net)
-    assert not is_spin_glass(random_problem(0, variables=300).net)

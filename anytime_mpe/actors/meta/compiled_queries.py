@@ -30,7 +30,8 @@ from anytime_mpe.policies.features.model import ModelFeatures, has_model_feature
 from anytime_mpe.policies.features.tree_estimate import TreeEstimate, known_tree
 from anytime_mpe.policies.planning import compiling
 from anytime_mpe.policies.planning.allocation import EXACT
-from anytime_mpe.policies.planning.sums import SEARCH, SUM_TREE
+from anytime_mpe.policies.planning.sums import SUM_TREE
+from anytime_mpe.policies.teams import SEARCH
 
 MEMORY_SHARE = 4  # compiling may take this part of the pool
 SUBMIT_SECONDS = 0.002  # the longest that `submit` may keep its caller

@@ -24,7 +24,7 @@ from anytime_mpe.model.result import Alternative, Result, strict_json
 from anytime_mpe.model.selection import select_shown
 from anytime_mpe.model.validation import check_count
 from anytime_mpe.policies.planning.allocation import EXACT
-from anytime_mpe.policies.planning.sums import SEARCH
+from anytime_mpe.policies.teams import SEARCH
 from anytime_mpe.query import Query
 
 

@@ -13,10 +13,6 @@ from anytime_mpe.kernels.spins.glass import Glass, Spins
 
 LARGEST_SCOPE = 4
 TABLES_AT_ONCE = 2**13
-FEWEST_VARIABLES = 100
-MOST_PAIRS = 4  # tables of two variables, for each variable
-LEAST_REPELLING_SHARE = 0.05
-_SAMPLE = 512
 _NEGLIGIBLE = 1e-13
 _BYTES_PER_EDGE = 128
 _UP = -1  # stands for a spin that is always 1: a field is a coupling to it
@@ -28,24 +24,6 @@ def has_ising_form(net: Network) -> bool:
         and np.diff(net.slot_start).max(initial=0) <= LARGEST_SCOPE
         and net.values.min(initial=0.0) > -np.inf
     )
-
-
-def is_spin_glass(net: Network) -> bool:
-    """Whether ``renormalisation`` is the solver to favour. It goes by a sample of the tables.
-
-    The network is large and sparse, has an Ising form, is mostly pairwise, and has couplings that
-    repel. Where all attract, the relaxation is tight and ``dual`` does better.
-    """
-    variables = len(net.sizes)
-    if variables < FEWEST_VARIABLES or not has_ising_form(net):
-        return False
-    arities = np.diff(net.slot_start)
-    pairs = np.flatnonzero((arities == 2) & (np.diff(net.table_start) == 4))
-    if not max(variables, 4 * (arities > 2).sum()) < len(pairs) <= MOST_PAIRS * variables:
-        return False
-    first = net.table_start[np.random.default_rng(0).choice(pairs, _SAMPLE)]
-    couplings = net.values[first[:, None] + np.arange(4)] @ [1, -1, -1, 1]
-    return bool((couplings < -_NEGLIGIBLE).mean() > LEAST_REPELLING_SHARE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.model.model import Model
 
 Rng = np.random.Generator
+MOST_ENTRIES = 1_500_000
 
 
 class Instance(NamedTuple):
@@ -93,3 +94,41 @@ def field(sizes: Ints, groups: Iterable[tuple[Ints, Floats]]) -> Instance:
         10 ** np.concatenate([group.ravel() for group in tables]),
     )
     return Instance(model, Findings(np.full(len(sizes), UNOBSERVED)))
+
+
+def unary_tables(tables: Floats) -> tuple[Ints, Floats]:
+    return np.arange(len(tables))[:, None], tables
+
+
+def spin_field(
+    rng: Rng, nodes: int, pairs: Ints, fields: tuple[float, float] = (0.03, 1)
+) -> Instance:
+    """Uniform couplings. The fields' strength, over theirs, is drawn from the range ``fields``."""
+    strength = log_uniform(rng, 0.2, 7)
+    couplings = rng.uniform(-1, 1, (len(pairs), 1)) * strength
+    biases = rng.uniform(-1, 1, (nodes, 1)) * strength * log_uniform(rng, *fields)
+    return field(
+        np.full(nodes, 2), [unary_tables(biases * [1, -1]), (pairs, couplings * [1, -1, -1, 1])]
+    )
+
+
+def random_pairs(rng: Rng, nodes: int, density: float) -> Ints:
+    return np.argwhere(np.triu(rng.random((nodes, nodes)) < density, 1))
+
+
+def near_pairs(rng: Rng, nodes: int, dimensions: int, degree: float) -> Ints:
+    """The closest pairs of random points, so many that a point has ``degree`` neighbours."""
+    points = rng.random((nodes, dimensions))
+    one, other = np.triu_indices(nodes, 1)
+    distances = sum((axis[one] - axis[other]) ** 2 for axis in points.T)
+    count = min(int(nodes * degree / 2), len(one) - 1)
+    chosen = np.sort(np.argpartition(distances, count)[:count])
+    return np.stack((one[chosen], other[chosen]), 1)
+
+
+def lattice_pairs(shape: Sequence[int], wraps: bool) -> Ints:
+    """The neighbouring cells of a grid or a torus."""
+    cells = np.arange(np.prod(shape)).reshape(shape)
+    turned = [cells.swapaxes(0, axis) for axis in range(len(shape))]
+    pairs = [np.stack((own, np.roll(own, -1, 0)), -1)[: None if wraps else -1] for own in turned]
+    return np.concatenate([own.reshape(-1, 2) for own in pairs])

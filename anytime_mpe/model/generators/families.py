@@ -6,10 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from anytime_mpe.model.generators import fields, networks
+from anytime_mpe.model.generators import constraints, fields, logic, networks, spins
 from anytime_mpe.model.generators.building import Instance, Rng
 
-FAMILIES: dict[str, Callable[[Rng, float], Instance]] = {
+Family = Callable[[Rng, float], Instance]
+
+TRAINING_FAMILIES: dict[str, Family] = {
     "polytree": partial(networks.random_network, "polytree"),
     "two-level": partial(networks.random_network, "two-level"),
     "multiply-connected": partial(networks.random_network, "multiply-connected"),
@@ -25,7 +27,27 @@ FAMILIES: dict[str, Callable[[Rng, float], Instance]] = {
     "protein": fields.protein_field,
     "constraints": fields.constraint_field,
     "relational": fields.relational_field,
+    "planning": logic.planning_formula,
+    "formula": logic.random_formula,
+    "circuit": logic.circuit_network,
+    "frequency": constraints.frequency_assignment,
+    "random-constraints": constraints.random_constraints,
+    "grid-glass": spins.grid_glass,
+    "sparse-glass": spins.sparse_glass,
+    "dense-glass": spins.dense_glass,
+    "side-chain": fields.side_chain_field,
 }
+# These measure the shipped selectors, so neither train nor tune those on them.
+HELD_OUT_FAMILIES: dict[str, Family] = {
+    "auction": constraints.auction,
+    "colouring": constraints.graph_colouring,
+    "cubic-glass": spins.cubic_glass,
+    "latin-square": logic.latin_square,
+    "max-sat": logic.weighted_formula,
+    "set-cover": logic.set_cover,
+    "stereo": fields.stereo_field,
+}
+FAMILIES = TRAINING_FAMILIES | HELD_OUT_FAMILIES
 
 
 def generate(family: str, seed: int, number: int, scale: float = 1.0) -> Instance:

@@ -1,30 +1,29 @@
 """Markov networks. In each family, ``scale`` multiplies the largest size that is drawn."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.generators.building import (
+    MOST_ENTRIES,
     Instance,
     Rng,
     field,
+    lattice_pairs,
     log_uniform,
+    near_pairs,
     observing,
+    random_pairs,
     size_between,
     some_of,
+    spin_field,
+    unary_tables,
 )
-
-_MOST_ENTRIES = 1_500_000
 
 
 def ising_field(rng: Rng, scale: float) -> Instance:
     """A spin glass on a grid or a torus."""
     side = size_between(rng, 10, 90 * scale**0.5)
-    cells = np.arange(side * side).reshape(side, side)
-    last = side if rng.random() < 0.5 else side - 1
-    pairs = [
-        np.stack((own, np.roll(own, -1, 0)), 2)[:last].reshape(-1, 2) for own in (cells, cells.T)
-    ]
-    return _spins(rng, side * side, np.concatenate(pairs))
+    return spin_field(rng, side * side, lattice_pairs((side, side), rng.random() < 0.5))
 
 
 def bipartite_field(rng: Rng, scale: float) -> Instance:
@@ -35,23 +34,23 @@ def bipartite_field(rng: Rng, scale: float) -> Instance:
     pairs[:, 1] += visible
     nodes = visible + hidden
     observed = some_of(rng, nodes, rng.choice([0, rng.uniform(0, 0.8)]))
-    return observing(_spins(rng, nodes, pairs).model, rng.integers(2, size=nodes), observed)
+    return observing(spin_field(rng, nodes, pairs).model, rng.integers(2, size=nodes), observed)
 
 
 def labelling_field(rng: Rng, scale: float) -> Instance:
     """Segmentation: neighbouring regions prefer the same label."""
     nodes, size = size_between(rng, 80, 1500 * scale), int(rng.choice([2, 2, 4, 8, 21]))
-    pairs = _near_pairs(rng, nodes, 2, rng.uniform(4, 10))[: _MOST_ENTRIES // size**2]
+    pairs = near_pairs(rng, nodes, 2, rng.uniform(4, 10))[: MOST_ENTRIES // size**2]
     strengths = rng.exponential(log_uniform(rng, 0.1, 1.5), (len(pairs), 1, 1))
     smoothness = (pairs, -strengths * (1 - np.eye(size)))
-    return field(np.full(nodes, size), [_unary(rng.normal(0, 1, (nodes, size))), smoothness])
+    return field(np.full(nodes, size), [unary_tables(rng.normal(0, 1, (nodes, size))), smoothness])
 
 
 def dense_field(rng: Rng, scale: float) -> Instance:
     """Nearly every pair of a few variables is joined, by random tables or by ones of low rank."""
     nodes, size = size_between(rng, 12, 130 * scale**0.5), size_between(rng, 2, 22)
-    pairs = _random_pairs(
-        rng, nodes, min(rng.choice([0.3, 1, 1]), 2 * _MOST_ENTRIES / (nodes * size) ** 2)
+    pairs = random_pairs(
+        rng, nodes, min(rng.choice([0.3, 1, 1]), 2 * MOST_ENTRIES / (nodes * size) ** 2)
     )
     tables = rng.normal(0, 1, (len(pairs), size, size))
     if rng.random() < 0.5:
@@ -61,7 +60,7 @@ def dense_field(rng: Rng, scale: float) -> Instance:
     if rng.random() < 0.3:  # some pairs exclude each other, but never through a first state
         draws = rng.random((len(pairs), size - 1, size - 1))
         tables[:, 1:, 1:][draws < log_uniform(rng, 0.02, 0.7)] = -np.inf
-    unary = _unary(rng.normal(0, log_uniform(rng, 0.1, 20), (nodes, size)))
+    unary = unary_tables(rng.normal(0, log_uniform(rng, 0.1, 20), (nodes, size)))
     return field(np.full(nodes, size), [unary, (pairs, tables)])
 
 
@@ -69,8 +68,8 @@ def protein_field(rng: Rng, scale: float) -> Instance:
     """Side-chain packing: domains of very different sizes, weak contacts and a few clashes."""
     nodes = size_between(rng, 40, 1500 * scale)
     sizes = rng.choice([2, 3, 9, 27, 81], nodes, p=rng.dirichlet([4, 12, 10, 4, 3]))
-    pairs = rng.permutation(_near_pairs(rng, nodes, 3, rng.uniform(5, 24)))
-    pairs = pairs[sizes[pairs].prod(axis=1).cumsum() <= _MOST_ENTRIES]
+    pairs = rng.permutation(near_pairs(rng, nodes, 3, rng.uniform(5, 24)))
+    pairs = pairs[sizes[pairs].prod(axis=1).cumsum() <= MOST_ENTRIES]
     entries = sizes[pairs].prod(axis=1)
     energy = rng.normal(0, 1, entries.sum()) * rng.exponential(0.15, len(pairs)).repeat(entries)
     energy *= rng.random(len(energy)) < rng.choice([0.2, 1])
@@ -80,15 +79,46 @@ def protein_field(rng: Rng, scale: float) -> Instance:
     return field(sizes, [unary, (pairs, -energy)])
 
 
+def side_chain_field(rng: Rng, scale: float) -> Instance:
+    """The same from geometry: each state puts a tip in space, where it attracts or clashes."""
+    nodes = size_between(rng, 60, 1200 * scale)
+    sizes = rng.choice([2, 3, 9, 27, 81], nodes, p=rng.dirichlet([4, 12, 10, 4, 4]))
+    bases = rng.random((nodes, 3)) * nodes ** (1 / 3)
+    reaches = rng.uniform(0.1, 0.2) * np.log(2 * sizes)
+    directions = [rng.normal(size=(size, 3)) for size in sizes]
+    tips = [
+        base + reach * own / np.linalg.norm(own, axis=1, keepdims=True)
+        for base, reach, own in zip(bases, reaches, directions, strict=True)
+    ]
+    contact, clash = rng.uniform(0.35, 0.8), log_uniform(rng, 1, 10)
+    slack = cdist(bases, bases) - np.add.outer(reaches, reaches)
+    pairs = rng.permutation(np.argwhere(np.triu(slack < 0.7 * contact, 1)))
+    pairs = pairs[sizes[pairs].prod(axis=1).cumsum() <= 2 * MOST_ENTRIES]
+    apart = (
+        np.concatenate([cdist(tips[one], tips[other]).ravel() for one, other in pairs]) / contact
+    )
+    energy = clash * (2 - 2 * apart).clip(0, 1) ** 2 - 0.1 * (np.abs(apart - 1.1) < 0.2) * apart
+    unary = (np.arange(nodes)[:, None], -rng.exponential(log_uniform(rng, 0.3, 2), sizes.sum()))
+    return field(sizes, [unary, (pairs, -energy)])
+
+
+def stereo_field(rng: Rng, scale: float) -> Instance:
+    """Depths on a grid of pixels, from noisy matches and a truncated linear smoothness."""
+    side, size = size_between(rng, 14, 50 * scale**0.5), size_between(rng, 5, 16)
+    pairs, depths = lattice_pairs((side, side), wraps=False), np.arange(size)
+    steps = np.minimum(np.abs(np.subtract.outer(depths, depths)), rng.integers(2, 5))
+    smoothness = -steps * rng.uniform(0.5, 1, (len(pairs), 1, 1)) * log_uniform(rng, 0.2, 0.8)
+    matches = unary_tables(rng.normal(0, 1, (side * side, size)))
+    return field(np.full(side * side, size), [matches, (pairs, smoothness)])
+
+
 def constraint_field(rng: Rng, scale: float) -> Instance:
     """A weighted CSP with whole costs. A planted assignment meets all its hard constraints."""
     nodes, size = size_between(rng, 25, 500 * scale), size_between(rng, 2, 30)
-    degree = min(log_uniform(rng, 3, 40), 2 * _MOST_ENTRIES / nodes / size**2)
+    degree = min(log_uniform(rng, 3, 40), 2 * MOST_ENTRIES / nodes / size**2)
     is_local = rng.random() < 0.5
     pairs = (
-        _near_pairs(rng, nodes, 2, degree)
-        if is_local
-        else _random_pairs(rng, nodes, degree / nodes)
+        near_pairs(rng, nodes, 2, degree) if is_local else random_pairs(rng, nodes, degree / nodes)
     )
     shape, unit = (len(pairs), size, size), log_uniform(rng, 0.01, 1)
     if rng.random() < 0.5:
@@ -105,7 +135,7 @@ def constraint_field(rng: Rng, scale: float) -> Instance:
     if rng.random() < 0.5:  # as in scheduling: any task may be dropped, at a price
         tables[:, 0, :] = tables[:, :, 0] = unary[:, 1:] = 0
         unary[:, 0] = -unit * rng.integers(1, 6, nodes)
-    return field(np.full(nodes, size), [_unary(unary), (pairs, tables)])
+    return field(np.full(nodes, size), [unary_tables(unary), (pairs, tables)])
 
 
 def relational_field(rng: Rng, scale: float) -> Instance:
@@ -137,28 +167,3 @@ def relational_field(rng: Rng, scale: float) -> Instance:
     return observing(
         model, rng.integers(2, size=nodes), some_of(rng, nodes, rng.choice([0, 0.1, 0.5]))
     )
-
-
-def _unary(tables: Floats) -> tuple[Ints, Floats]:
-    return np.arange(len(tables))[:, None], tables
-
-
-def _spins(rng: Rng, nodes: int, pairs: Ints) -> Instance:
-    strength = log_uniform(rng, 0.2, 7)
-    couplings = rng.uniform(-1, 1, (len(pairs), 1)) * strength
-    biases = rng.uniform(-1, 1, (nodes, 1)) * strength * log_uniform(rng, 0.03, 1)
-    return field(np.full(nodes, 2), [_unary(biases * [1, -1]), (pairs, couplings * [1, -1, -1, 1])])
-
-
-def _random_pairs(rng: Rng, nodes: int, density: float) -> Ints:
-    return np.argwhere(np.triu(rng.random((nodes, nodes)) < density, 1))
-
-
-def _near_pairs(rng: Rng, nodes: int, dimensions: int, degree: float) -> Ints:
-    """The closest pairs of random points, so many that a point has ``degree`` neighbours."""
-    points = rng.random((nodes, dimensions))
-    one, other = np.triu_indices(nodes, 1)
-    distances = sum((axis[one] - axis[other]) ** 2 for axis in points.T)
-    count = min(int(nodes * degree / 2), len(one) - 1)
-    chosen = np.sort(np.argpartition(distances, count)[:count])
-    return np.stack((one[chosen], other[chosen]), 1)

@@ -8,7 +8,8 @@ import numpy as np
 
 from anytime_mpe.inference.exact.bucket_tree import shrinking_work
 from anytime_mpe.inference.problem import CacheKey, PackedModel
-from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.inference.spins.ising_form import has_ising_form
+from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.features.table_statistics import (
     SKEWNESS,
     SPREAD,
@@ -85,6 +86,8 @@ def _measure(packed: PackedModel) -> ModelFeatures:
         "mean_states": len(net.unary) / max(nodes, 1),
         "max_states": int(net.sizes.max(initial=0)),
         "entries": entries,
+        "table_size": entries / max(len(all_arities), 1),
+        "ising": int(has_ising_form(net)),
         **_table_features(packed, tables, arities, own_slots),
     }
     tree = estimate_tree(net, WHOLE_TREE_WORK) if slots <= WHOLE_TREE_SLOTS else None
@@ -128,7 +131,8 @@ def _table_features(
         found.ravel(),
     )
     means = (found.sum(axis=0) / max(len(tables), 1)).tolist()
-    coupling, field = _mean(found[arities > 1, SPREAD]), _mean(found[arities == 1, SPREAD])
+    joint = found[arities > 1]
+    coupling, field = _mean(joint[:, SPREAD]), _mean(found[arities == 1, SPREAD])
     return {
         "skewness": means[SKEWNESS],
         "zeros": means[ZEROS],
@@ -136,6 +140,9 @@ def _table_features(
         "coupling": coupling,
         "field_share": field / (field + coupling) if field else 0.0,
         "attraction": _attraction(net, tables[arities == 2]),
+        "pair_share": _mean(arities[arities > 1] == 2),
+        "hard_share": _mean(joint[:, ZEROS] > 0),
+        "soft_share": _mean(joint[:, SPREAD] > 0),
     }
 
 
@@ -149,5 +156,5 @@ def _attraction(net: Network, pairs: Ints) -> float:
     )
 
 
-def _mean(values: Floats) -> float:
+def _mean(values: Floats | Flags) -> float:
     return float(values.sum()) / max(len(values), 1)

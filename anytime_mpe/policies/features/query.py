@@ -20,6 +20,8 @@ FEATURES = (
     *("evidence_share", "evidence_distribution", "width", "log10_tree_size", "core_nodes"),
     *("covered", "dominated", "measured", "deadline", "workers"),
     *("tree_load", "model_load", "memory_load"),
+    *("table_size", "ising", "pair_share", "hard_share", "soft_share"),
+    *("core_share", "width_share", "query_share"),
 )
 # The estimate of what the evidence leaves takes this share of the deadline, within these seconds.
 ESTIMATE_SHARE, ESTIMATE_SECONDS = 0.003, (0.00012, 0.001)
@@ -67,15 +69,28 @@ def tree_features(
         "width": tree.width,
         "log10_tree_size": size,
         "core_nodes": tree.core,
+        **core_shares(model.features["nodes"], tree.core, tree.width),
         "covered": tree.covered,
         "dominated": tree.dominated,
         "measured": 0,
+        "query_share": 1.0,
         "deadline": budget.seconds,
         "workers": budget.workers,
         "tree_load": math.log10(costs.tree_work(tree.entries, model.shrinking_work)) - time_for,
         "model_load": math.log10(model.shrinking_work) - time_for,
         "memory_load": memory_load(size, model.features["entries"], budget.memory / lineups),
     }
+
+
+def core_shares(nodes: float, core: float, width: float) -> dict[str, float]:
+    """Ratios, which carry over from small instances to large ones as their parts do not."""
+    return {"core_share": core / max(nodes, 1), "width_share": width / max(core, 1)}
+
+
+def query_share(problem: Problem, variables: Ints) -> float:
+    """Of the unobserved variables, the part that marginal MAP maximises."""
+    is_open = problem.observed < 0
+    return int(np.count_nonzero(is_open[variables])) / max(int(np.count_nonzero(is_open)), 1)
 
 
 def memory_load(log10_tree_size: float, entries: float, memory: float) -> float:

@@ -12,7 +12,7 @@ from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.inference.traits import traits_of
-from anytime_mpe.jit import Floats
+from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.features import costs
 from anytime_mpe.policies.features.costs import Budget
@@ -22,6 +22,7 @@ from anytime_mpe.policies.features.query import (
     feature_row,
     measured_features,
     query_features,
+    query_share,
     tree_features,
 )
 from anytime_mpe.policies.features.tree_estimate import TreeEstimate, known_tree
@@ -31,21 +32,20 @@ from anytime_mpe.policies.planning.allocation import (
     FIRST_ANSWER,
     PROVER,
     Lineup,
-    Predictions,
     allocate,
-    favourites,
     in_turn,
 )
 from anytime_mpe.policies.planning.compiling import tiny_tree
-from anytime_mpe.policies.planning.specialists import specialist_for
 from anytime_mpe.policies.selectors import load_selectors, shipped_selectors
+from anytime_mpe.policies.teams import NEIGHBOURHOODS, PROJECTION, SEARCH, members
 from anytime_mpe.solvers.registry import solver_named
 
 INLINE_ENTRIES = 1_000_000
 # Threads that make many short kernel calls slow each other down, so a likely proof begins alone.
 LIKELY_PROOF, HEAD_START_SHARE, LONGEST_HEAD_START = 0.8, 0.02, 0.012
-EXACT_SHARE, UNLIKELY_EXACT_SHARE = 0.7, 0.3
-SET_UP_SHARE = 0.12  # what a solver takes to start, as a part of what simplification takes
+# The least parts of a worker for what the loss does not count: a measured tree, a bound, and
+# runners-up. The clique tree has more if it is likely to finish.
+BOUND_SHARE, RUNNERS_UP_SHARE = 0.15, 0.25
 
 _SMALL = ({EXACT: 1.0}, {FIRST_ANSWER: 0.5, PROVER: 0.5})
 SMALL_REASON = "The model's clique tree is so small that it runs at once, on its own."
@@ -57,7 +57,6 @@ _WITHIN_REACH_REASON = (
     "The model's clique tree fits the time, and the evidence is likely to shrink it. Branch and "
     "bound starts alone, and the selectors are asked only if the tree stays large."
 )
-_LONG_REASON = "The deadline is past those of training, so no solver and no proof is ruled out."
 NAMED_REASON = "The solvers were named, so the selectors had no say."
 
 
@@ -96,22 +95,24 @@ class Planner:
         solvers: Sequence[str] | None,
         top_k: int,
         measured: TreeSize | None,
+        over: Ints | None = None,
     ) -> Plan:
-        """As `plan`, but never inline."""
+        """As `plan`, but never inline. With ``over``, for the marginal MAP of those variables."""
         workers = budget.workers if solvers else _lineup_count(problem, budget)
         if measured is None:
             features = query_features(problem, budget, workers)
         else:
             features = measured_features(problem, budget, measured, workers)
+        if over is not None:
+            features["query_share"] = query_share(problem, over)
         row = feature_row(features)
         exact = self._selectors.exact.chances(row)["yes"]
         if solvers:
             choice = _Choice(in_turn(solvers, workers), [NAMED_REASON])
+        elif over is None:
+            choice = self._choose(row, exact, workers, top_k, budget.seconds)
         else:
-            choice = self._choose(features, row, exact, workers, top_k)
-            if exact < LIKELY_PROOF and (specialist := specialist_for(problem)):
-                lineups = specialist.added_to(choice.lineups)
-                choice = _Choice(lineups, [*choice.reasons, specialist.reason], choice.head_start)
+            choice = self._choose_marginal(row, exact, workers, top_k)
         restarts = {
             name: Restarts()
             for name in dict.fromkeys(chain(*choice.lineups))
@@ -123,27 +124,34 @@ class Planner:
         )
 
     def _choose(
-        self, features: Mapping[str, float], row: Floats, exact: float, workers: int, top_k: int
+        self, row: Floats, exact: float, workers: int, top_k: int, seconds: float
     ) -> _Choice:
-        selectors, seconds = self._selectors, features["deadline"]
-        proof = selectors.proof.chances(row)["yes"]
-        chances, partners = selectors.approximate.chances(row), selectors.partner.chances(row)
-        reasons = [_proof_reason(proof), _approximate_reason(chances), _partner_reason(partners)]
-        head_start = 0.0
-        if max(exact, proof) >= LIKELY_PROOF:
-            head_start = _head_start(seconds)
-        hedge = selectors.hedge
-        if seconds > 2 * selectors.longest_deadline:
-            proof, hedge = max(proof, 0.5), tuple(chances)
-            reasons.append(_LONG_REASON)
-        exact_share = EXACT_SHARE if exact >= 0.5 else 0.0
+        shares, proof = self._shares(row, exact), self._selectors.proof.chances(row)["yes"]
+        needed, reasons = {PROVER: BOUND_SHARE}, [_proof_reason(proof), _shares_reason(shares)]
         if top_k > 1:
-            exact_share = exact_share or UNLIKELY_EXACT_SHARE
+            needed |= {EXACT: max(exact, RUNNERS_UP_SHARE), CROSSOVER: RUNNERS_UP_SHARE}
             reasons.append(f"Only {EXACT} can prove the runners-up.")
-        # Runners-up may have to come from lns, whatever it costs.
-        set_up_share = SET_UP_SHARE * 10 ** features["model_load"] if top_k == 1 else 0.0
-        predictions = Predictions(chances, partners, hedge, proof, exact_share, set_up_share)
-        return _Choice(allocate(predictions, workers, head_start > 0), reasons, head_start)
+        head_start = _head_start(seconds) if max(exact, proof) >= LIKELY_PROOF else 0.0
+        return _Choice(allocate(shares, needed, workers, head_start > 0), reasons, head_start)
+
+    def _choose_marginal(self, row: Floats, exact: float, workers: int, top_k: int) -> _Choice:
+        """The time for the projection is divided as for an MPE."""
+        own = self._selectors if self._selectors.marginal.parts else shipped_selectors()
+        shares = dict.fromkeys((PROJECTION, SEARCH, NEIGHBOURHOODS), 0.0)
+        for choice, share in own.marginal.shares(row).items():
+            for name in (team := members(choice)):
+                shares[name] += share / len(team)
+        projecting = shares.pop(PROJECTION)
+        shares |= {name: projecting * part for name, part in self._shares(row, exact).items()}
+        needed = dict.fromkeys((PROVER, SEARCH), BOUND_SHARE)
+        if top_k > 1:
+            needed |= dict.fromkeys((SEARCH, NEIGHBOURHOODS), RUNNERS_UP_SHARE)
+        return _Choice(allocate(shares, needed, workers), [_shares_reason(shares)])
+
+    def _shares(self, row: Floats, exact: float) -> dict[str, float]:
+        """Only the exact selector has learned about memory."""
+        shares = self._selectors.shares.shares(row)
+        return shares if exact >= 0.5 else shares | {EXACT: 0.0}
 
 
 def _inline_plan(
@@ -245,13 +253,7 @@ def _proof_reason(chance: float) -> str:
     return f"The proof selector gives {PROVER} a {chance:.0%} chance of a proof."
 
 
-def _approximate_reason(chances: Mapping[str, float]) -> str:
-    return f"The approximate selector's chances of the best answer are {_ranking(chances)}."
-
-
-def _partner_reason(chances: Mapping[str, float]) -> str:
-    return f"The chances of adding most beside the favourite are {_ranking(chances)}."
-
-
-def _ranking(chances: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} {chances[name]:.0%}" for name in favourites(chances))
+def _shares_reason(shares: Mapping[str, float]) -> str:
+    largest = sorted(shares, key=shares.__getitem__, reverse=True)[:3]
+    named = ", ".join(f"{name} {shares[name]:.0%}" for name in largest)
+    return f"The selectors' largest shares of the time are {named}."

@@ -1,4 +1,4 @@
-"""Plans for the questions other than the MPE. Their shares are measured, not learned."""
+"""Plans for the questions other than the MPE. Only those of marginal MAP are learned."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,10 +25,10 @@ from anytime_mpe.policies.planning.planner import (
     small_tree,
     tree_plan,
 )
+from anytime_mpe.policies.teams import NEIGHBOURHOODS, SEARCH
 from anytime_mpe.solvers.noisy_max import is_two_layered
 
-SEARCH, NEIGHBOURHOODS, NOISY = "marginal-search", "marginal-lns", "noisy-max"
-SEARCH_SHARE, NEIGHBOURHOOD_SHARE = 0.3, 0.8
+NOISY = "noisy-max"
 _STANDBY = {FIRST_ANSWER: 20.0, NEIGHBOURHOODS: 0.6, CROSSOVER: 0.4}
 _TWO_LAYERS = (({NOISY: 0.9, SEARCH: 0.1},), ({NOISY: 1.0}, {SEARCH: 1.0}))
 
@@ -87,14 +87,12 @@ def plan_sums(
         return Plan(features, False, tuple(lineups[:workers]), False, reasons)
     if tree and not solvers:
         return tree_plan(problem, budget, tree, ({SEARCH: 1.0}, _STANDBY)[:workers], SMALL_REASON)
-    plan = planner.plan_by_selectors(problem, budget, solvers, question.top_k, measured)
+    assert isinstance(question, MarginalMap)
+    top_k, over = question.top_k, question.variables
+    plan = planner.plan_by_selectors(problem, budget, solvers, top_k, measured, over)
     if solvers:
         return plan
-    lineups = [dict(lineup) for lineup in plan.lineups]
-    lineups[0][SEARCH] = SEARCH_SHARE
+    first, *others = plan.lineups
     if packed.unchained:
-        lineups[0] = {NOISY: 1.0} | lineups[0]
-    for lineup in lineups:
-        lineup[NEIGHBOURHOODS] = NEIGHBOURHOOD_SHARE
-    reasons = (_MARGINAL_MAP_REASON, *plan.reasons)
-    return replace(plan, exact=False, lineups=tuple(lineups), reasons=reasons, head_start=0.0)
+        plan = replace(plan, lineups=({NOISY: 1.0, **first}, *others))
+    return replace(plan, exact=False, reasons=(_MARGINAL_MAP_REASON, *plan.reasons))

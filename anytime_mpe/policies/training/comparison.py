@@ -46,7 +46,7 @@ class Comparison(NamedTuple):
     selected_features: tuple[str, ...]
     scores: dict[str, Score]
     best_single: Score
-    held_out_choices: Ints
+    held_out_scores: Floats
 
 
 def score_of(data: Dataset, choices: Ints) -> Score:
@@ -71,7 +71,8 @@ def compare(data: Dataset, configuration: Configuration) -> Comparison:
     best_single = score_of(data, fixed) if len(fixed) else Score(0.0, 1.0)
     if len(np.unique(data.groups)) < LEAST_NETWORKS:
         selector = Selector(MEAN_LOSS, data.choices, constant(-mean_losses / NEARLY_BEST))
-        return Comparison(selector, data, (), {MEAN_LOSS: best_single}, best_single, fixed)
+        same = selector.ensemble.scores(data.rows)
+        return Comparison(selector, data, (), {MEAN_LOSS: best_single}, best_single, same)
 
     effort = Effort(configuration.trees, configuration.seed)
     selected = select_features(
@@ -85,14 +86,15 @@ def compare(data: Dataset, configuration: Configuration) -> Comparison:
     }
     scores = {name: score_of(data, own.argmax(axis=1)) for name, own in held_out.items()}
     winner = min(scores, key=lambda name: scores[name].regret)
-    ensemble = entrants[winner](data, effort).scaled(_sharpness(data, held_out[winner]))
+    sharpness = _sharpness(data, held_out[winner])
+    ensemble = entrants[winner](data, effort).scaled(sharpness)
     return Comparison(
         Selector(winner, data.choices, ensemble),
         data,
         tuple(data.features[column] for column in selected),
         scores,
         best_single,
-        held_out[winner].argmax(axis=1),
+        sharpness * held_out[winner],
     )
 
 
@@ -112,7 +114,7 @@ def select_features(data: Dataset, population: int, generations: int, seed: int)
     """
     rng = np.random.default_rng(seed)
     data = data.subset(rng.permutation(len(data.rows))[:MOST_ROWS])
-    parts, labels, width = folds(data, FOLDS, seed), data.labels, len(data.features)
+    parts, labels, width = folds(data.groups, FOLDS, seed), data.labels, len(data.features)
 
     @cache
     def loss(genes: tuple[bool, ...]) -> float:

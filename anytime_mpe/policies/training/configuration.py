@@ -7,12 +7,14 @@ import msgspec
 
 from anytime_mpe.formats.config_files import check_version, converted, located, read_yaml
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.generators.families import FAMILIES
+from anytime_mpe.model.generators.families import FAMILIES, TRAINING_FAMILIES
 from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.planning.allocation import EXACT, FIRST_ANSWER, PROVER
+from anytime_mpe.policies.teams import members
 from anytime_mpe.solvers.registry import solver_named, solver_names
 
 CONFIGURATION_VERSION = 1
+TEAMS = ("gls+lns", "annealing+lns")  # lns crosses what the other finds with the best answer
 _Count = Annotated[int, msgspec.Meta(ge=0, le=100_000)]
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Seconds = Annotated[float, msgspec.Meta(ge=0.001, le=86_400)]
@@ -24,10 +26,11 @@ class Configuration(msgspec.Struct, frozen=True):
 
     version: int = CONFIGURATION_VERSION
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
-    families: tuple[str, ...] = tuple(FAMILIES)
+    families: tuple[str, ...] = tuple(TRAINING_FAMILIES)
     scale: Annotated[float, msgspec.Meta(ge=0.01, le=4)] = 1.0
     instances: _Count = 60
     exact_instances: _Count = 100
+    marginal_instances: _Count = 0
     folders: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
     favourites: tuple[str, ...] = ("lns", "gls", "annealing", "soft-arc")
@@ -36,6 +39,7 @@ class Configuration(msgspec.Struct, frozen=True):
     deadlines: Annotated[tuple[_Seconds, ...], msgspec.Meta(min_length=1, max_length=32)] = (
         0.01, 0.03, 0.1, 0.3, 1.0,
     )  # fmt: skip
+    long_deadlines: Annotated[tuple[_Seconds, ...], msgspec.Meta(max_length=32)] = ()
     long_share: _Share = 0.4
     memory_mb: Annotated[tuple[_Megabytes, ...], msgspec.Meta(min_length=1)] = (16, 128, 1024)
     folds: Annotated[int, msgspec.Meta(ge=2, le=100)] = 5
@@ -45,8 +49,8 @@ class Configuration(msgspec.Struct, frozen=True):
 
     @property
     def candidates(self) -> tuple[str, ...]:
-        """The solvers that the approximate selector may choose. The others have fixed roles."""
-        names = dict.fromkeys(self.solvers or solver_names())
+        """The solvers and teams that enter the pilot. The others always run."""
+        names = dict.fromkeys(self.solvers or (*solver_names(), *TEAMS))
         return tuple(name for name in names if name not in (EXACT, PROVER, FIRST_ANSWER))
 
 
@@ -68,8 +72,9 @@ def _check(configuration: Configuration, home: Path) -> None:
     check_version(configuration.version, CONFIGURATION_VERSION)
     for family in configuration.families:
         check_known(family, FAMILIES, "There is no family")
-    for solver in (*configuration.solvers, *configuration.favourites):
-        solver_named(solver)
+    for choice in (*configuration.solvers, *configuration.favourites):
+        for solver in members(choice):
+            solver_named(solver)
     if not configuration.candidates:
         raise InputError(f"Name a solver other than {EXACT}, {PROVER} and {FIRST_ANSWER}.")
     for folder in configuration.folders:

@@ -33,6 +33,7 @@ NEARLY_BEST = 0.1  # a choice with this much regret is worth 1/e of the best
 # Gradient boosting takes this many small trees for each of the others', and shrinks their steps so
 # that all together make this many whole ones.
 SMALL_TREES, WHOLE_STEPS = 4, 8.0
+LONGEST_STEP = 3.0  # Newton's overshoots for a choice whose chance is small
 
 
 class Effort(NamedTuple):
@@ -50,17 +51,17 @@ def new_tree(seed: int, leaves: int = MOST_LEAVES) -> DecisionTreeClassifier:
     )
 
 
-def folds(data: Dataset, count: int, seed: int) -> list[tuple[Ints, Ints]]:
-    """Rows to fit and rows to test, with no network in both."""
-    count = min(count, len(np.unique(data.groups)))
+def folds(groups: Ints, count: int, seed: int) -> list[tuple[Ints, Ints]]:
+    """Rows to fit and rows to test, with no group in both."""
+    count = min(count, len(np.unique(groups)))
     splitter = GroupKFold(count, shuffle=True, random_state=seed)
-    return list(splitter.split(data.rows, groups=data.groups))
+    return list(splitter.split(groups, groups=groups))
 
 
 def held_out_scores(learner: Learner, data: Dataset, count: int, effort: Effort) -> Floats:
-    """Each row's scores from a fit that has not seen its network."""
+    """Each row's scores from a fit that has not seen its group."""
     scores = np.empty_like(data.losses)
-    for fit, test in folds(data, count, effort.seed):
+    for fit, test in folds(data.groups, count, effort.seed):
         scores[test] = learner(data.subset(fit), effort).scores(data.rows[test])
     return scores
 
@@ -186,24 +187,33 @@ def regression(data: Dataset, effort: Effort) -> TreeEnsemble:
 
 
 def gradient_boosting(data: Dataset, effort: Effort) -> TreeEnsemble:
-    """Newton steps on the cross-entropy with `worth` (Friedman, 2001).
+    target = worth(data)
+    return boosted_trees(data.rows, len(data.choices), lambda _: target, effort, least_rows=20)
 
+
+def boosted_trees(
+    rows: Floats, choices: int, wanted: Callable[[Floats], Floats], effort: Effort, least_rows: int
+) -> TreeEnsemble:
+    """Newton steps on the cross-entropy with what is ``wanted`` at the present chances.
+
+    This is Friedman's gradient boosting (2001). A row of ``wanted`` adds up to that row's weight.
     scikit-learn's own takes only one right choice a row, and grows a tree for each choice.
     """
-    target, rounds = worth(data), SMALL_TREES * effort.trees
+    rounds = SMALL_TREES * effort.trees
     rate, rng = min(WHOLE_STEPS / rounds, 0.5), np.random.RandomState(effort.seed)
-    scores, ensembles = np.zeros_like(target), []
+    scores, ensembles = np.zeros((len(rows), choices)), []
     for _ in range(rounds):
-        chances = softmax(scores, axis=1)
-        slopes, curvatures = target - chances, chances * (1 - chances)
+        target = wanted(chances := softmax(scores, axis=1))
+        expected = chances * target.sum(axis=1, keepdims=True)
+        slopes, curvatures = target - expected, expected * (1 - chances)
         weights = curvatures.sum(axis=1) + 1e-6
         tree = DecisionTreeRegressor(
-            max_leaf_nodes=16, min_samples_leaf=20, max_features=0.3, random_state=rng
-        ).fit(data.rows, slopes / weights[:, None], sample_weight=weights)
-        leaves = tree.apply(data.rows)
-        sums = np.zeros((tree.tree_.node_count, 2, len(data.choices)))
+            max_leaf_nodes=16, min_samples_leaf=least_rows, max_features=0.3, random_state=rng
+        ).fit(rows, slopes / weights[:, None], sample_weight=weights)
+        leaves = tree.apply(rows)
+        sums = np.zeros((tree.tree_.node_count, 2, choices))
         np.add.at(sums, leaves, np.stack((slopes, curvatures), axis=1))
-        steps = rate * sums[:, 0] / (1 + sums[:, 1])
+        steps = rate * (sums[:, 0] / (1 + sums[:, 1])).clip(-LONGEST_STEP, LONGEST_STEP)
         scores += steps[leaves]
         ensembles.append(from_tree(tree, steps))
     return summed(ensembles)

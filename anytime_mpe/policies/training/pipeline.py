@@ -8,30 +8,28 @@ from typing import NamedTuple
 from anytime_mpe.policies.jobs import Jobs
 from anytime_mpe.policies.planning.allocation import EXACT, PROVER
 from anytime_mpe.policies.selectors import Selectors
+from anytime_mpe.policies.teams import MARGINAL_CHOICES
 from anytime_mpe.policies.training.comparison import Comparison, compare
 from anytime_mpe.policies.training.configuration import Configuration
 from anytime_mpe.policies.training.datasets import (
-    Dataset,
     Finished,
-    approximate_dataset,
     exact_dataset,
-    partner_dataset,
     proof_dataset,
 )
 from anytime_mpe.policies.training.journal import Journal, Progress
 from anytime_mpe.policies.training.regret import greedy_cover
 from anytime_mpe.policies.training.runs import Job
+from anytime_mpe.policies.training.shares import Blending, learn_shares
+from anytime_mpe.policies.training.simulation import Contests, contests
 from anytime_mpe.policies.training.sources import ReadFolder, Source, generated, in_folder
-
-HEDGE_SOLVERS = 4
-SELECTORS = 4
 
 
 class Training(NamedTuple):
-    """The selectors, how each was chosen, and the solvers that the pilot ruled out."""
+    """The selectors, how each was learned, and the solvers that the pilot ruled out."""
 
     selectors: Selectors
     comparisons: dict[str, Comparison]
+    blendings: dict[str, Blending]
     dropped: tuple[str, ...]
 
 
@@ -46,65 +44,80 @@ def train(
     """``home`` is where the configuration's relative folders start."""
     journal = Journal(journal_file, runner, progress)
     deadlines = tuple(sorted(set(configuration.deadlines)))
-    limits = [megabytes * 2**20 for megabytes in configuration.memory_mb]
+    longer = tuple(sorted({own for own in configuration.long_deadlines if own > deadlines[-1]}))
+    memory, long_share = max(configuration.memory_mb) * 2**20, configuration.long_share
 
     def run(
-        stage: str, sources: Sequence[Source], solvers: Sequence[str], long_share: float
+        stage: str,
+        sources: Sequence[Source],
+        solvers: tuple[str, ...],
+        share: float,
+        longer: tuple[float, ...] = (),
     ) -> Finished:
         jobs = [
-            Job(
-                source, (EXACT, *solvers), _deadlines_of(source, deadlines, long_share), max(limits)
-            )
-            for source in sources
+            Job(own, solvers, _deadlines_of(own, deadlines, longer, share), memory)
+            for own in sources
         ]
         return list(zip(jobs, journal.records(stage, jobs), strict=True))
 
-    piloted, others, exact_only = _sources(configuration, home, read_folder)
+    piloted, others, exact_only, marginal = _sources(configuration, home, read_folder)
     candidates = finalists = configuration.candidates
     finished: Finished = []
     if len(candidates) > configuration.finalists:
-        finished = run("Pilot of every solver", piloted, (PROVER, *candidates), 0.0)
-        pilot = approximate_dataset(finished, candidates)
-        finalists = _complementary(pilot, configuration.finalists, configuration.favourites)
+        everyone = (EXACT, PROVER, *candidates)
+        finished = run("Pilot of every solver", piloted, everyone, 0.0)
+        finalists = _finalists(contests(finished, everyone), configuration)
     else:
         others = piloted + others
-    finished = [
-        *finished,
-        *run("Runs of the finalists", others, (PROVER, *finalists), configuration.long_share),
-    ]
-    trees = run("Runs of the clique tree", exact_only, (), 1.0)
+    choices = (EXACT, PROVER, *finalists)
+    finished = [*finished, *run("Runs of the finalists", others, choices, long_share, longer)]
+    trees = run("Runs of the clique tree", exact_only, (EXACT,), 1.0)
+    sums = run("Runs of marginal MAP", marginal, MARGINAL_CHOICES, long_share)
+    dropped = tuple(name for name in candidates if name not in finalists)
+    return Training(*_learn(configuration, choices, finished, trees, sums, progress), dropped)
+
+
+def _learn(
+    configuration: Configuration,
+    choices: Sequence[str],
+    finished: Finished,
+    trees: Finished,
+    sums: Finished,
+    progress: Progress,
+) -> tuple[Selectors, dict[str, Comparison], dict[str, Blending]]:
+    limits = [megabytes * 2**20 for megabytes in configuration.memory_mb]
+    played = contests(finished, choices)
+    tables = {
+        "exact": exact_dataset([*finished, *trees], limits),
+        "proof": proof_dataset(finished),
+        "approximate": played.singles(),
+    }
     comparisons: dict[str, Comparison] = {}
-
-    def learn(name: str, data: Dataset) -> Comparison:
-        progress("Learning", len(comparisons), SELECTORS)
+    for name, data in tables.items():
+        progress("Learning", len(comparisons), len(tables) + 1)
         comparisons[name] = compare(data, configuration)
-        progress("Learning", len(comparisons), SELECTORS)
-        return comparisons[name]
-
-    learn("exact", exact_dataset([*finished, *trees], limits))
-    learn("proof", proof_dataset(finished))
-    approximate = learn("approximate", approximate_dataset(finished, finalists))
-    learn("partner", partner_dataset(finished, finalists, approximate.held_out_choices))
-    selectors = Selectors(
-        **{name: own.selector for name, own in comparisons.items()},
-        hedge=_complementary(approximate.data, HEDGE_SOLVERS, configuration.favourites),
-        longest_deadline=max(job.deadlines[-1] for job, _ in finished),
-    )
-    return Training(
-        selectors, comparisons, tuple(name for name in candidates if name not in finalists)
-    )
+    progress("Learning", len(tables), len(tables) + 1)
+    blendings = {"shares": learn_shares(played, configuration, comparisons["approximate"])}
+    if sums:
+        blendings["marginal"] = learn_shares(contests(sums, MARGINAL_CHOICES), configuration)
+    progress("Learning", len(tables) + 1, len(tables) + 1)
+    blends = {name: own.blend for name, own in blendings.items()}
+    selectors = Selectors(comparisons["exact"].selector, comparisons["proof"].selector, **blends)
+    return selectors, comparisons, blendings
 
 
-def _complementary(data: Dataset, count: int, favourites: Sequence[str]) -> tuple[str, ...]:
-    """The favourites, and as many others as make up ``count``, to do best together."""
-    given = [column for column, name in enumerate(data.choices) if name in favourites]
-    return tuple(data.choices[column] for column in greedy_cover(data.losses, count, given))
+def _finalists(pilot: Contests, configuration: Configuration) -> tuple[str, ...]:
+    """The favourites, and as many others as make up the number, to do best together."""
+    always, choices = (EXACT, PROVER), pilot.choices
+    given = [own for own, name in enumerate(choices) if name in always + configuration.favourites]
+    cover = greedy_cover(pilot.singles().losses, len(always) + configuration.finalists, given)
+    return tuple(choices[column] for column in cover[len(always) :])
 
 
 def _sources(
     configuration: Configuration, home: Path, read_folder: ReadFolder
-) -> tuple[list[Source], list[Source], list[Source]]:
-    """Those for the pilot, the others for every finalist, and those for the clique tree alone."""
+) -> list[list[Source]]:
+    """Those for the pilot, for the finalists, for the clique tree alone, and for marginal MAP."""
 
     def numbered(start: int, stop: int) -> list[Source]:
         return [
@@ -116,17 +129,24 @@ def _sources(
     count = configuration.instances
     piloted = numbered(0, min(count, configuration.pilot_instances))
     others = numbered(configuration.pilot_instances, count)
+    marginal = numbered(0, configuration.marginal_instances)
     for folder in configuration.folders:
         own = list(read_folder(home / Path(folder).expanduser()))
         step = -(-len(own) // configuration.pilot_instances)
         piloted += own[::step]
         others += [source for place, source in enumerate(own) if place % step]
-    return piloted, others, numbered(count, count + configuration.exact_instances)
+        marginal += own[: configuration.marginal_instances]
+    exact_only = numbered(count, count + configuration.exact_instances)
+    return [piloted, others, exact_only, [source.as_marginal() for source in marginal]]
 
 
 def _deadlines_of(
-    source: Source, deadlines: tuple[float, ...], long_share: float
+    source: Source, deadlines: tuple[float, ...], longer: tuple[float, ...], long_share: float
 ) -> tuple[float, ...]:
-    """Drawn from the source alone, so that its run is still of use when instances are added."""
-    is_long = Random(source.key).random() < long_share
-    return deadlines if is_long else deadlines[:-1] or deadlines
+    """From the last of ``deadlines`` on, each is reached by ``long_share`` of those before it.
+
+    The draw is from the source alone, so that its run is still of use when instances are added.
+    """
+    draw = Random(source.key).random()
+    reached = sum(draw < long_share**step for step in range(1, len(longer) + 2))
+    return (*deadlines, *longer)[: max(len(deadlines) - 1 + reached, 1)]

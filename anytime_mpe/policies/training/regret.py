@@ -11,17 +11,18 @@ TIE = 1e-6
 MISSED_PROOF = 0.1
 
 
-def regrets(values: Floats, proved: Flags) -> Floats:
-    """From 0 for the best of the last axis to 1 for no answer, and a little for a missed proof.
+def regret_of_gap(gaps: Floats) -> Floats:
+    """The root keeps a small gap from counting as none: 0.01 gives 0.09, 1 gives 0.5, 100 0.91."""
+    return 1 - 1 / (1 + np.sqrt(gaps))
 
-    The square root keeps a small gap from counting as none: 0.01 in log10 gives 0.09, 1 gives 0.5,
-    and 100 gives 0.91.
-    """
+
+def regrets(values: Floats, proved: Flags) -> Floats:
+    """From 0 for the best of the last axis to 1 for no answer, and a little for a missed proof."""
     best = values.max(axis=-1, keepdims=True)
     with np.errstate(invalid="ignore"):
         gaps = np.where(values >= best - TIE, 0.0, best - values)
     missed = proved.any(axis=-1, keepdims=True) & ~proved
-    return 1 - 1 / (1 + np.sqrt(gaps)) + MISSED_PROOF * missed
+    return regret_of_gap(gaps) + MISSED_PROOF * missed
 
 
 def mean_ranks(losses: Floats) -> Floats:

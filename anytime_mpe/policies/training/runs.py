@@ -1,102 +1,103 @@
-"""Traced runs of single solvers, timed by the thread's CPU clock so that load distorts little."""
+"""A training job: the features of one instance, and a trace of each solver on it."""
 
 import math
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing
 from time import thread_time
 from typing import NamedTuple
 
 import msgspec
 
-from anytime_mpe.inference.driver import step_through
-from anytime_mpe.inference.exact.tree_size import simplified_tree
-from anytime_mpe.inference.memory import OverBudgetError
-from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import BEST_EXPLANATION, tolerance
+from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES, simplified_tree
+from anytime_mpe.inference.questions import MarginalMap, Question
 from anytime_mpe.model.generators.building import Instance
-from anytime_mpe.policies.features.query import Budget, measured_features, query_features
-from anytime_mpe.policies.planning.allocation import PROVER
+from anytime_mpe.policies.features.costs import Budget
+from anytime_mpe.policies.features.model import model_features
+from anytime_mpe.policies.features.query import (
+    FEATURES,
+    core_shares,
+    measured_features,
+    query_features,
+    query_share,
+)
+from anytime_mpe.policies.planning.allocation import EXACT
+from anytime_mpe.policies.training.race import SolverRace
 from anytime_mpe.policies.training.sources import Source
-from anytime_mpe.solvers.registry import solver_named
+from anytime_mpe.policies.training.traces import Trace, TracedRun, cold_problem
+
+SPIN_SOLVERS = ("renormalisation",)  # not run on a model without an Ising form
+PATIENCE = 0.12  # seconds in a race of one second; it grows as the square root
+SET_UPS = 3  # and is no less than so many times the set-up
 
 
-class Trace(msgspec.Struct):
-    """When a run found each better answer, when it had a proof, and the most bytes that it held."""
+class JobRecord(msgspec.Struct):
+    """A job's outcome: features at each deadline, rough and measured, and each solver's trace.
 
-    times: list[float] = []
-    values: list[float] = []
-    proved_at: float | None = None
-    peak_bytes: int = 0
+    ``set_up`` is the seconds to simplify and order, which the solvers of a query spend only once.
+    """
 
-    def answer(self, deadline: float) -> tuple[float, float]:
-        """The best value by then, and when it was found."""
-        found = [pair for pair in zip(self.values, self.times, strict=True) if pair[1] <= deadline]
-        return found[-1] if found else (-math.inf, deadline)
-
-    def proved_by(self, deadline: float) -> bool:
-        return self.proved_at is not None and self.proved_at <= deadline
+    features: list[dict[str, float]]
+    traces: dict[str, Trace]
+    set_up: float = 0.0
 
 
 class Job(NamedTuple):
-    """Some solvers' runs on one instance, each until the last deadline."""
+    """Some solvers' runs on one instance. Those that ``earlier`` records have are not repeated."""
 
     source: Source
     solvers: tuple[str, ...]
     deadlines: tuple[float, ...]
     memory: int
-
-
-class JobRecord(msgspec.Struct):
-    """A job's outcome: features at each deadline, rough and measured, and each solver's trace."""
-
-    features: list[dict[str, float]]
-    traces: dict[str, Trace]
+    earlier: tuple[JobRecord, ...] = ()
 
 
 def run_job(job: Job) -> JobRecord:
-    """The solvers after branch and bound are left out if it has a proof by the first deadline."""
     instance, seconds = job.source.instance(), job.deadlines[-1]
+    question = job.source.question(instance)
+    record = job.earlier[0] if job.earlier else _described(job, instance, question)
+    known = {name: trace for own in job.earlier for name, trace in own.traces.items()}
+    with ExitStack() as stack:
+        runs: dict[str, TracedRun] = {}
+        for name in job.solvers:
+            if name not in known and _is_futile(name, current_features(job, record)[-1]):
+                known[name] = Trace()
+            elif name not in known:
+                run = TracedRun(instance, name, job.memory, question)
+                runs[name] = stack.enter_context(closing(run))
+        if EXACT in runs:  # the exact selector needs its whole run, whoever else proves first
+            runs[EXACT].advance(seconds)
+        patience = max(PATIENCE * math.sqrt(seconds), SET_UPS * record.set_up)
+        SolverRace(runs, list(known.values()), seconds, patience).finish()
+    known |= {name: run.trace for name, run in runs.items()}
+    traces = {name: known[name] for name in job.solvers}
+    return msgspec.structs.replace(record, traces=traces)
+
+
+def current_features(job: Job, record: JobRecord) -> list[dict[str, float]]:
+    """With those that an earlier release did not record. The record keeps them."""
+    if not record.features[0].keys() >= set(FEATURES):
+        model = model_features(cold_problem(job.source.instance()).packed).features
+        record.features = [
+            {**model, "query_share": 1.0, **own}
+            | core_shares(own["nodes"], own["core_nodes"], own["width"])
+            for own in record.features
+        ]
+    return record.features
+
+
+def _described(job: Job, instance: Instance, question: Question) -> JobRecord:
     budgets = [Budget(own, 1, job.memory) for own in job.deadlines]
-    features = [query_features(_cold(instance), budget, 1) for budget in budgets]
-    problem = _cold(instance)
-    if tree := simplified_tree(problem, job.memory):
+    features = [query_features(cold_problem(instance), budget, 1) for budget in budgets]
+    began, problem = thread_time(), cold_problem(instance)
+    tree, set_up = simplified_tree(problem, job.memory), thread_time() - began
+    if tree:
         features += [measured_features(problem, budget, tree, 1) for budget in budgets]
-    traces: dict[str, Trace] = {}
-    optimum = math.inf
-    for solver in job.solvers:
-        trace = traces[solver] = traced_run(instance, solver, seconds, job.memory, optimum)
-        if trace.proved_at is not None and optimum == math.inf:
-            optimum = trace.answer(math.inf)[0]
-        if solver == PROVER and trace.proved_by(job.deadlines[0]):
-            break
-    return JobRecord(features, traces)
+    if isinstance(question, MarginalMap):
+        share = query_share(problem, question.variables)
+        features = [own | {"query_share": share} for own in features]
+    return JobRecord(features, {}, set_up)
 
 
-def traced_run(
-    instance: Instance, solver: str, seconds: float, memory: int, optimum: float = math.inf
-) -> Trace:
-    """Run a solver on a model that is new to it, until a proof, the ``optimum`` or the time."""
-    began, trace = thread_time(), Trace()
-    problem = _cold(instance)
-    loose_bound, best = BEST_EXPLANATION.loose_upper_bound(problem), -math.inf
-    steps = step_through(solver_named(solver), problem, memory_limit=memory)
-    with closing(steps), suppress(OverBudgetError):
-        for step in steps:
-            trace.peak_bytes = max(trace.peak_bytes, step.held_bytes)
-            if (now := thread_time() - began) > seconds:
-                break
-            if step.progress is None:
-                continue
-            if step.best.log10_prob > best:
-                best = step.best.log10_prob
-                trace.times.append(now)
-                trace.values.append(best)
-            bound = min(loose_bound, step.log10_upper_bound)
-            if best + tolerance(best) >= bound:
-                trace.proved_at = now
-            if best + tolerance(best) >= min(bound, optimum):
-                break
-    return trace
-
-
-def _cold(instance: Instance) -> Problem:
-    return Problem(PackedModel(instance.model), instance.findings)
+def _is_futile(name: str, features: dict[str, float]) -> bool:
+    if name == EXACT:
+        return features["measured"] > 0 and 10 ** features["log10_tree_size"] > HOPELESS_ENTRIES / 2
+    return name in SPIN_SOLVERS and not features["ising"]

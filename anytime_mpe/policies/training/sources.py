@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from anytime_mpe.formats.evidence.loading import load_cases, load_evidence
 from anytime_mpe.formats.loading import load
 from anytime_mpe.formats.source import format_suffix, uncompressed_name
+from anytime_mpe.inference.questions import BEST_EXPLANATION, MarginalMap, Question
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Evidence, resolve_evidence
 from anytime_mpe.model.generators.building import Instance
@@ -24,17 +27,29 @@ class Source(NamedTuple):
     """An instance, or the way to generate it where it is run.
 
     Instances of one ``network`` stay together in cross-validation. ``key`` follows the content.
+    One that ``is_marginal`` asks for the marginal MAP of some variables, drawn at random.
     """
 
     family: str
     network: str
     key: str
     content: Instance | tuple[int, int, float]
+    is_marginal: bool = False
 
     def instance(self) -> Instance:
         if isinstance(self.content, Instance):
             return self.content
         return generate(self.family, *self.content)
+
+    def as_marginal(self) -> "Source":
+        return self._replace(key=f"marginal {self.key}", is_marginal=True)
+
+    def question(self, instance: Instance) -> Question:
+        if not self.is_marginal:
+            return BEST_EXPLANATION
+        rng = np.random.default_rng(list(self.key.encode()))
+        unobserved = rng.permutation((instance.findings.observed < 0).nonzero()[0])
+        return MarginalMap(np.sort(unobserved[: 1 + int(rng.uniform(0.05, 0.9) * len(unobserved))]))
 
 
 ReadFolder = Callable[[Path], Iterator[Source]]

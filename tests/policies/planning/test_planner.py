@@ -13,20 +13,25 @@ from hypothesis import strategies as st
 
 import anytime_mpe as mpe
 from anytime_mpe.actors.warm_up import sample_model
+from anytime_mpe.inference.exact.tree_size import simplified_tree
 from anytime_mpe.inference.problem import PackedModel, Problem
+from anytime_mpe.inference.questions import MarginalMap
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.model.evidence import Findings, resolve_evidence
 from anytime_mpe.model.generators.building import field
+from anytime_mpe.model.generators.families import generate
 from anytime_mpe.policies.decision_trees import TreeEnsemble
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.features.query import FEATURES
-from anytime_mpe.policies.planning.allocation import Predictions, allocate
+from anytime_mpe.policies.planning.allocation import allocate
 from anytime_mpe.policies.planning.planner import Planner, needs_selectors
-from anytime_mpe.policies.selectors import SHIPPED, YES_OR_NO, Selector, Selectors
+from anytime_mpe.policies.planning.sums import plan_sums
+from anytime_mpe.policies.selectors import SHIPPED, YES_OR_NO, Blend, Selector, Selectors
 from anytime_mpe.solvers.registry import solver_named
 from tests.reference import model_of, run_solver
 
 ROOMY = Budget(1.0, 2, 2**32)
+BOUND = {"branch-and-bound": 0.15}
 
 
 def problem_of(model):
@@ -47,8 +52,9 @@ def selectors_file(folder, exact_below="tree_load"):
         return Selector("fixed", choices, TreeEnsemble(*map(np.array, tree)))
 
     exact = selector(YES_OR_NO, exact_below, [0.0, 9.0], [9.0, 0.0])
-    best = selector(("gls", "tabu"), "nodes", [2.0, 0.0], [2.0, 0.0])
-    selectors = Selectors(exact, exact, best, best, hedge=("annealing",), longest_deadline=1.0)
+    best = selector(("gls+lns", "tabu"), "nodes", [2.0, 0.0], [2.0, 0.0])
+    hedge = selector(("annealing", "clique-tree"), "nodes", [0.0, 0.0], [0.0, 0.0])
+    selectors = Selectors(exact, exact, Blend(((0.8, best), (0.2, hedge))))
     (path := folder / "selectors.json").write_text(selectors.to_json({}))
     return path
 
@@ -134,30 +140,46 @@ def test_a_plan_does_not_depend_on_an_earlier_querys_evidence(planner):
     assert plans[0] == plans[1]
 
 
-def test_a_partner_gets_time_although_it_is_no_favourite():
-    predictions = Predictions({"gls": 0.9, "dual": 0.1}, {"gls": 0.1, "dual": 0.9}, [], 0, 0, 0)
+def test_a_team_shares_a_worker_and_a_backed_prover_has_its_own():
+    shares = {"clause-learning": 0.5, "gls+lns": 0.4, "tabu": 0.01, "branch-and-bound": 0.09}
 
-    first, second = allocate(predictions, 2)
+    first, second = allocate(shares, BOUND, 2)
 
-    assert first["dual"] > 0.5 and second["gls"] > 0.5
-
-
-def test_a_close_runner_up_gets_time_although_it_is_no_likely_partner():
-    predictions = Predictions({"gls": 0.52, "dual": 0.48}, {"gls": 0.9, "dual": 0.1}, [], 0, 0, 0)
-
-    assert allocate(predictions, 2)[0]["dual"] > 0.15
+    assert second.keys() == {"clause-learning", "lns"} and second["clause-learning"] > 0.9
+    assert first.keys() == {"greedy", "branch-and-bound", "gls", "lns"}
+    assert first["gls"] == first["lns"] == pytest.approx(0.4, abs=0.02)
 
 
-def test_solvers_that_could_not_finish_setting_up_are_left_out():
-    roomy = Predictions({"gls": 0.9, "tabu": 0.1}, {"gls": 0.9, "tabu": 0.1}, ["tabu"], 0, 0, 0)
+def test_many_workers_follow_the_shares_but_repeat_no_solver_in_vain():
+    shares = {"soft-arc": 0.6, "gls": 0.3, "annealing": 0.1}
 
-    assert "tabu" in allocate(roomy, 2)[0]
-    assert allocate(roomy._replace(set_up_share=0.9), 2)[1] == {"gls": 1.0}
-    assert allocate(roomy._replace(set_up_share=0.9), 2)[0].keys() == {
-        "greedy",
-        "branch-and-bound",
-        "gls",
-    }
+    copies = Counter(name for lineup in allocate(shares, BOUND, 41) for name in lineup)
+
+    assert (copies["soft-arc"], copies["gls"], copies["annealing"]) == (1, 30, 10)
+
+
+@pytest.mark.parametrize(
+    ("family", "solver"),
+    [("grid-glass", "renormalisation"), ("circuit", "clause-learning"), ("formula", "gls")],
+)
+def test_the_shipped_selectors_back_the_solver_that_suits_a_family(family, solver):
+    instances = [generate(family, 1, number) for number in range(8)]
+    model, findings = max(instances, key=lambda own: len(own.model.sizes))
+    problem = Problem(PackedModel(model), findings)
+
+    plan = Planner().plan(problem, ROOMY, measured=simplified_tree(problem, ROOMY.memory))
+
+    assert sum(lineup.get(solver, 0) for lineup in plan.lineups) > 0.4
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_selectors_without_marginal_map_leave_that_to_the_shipped_ones(planner, workers):
+    question = MarginalMap(np.arange(15))
+
+    plan = plan_sums(planner, clique(60), Budget(1.0, workers, 2**32), question, ())
+
+    assert solvers_in(plan) >= {"marginal-search", "marginal-lns", "gls"}
+    assert plan.features["query_share"] == 0.25
 
 
 @pytest.mark.parametrize("workers", [1, 2, 3, 8, 1024])
@@ -187,27 +209,22 @@ def test_named_solvers_all_run_and_no_others(workers):
 
 
 @given(
-    st.lists(st.floats(1e-9, 1), min_size=4, max_size=4),
-    st.sampled_from([0, 0.3, 0.7]),
-    st.floats(0, 1),
+    st.lists(st.floats(0, 1), min_size=5, max_size=5).filter(lambda own: sum(own) > 1e-9),
     st.sampled_from([1, 2, 3, 9, 100]),
+    st.booleans(),
 )
-def test_allocation_fills_each_worker_and_drops_no_solver(weights, exact, proof, workers):
-    chances = dict(
-        zip(["lns", "dual", "gls", "tabu"], np.divide(weights, sum(weights)), strict=True)
-    )
-    partners = dict(zip(["gls", "branch-and-bound", "soft-arc", "lns"], weights, strict=True))
-    predictions = Predictions(chances, partners, ["lns", "gls"], proof, exact, set_up_share=0)
-    lineups = allocate(predictions, workers)
-    copies = Counter(name for lineup in lineups for name in lineup)
+def test_allocation_fills_each_worker_and_drops_no_large_share(weights, workers, head_start):
+    choices = ["gls+lns", "dual", "soft-arc", "clique-tree", "branch-and-bound"]
+    shares = dict(zip(choices, np.divide(weights, sum(weights)), strict=True))
 
-    assert len(lineups) == workers
+    lineups = allocate(shares, BOUND, workers, head_start)
+
+    copies = Counter(name for lineup in lineups for name in lineup)
+    assert len(lineups) == workers and "branch-and-bound" in lineups[0]
     assert all(0 < share < math.inf for lineup in lineups for share in lineup.values())
-    assert copies.keys() >= {"branch-and-bound", "lns", "gls", max(chances, key=chances.get)}
-    assert copies["dual"] <= 1 and copies["soft-arc"] <= 1 and copies["clique-tree"] == (exact > 0)
-    if workers > 1:
-        alone = allocate(predictions, workers, head_start=True)[0]
-        assert alone.keys() <= {"clique-tree", "branch-and-bound"}
+    assert all(copies[name.split("+")[0]] for name, share in shares.items() if share > 0.06)
+    assert max(copies["dual"], copies["soft-arc"], copies["clique-tree"]) <= 1
+    assert next(iter(lineups[head_start and workers > 1])) == "greedy"
 
 
 def test_a_planner_survives_the_trip_to_a_cluster():
@@ -218,13 +235,16 @@ def test_a_planner_survives_the_trip_to_a_cluster():
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: file.update(version=2), "version 2"),
+        (lambda file: file.update(version=3), "version 3"),
         (lambda file: file.pop("proof"), "not a selectors file"),
         (lambda file: file["exact"]["branches"].__setitem__(0, 0), "damaged"),
         (lambda file: file["exact"]["roots"].append(-(10**6)), "damaged"),
         (lambda file: file["exact"]["columns"].__setitem__(0, 99), "damaged"),
         (lambda file: file["features"].append("colour"), "no feature 'colour'"),
-        (lambda file: file["hedge"].append("magic"), "no solver 'magic'"),
+        (lambda file: file["shares"][0]["selector"]["choices"].append("gls+magic"), "'magic'"),
+        (lambda file: file["marginal"][0]["selector"]["choices"].append("gls"), "no choice 'gls'"),
+        (lambda file: file["shares"][0].update(weight=0), "not a selectors file"),
+        (lambda file: file["shares"].clear(), "not a selectors file"),
     ],
 )
 def test_a_damaged_file_is_refused_by_name(tmp_path, damage, message):

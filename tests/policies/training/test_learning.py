@@ -77,7 +77,7 @@ def test_gradient_boosting_splits_the_chances_between_choices_that_tie():
 
 def test_no_network_is_on_both_sides_of_a_fold():
     data = dataset(by_thresholds)
-    for fit, test in folds(data, 5, seed=0):
+    for fit, test in folds(data.groups, 5, seed=0):
         assert set(data.groups[fit]).isdisjoint(data.groups[test])
 
 

@@ -1,18 +1,16 @@
 import math
 
-import numpy as np
 import pytest
 
 from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.model.generators.building import Instance
-from anytime_mpe.policies.training.datasets import (
-    approximate_dataset,
-    exact_dataset,
-    partner_dataset,
-)
+from anytime_mpe.policies.teams import MARGINAL_CHOICES
+from anytime_mpe.policies.training.datasets import exact_dataset
 from anytime_mpe.policies.training.journal import Journal
-from anytime_mpe.policies.training.runs import Job, Trace, run_job, traced_run
+from anytime_mpe.policies.training.race import SolverRace
+from anytime_mpe.policies.training.runs import Job, run_job
 from anytime_mpe.policies.training.sources import generated
+from anytime_mpe.policies.training.traces import Trace, TracedRun
 from tests.reference import brute_force, model_of, random_problem
 
 
@@ -36,7 +34,9 @@ def job(number, deadlines=(60.0,)):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_run_ends_at_a_proof_of_the_true_optimum(seed):
     problem = random_problem(seed)
-    trace = traced_run(Instance(model_of(problem), problem.findings), "clique-tree", 60, 2**28)
+    run = TracedRun(Instance(model_of(problem), problem.findings), "clique-tree", 2**28)
+    run.advance(60)
+    trace = run.trace
 
     assert trace.proved_by(60)
     assert trace.answer(60)[0] == pytest.approx(brute_force(problem))
@@ -52,25 +52,71 @@ def test_one_trace_labels_every_deadline_and_memory_limit():
     assert labels.tolist() == [0, 1, 0] * 2  # by the rough features and by the measured
 
 
-@pytest.mark.parametrize(
-    ("favourite", "partner"),
-    [(Trace([0.1], [-5.0]), "soft-arc"), (Trace([0.1, 1.2], [-5.0, -1.0]), "gls")],
-)
-def test_the_partner_is_a_prover_unless_the_favourite_has_more_to_find(favourite, partner):
-    own, solvers = job(0, (1.0, 10.0)), ("gls", "tabu", "soft-arc")
-    record = run_job(own)
-    record.features = record.features[:1]
-    record.traces = {
-        "gls": favourite,
-        "tabu": Trace([0.1], [-5.1]),
-        "soft-arc": Trace([0.7], [-5.0], 0.7 if partner == "soft-arc" else None),
-        "branch-and-bound": Trace(),
+def test_a_job_runs_only_the_solvers_that_an_earlier_one_lacks(tmp_path):
+    first = job(0, (0.05,))._replace(solvers=("gls", "tabu"))
+    with CountingRunner() as runner:
+        journal = Journal(tmp_path / "runs.jsonl", runner, lambda *_: None)
+        (before,) = journal.records("stage", [first])
+        (after,) = journal.records("stage", [first._replace(solvers=("gls+lns", "tabu"))])
+
+    assert list(after.traces) == ["gls+lns", "tabu"]
+    assert after.traces["tabu"] == before.traces["tabu"] and after.traces["gls+lns"].values
+
+
+def test_a_marginal_map_job_proves_a_sum_above_the_mpe():
+    source = generated("grid", 0, 0, 0.01).as_marginal()
+
+    record = run_job(Job(source, MARGINAL_CHOICES, (60.0,), 2**28))
+
+    proved = {own.answer(60)[0] for own in record.traces.values() if own.proved_by(60)}
+    most_probable = (
+        run_job(job(0)._replace(source=generated("grid", 0, 0, 0.01)))
+        .traces["clique-tree"]
+        .answer(60)[0]
+    )
+    assert min(proved) == pytest.approx(max(proved)) and min(proved) > most_probable + 0.01
+    assert 0 < record.features[0]["query_share"] < 1
+
+
+class ScriptedRun:
+    """Its answer and its bound are functions of the time."""
+
+    def __init__(self, answer, bound=lambda now: 0.0):
+        self.trace, self.script = Trace(), (answer, bound)
+        self.best, self.bound, self.seconds, self.is_over = -math.inf, math.inf, 0.0, False
+
+    def advance(self, seconds, optimum):
+        if seconds > self.seconds and not self.is_over:
+            self.seconds, (best, self.bound) = seconds, (own(seconds) for own in self.script)
+            if best > self.best:
+                self.best = best
+                self.trace.times.append(seconds)
+                self.trace.values.append(best)
+
+    def close(self):
+        self.is_over = True
+
+
+def test_a_race_stops_the_beaten_and_the_stalled_but_not_a_prover_that_closes_in():
+    runs = {
+        "gls": ScriptedRun(lambda now: -19 + now / 100),
+        "tabu": ScriptedRun(lambda now: -50 + now),
+        "lns": ScriptedRun(lambda now: -19),
+        "soft-arc": ScriptedRun(lambda now: -99, lambda now: -15 - math.log2(now)),
+        "clause-learning": ScriptedRun(lambda now: -99, lambda now: 100 - now),
     }
 
-    partners = partner_dataset([(own, record)], solvers, np.array([0]))
+    SolverRace(runs, [], seconds=8, patience=0.5).finish()
 
-    assert partners.choices[partners.losses.argmin()] == partner
-    assert approximate_dataset([(own, record)], solvers).choices == solvers
+    assert [run.seconds for run in runs.values()] == [8, 0.5, 0.5, 8, 0.5]
+
+
+def test_a_race_ends_soon_after_a_proof():
+    runs = {"gls": ScriptedRun(lambda now: -20 + now)}
+
+    SolverRace(runs, [Trace([0.1], [-5.0], 0.1)], seconds=8, patience=8).finish()
+
+    assert runs["gls"].seconds == pytest.approx(0.3)
 
 
 def test_an_interrupted_stage_resumes_even_after_half_a_line(tmp_path):
