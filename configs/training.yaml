@@ -15,6 +15,8 @@ marginal_instances: 6   # [0] of each family and folder, for marginal MAP; with 
 # Your own models, in folders relative to this file. A model is run with each row of NAME.cases.csv
 # if there is one, else with MODEL.evid, else without evidence.
 folders: []
+# Output folders of `anytime-mpe compare` on those. Their runs of single solvers are not made again.
+comparisons: []
 
 # The solvers, and teams such as gls+lns, that may get time beside clique-tree and branch-and-bound.
 # None listed means every registered solver, gls+lns and annealing+lns. All run in a pilot, and the

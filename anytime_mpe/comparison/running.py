@@ -1,6 +1,5 @@
 """`compare`: every entrant on every instance, with each seed and deadline."""
 
-import hashlib
 import logging
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -27,7 +26,13 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.validation import check_count
 from anytime_mpe.policies.jobs import Progress, WithCommon
 from anytime_mpe.policies.journal import JournalFile, key_of
-from anytime_mpe.policies.run_records import RUN_JOURNAL, RUN_RECORD_VERSION, RunRecord, as_unicode
+from anytime_mpe.policies.run_records import (
+    RUN_JOURNAL,
+    RUN_RECORD_VERSION,
+    RunRecord,
+    as_unicode,
+    instance_digest,
+)
 
 _Given = str | PathLike[str]
 _PlannedRun = tuple[FolderInstance, RunRecord]
@@ -163,8 +168,8 @@ def _planned_runs(
         raise InputError(f"That is {count:,} runs, and a comparison may have {MOST_RUNS:,}.")
     planned = {}
     for instance in instances:
-        content = f"{instance.model_digest} {instance.evidence}"
-        digest, variables = hashlib.sha256(content.encode()).hexdigest(), key_of(instance.variables)
+        digest = instance_digest(instance.model_digest, instance.evidence)
+        variables = key_of(instance.variables)
         for limit, seed, entrant in product(limits, seeds, entrants):
             record = RunRecord(
                 instance=as_unicode(instance.name),

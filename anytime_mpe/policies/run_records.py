@@ -1,8 +1,11 @@
 """The record of a run, as `compare` stores it and `train` reads it."""
 
+import hashlib
 from typing import Any, NamedTuple
 
 import msgspec
+
+from anytime_mpe.model.evidence import Evidence
 
 RUN_JOURNAL = "journal.jsonl"
 RUN_RECORD_VERSION = 1
@@ -67,6 +70,10 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
 
     def failed(self, error: str) -> "RunRecord":
         return self.with_fields(error=as_unicode(error))
+
+
+def instance_digest(model_digest: str, evidence: Evidence) -> str:
+    return hashlib.sha256(f"{model_digest} {evidence}".encode()).hexdigest()
 
 
 def as_unicode(text: str) -> str:

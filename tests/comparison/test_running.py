@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -12,6 +13,8 @@ import anytime_mpe as mpe
 from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.comparison import entrants, running, runs, settings
 from anytime_mpe.model.evidence import resolve_evidence
+from anytime_mpe.policies.training.configuration import Configuration
+from anytime_mpe.policies.training.pipeline import train
 from tests.actors.fakes import PATIENCE, Script, coins, heads, registered
 from tests.reference import brute_force, model_of, random_problem
 
@@ -254,6 +257,38 @@ def test_posteriors_are_measured_against_a_file_or_an_exact_run(models, out):
     assert "disagrees with the reference" in (out / "report.html").read_text("utf-8")
     (models / "coins.uai.MAR").write_text("MAR 1 2 0.5 0.5")
     assert "coins.uai.MAR" in mpe.compare(models, question="posteriors").rows[0]["error"]
+
+
+def test_training_takes_the_runs_that_fit_and_makes_the_others(models, out):
+    (models / "coins.cases.csv").write_text("0,2\n0,\n1,1\n")
+    given = Configuration(
+        instances=0,
+        exact_instances=0,
+        folders=("models",),
+        deadlines=(0.01,),
+        solvers=("soft-arc",),
+    )
+
+    def traces(*comparisons):
+        journal = out.with_name("runs.jsonl")
+        configuration = msgspec.structs.replace(given, comparisons=comparisons)
+        with JobRunner(1) as runner:
+            train(configuration, out.parent, journal, runner, lambda *_: None)
+        lines = journal.read_text().splitlines()[-2:]
+        return [json.loads(line)["record"]["traces"] for line in lines]
+
+    mpe.compare(models, "default", PATIENCE, output=out)
+    with pytest.raises(mpe.InputError, match="No run here is of a single solver"):
+        traces("out")
+    traces()
+    mpe.compare(models, "branch-and-bound", PATIENCE, output=out, memory_limit="10MB")
+    rows = mpe.compare(models, "soft-arc", PATIENCE, 3, output=out).rows
+
+    seconds = {min(row["elapsed"], row["cpu_seconds"]) for row in rows}
+    for own in traces("out"):
+        assert min(abs(own["soft-arc"]["proved_at"] - known) for known in seconds) < 1e-12
+        assert own["soft-arc"]["values"][-1] in {row["score"] for row in rows}
+        assert own["branch-and-bound"]["peak_bytes"] > 0  # which compare does not record
 
 
 def test_selectors_are_an_entrant(models):

@@ -10,6 +10,7 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.generators.families import FAMILIES, TRAINING_FAMILIES
 from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.planning.allocation import EXACT, FIRST_ANSWER, PROVER
+from anytime_mpe.policies.run_records import RUN_JOURNAL
 from anytime_mpe.policies.teams import members
 from anytime_mpe.solvers.registry import solver_named, solver_names
 
@@ -32,6 +33,7 @@ class Configuration(msgspec.Struct, frozen=True):
     exact_instances: _Count = 100
     marginal_instances: _Count = 0
     folders: tuple[str, ...] = ()
+    comparisons: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
     favourites: tuple[str, ...] = ("lns", "gls", "annealing", "soft-arc")
     pilot_instances: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 3
@@ -80,3 +82,6 @@ def _check(configuration: Configuration, home: Path) -> None:
     for folder in configuration.folders:
         if not (home / Path(folder).expanduser()).is_dir():
             raise InputError(f"There is no folder {folder!r}.")
+    for folder in configuration.comparisons:
+        if not (home / Path(folder).expanduser() / RUN_JOURNAL).is_file():
+            raise InputError(f"{folder!r} has no {RUN_JOURNAL}, so it is no output of `compare`.")

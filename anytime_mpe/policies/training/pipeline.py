@@ -9,6 +9,7 @@ from anytime_mpe.policies.jobs import Jobs
 from anytime_mpe.policies.planning.allocation import EXACT, PROVER
 from anytime_mpe.policies.selectors import Selectors
 from anytime_mpe.policies.teams import MARGINAL_CHOICES
+from anytime_mpe.policies.training.compared import ComparedTraces
 from anytime_mpe.policies.training.comparison import Comparison, compare
 from anytime_mpe.policies.training.configuration import Configuration
 from anytime_mpe.policies.training.datasets import (
@@ -55,12 +56,16 @@ def train(
         longer: tuple[float, ...] = (),
     ) -> Finished:
         jobs = [
-            Job(own, solvers, _deadlines_of(own, deadlines, longer, share), memory)
+            compared.added_to(
+                Job(own, solvers, _deadlines_of(own, deadlines, longer, share), memory)
+            )
             for own in sources
         ]
         return list(zip(jobs, journal.records(stage, jobs), strict=True))
 
     piloted, others, exact_only, marginal = _sources(configuration, home, read_folder)
+    outputs = [home / Path(folder).expanduser() for folder in configuration.comparisons]
+    compared = ComparedTraces(outputs, piloted + others)
     candidates = finalists = configuration.candidates
     finished: Finished = []
     if len(candidates) > configuration.finalists:

@@ -48,6 +48,7 @@ class Job(NamedTuple):
     deadlines: tuple[float, ...]
     memory: int
     earlier: tuple[JobRecord, ...] = ()
+    compared: tuple[tuple[str, Trace], ...] = ()  # nor are these, from `compare`
 
 
 def run_job(job: Job) -> JobRecord:
@@ -55,6 +56,7 @@ def run_job(job: Job) -> JobRecord:
     question = job.source.question(instance)
     record = job.earlier[0] if job.earlier else _described(job, instance, question)
     known = {name: trace for own in job.earlier for name, trace in own.traces.items()}
+    known |= job.compared
     with ExitStack() as stack:
         runs: dict[str, TracedRun] = {}
         for name in job.solvers:

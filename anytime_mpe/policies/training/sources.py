@@ -1,26 +1,21 @@
 """Where training instances come from: the generators, and users' folders."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.formats.evidence.loading import load_cases, load_evidence
+from anytime_mpe.formats.evidence.loading import evidence_beside, load_cases, load_evidence
+from anytime_mpe.formats.folders import file_beside, model_files
 from anytime_mpe.formats.loading import load
-from anytime_mpe.formats.source import format_suffix, uncompressed_name
 from anytime_mpe.inference.questions import BEST_EXPLANATION, MarginalMap, Question
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Evidence, resolve_evidence
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.model.generators.families import generate
 from anytime_mpe.model.model import Model
-
-MODEL_SUFFIXES = (
-    *(".bif", ".xmlbif", ".bifxml", ".xml", ".net", ".xdsl"),
-    *(".dne", ".dnet", ".dsc", ".pgmx", ".uai", ".lg", ".erg", ".ergo"),
-)
+from anytime_mpe.policies.run_records import instance_digest
 
 
 class Source(NamedTuple):
@@ -64,25 +59,18 @@ def in_folder(
     folder: Path, load: Callable[[Path], Model] = load, encoding: str | None = None
 ) -> Iterator[Source]:
     """Each model with each row of ``NAME.cases.csv``, else with ``MODEL.evid``, else alone."""
-    paths = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if format_suffix(path) in MODEL_SUFFIXES and path.is_file() and path.name[0] != "."
-    ]
-    if not paths:
-        raise InputError(f"No file here ends in {', '.join(MODEL_SUFFIXES)}.", folder)
-    for path in paths:
-        model, plain = load(path), Path(uncompressed_name(path))
+    for path in model_files(folder):
+        model = load(path)
         if model.is_compact:
             reason = "Training needs full tables, and this model has compact noisy nodes."
             raise InputError(reason, path)
         cases: list[Evidence] = [{}]
-        if (table := plain.with_suffix(".cases.csv")).is_file():
+        if table := file_beside(path, ".cases.csv"):
             cases = load_cases(table, model, encoding=encoding) or cases
-        elif (beside := Path(f"{plain}.evid")).is_file():
+        elif beside := evidence_beside(path):
             cases = [load_evidence(beside, model)]
         for case in cases:
-            key = hashlib.sha256(f"{model.digest} {case}".encode()).hexdigest()
+            key = instance_digest(model.digest, case)
             yield Source(
                 path.name, model.digest, key, Instance(model, resolve_evidence(model, case))
             )
