@@ -165,12 +165,11 @@ def test_learnt_clauses_count_against_the_memory_limit():
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_default_plans_give_it_one_worker_on_wide_logic_and_none_without_zeros(workers):
+def test_default_plans_give_it_more_time_on_wide_logic_than_without_zeros(workers):
     soft = [(pair, 2 - np.eye(20)) for pair in combinations(range(20), 2)]
 
-    def copies(problem):
+    def share(problem):
         plan = Planner().plan(problem, Budget(1.0, workers, 2**30))
-        return sum("clause-learning" in lineup for lineup in plan.lineups)
+        return sum(lineup.get("clause-learning", 0) for lineup in plan.lineups)
 
-    assert copies(all_different(20, 20)) == 1
-    assert copies(problem_from([20] * 20, soft)) == 0
+    assert share(all_different(20, 20)) > share(problem_from([20] * 20, soft))

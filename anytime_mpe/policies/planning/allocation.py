@@ -11,7 +11,8 @@ Lineup = dict[str, float]
 # The solvers that fill the roles of a default plan.
 EXACT, PROVER, FIRST_ANSWER, CROSSOVER = "clique-tree", "branch-and-bound", "greedy", "lns"
 FIRST_ANSWER_SHARE = 20.0  # it ends after one answer, which should come before any preprocessing
-LEAST_SHARE = 0.05  # of a worker; with less, a solver is not worth its memory
+# With less of a worker, a solver is not worth its memory. A prover gains time later.
+LEAST_SHARE, LEAST_PROVING_SHARE = 0.05, 0.015
 # Every worker has lns, which crosses the workers' answers, and takes over if its others retire.
 STANDBY_SHARE = 0.08
 
@@ -27,8 +28,8 @@ def allocate(
 ) -> tuple[Lineup, ...]:
     """No solver is split between workers, unless it fills one and has a copy on the next.
 
-    The first worker has `PROVER`, which may have begun there. The largest shares are placed first,
-    each on the worker with the most room.
+    The first worker has `PROVER`, which may have begun there. Each solver goes to the worker with
+    the most room, largest first. The provers go before the others, so that they are kept apart.
 
     Parameters
     ----------
@@ -43,14 +44,15 @@ def allocate(
     first = min(amounts[PROVER], 1.0)
     amounts[PROVER] -= first
     pieces = [
-        (min(amount - copy, 1.0), choice)
+        (proves, min(amount - copy, 1.0), choice)
         for choice, amount in amounts.items()
-        for copy in range(math.floor(amount - LEAST_SHARE) + 1)
+        for proves in [traits_of_choice(choice).proves]
+        for copy in range(math.floor(amount - (LEAST_PROVING_SHARE if proves else LEAST_SHARE)) + 1)
     ]
     lineups: list[Lineup] = [{PROVER: first}, *({} for _ in range(workers - 1))]
     loads = [(sum(lineup.values()), worker) for worker, lineup in enumerate(lineups)]
     heapify(loads)
-    for piece, choice in sorted(pieces, reverse=True):
+    for _, piece, choice in sorted(pieces, reverse=True):
         load, worker = loads[0]
         heapreplace(loads, (load + piece, worker))
         for name in (team := members(choice)):
