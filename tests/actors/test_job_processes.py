@@ -34,7 +34,7 @@ def test_an_item_is_made_only_when_a_worker_is_free():
 
 @pytest.mark.parametrize(("quota", "count"), [("max 100000", 8), ("250000 100000", 2), ("1 2", 1)])
 def test_hyperthreads_and_a_containers_quota_limit_the_cores(tmp_path, monkeypatch, quota, count):
-    monkeypatch.setattr(cores, "_usable_cpus", lambda: 16)
+    monkeypatch.setattr(cores, "usable_cpus", lambda: 16)
     monkeypatch.setattr(cores.psutil, "cpu_count", lambda logical: 8)
     (tmp_path / "cpu.max").write_text(quota)
 

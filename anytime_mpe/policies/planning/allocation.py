@@ -59,6 +59,8 @@ def allocate(
             lineups[worker][name] = lineups[worker].get(name, 0.0) + piece / len(team)
     for lineup in lineups:
         lineup.setdefault(CROSSOVER, STANDBY_SHARE)
+        if not any(traits_of_choice(name).proves for name in lineup):
+            lineup[PROVER] = LEAST_PROVING_SHARE  # a race of orders, once the answer has long stood
     lineups = [_scaled(lineup, 1.0) for lineup in lineups]
     answering = int(head_start and workers > 1)
     lineups[answering] = {FIRST_ANSWER: FIRST_ANSWER_SHARE} | lineups[answering]

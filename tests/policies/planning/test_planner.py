@@ -269,3 +269,11 @@ def test_a_query_imports_nothing_of_the_training():
         text=True,
     )
     assert done.stdout == "[]\n", done.stderr
+
+
+@pytest.mark.parametrize("workers", [2, 5])
+def test_every_worker_has_a_prover_to_turn_to(workers):
+    lineups = allocate({"gls": 0.7, "annealing": 0.3}, {"branch-and-bound": 0.15}, workers)
+
+    assert all("branch-and-bound" in lineup for lineup in lineups)
+    assert max(lineup["branch-and-bound"] for lineup in lineups[1:]) < 0.05
