@@ -15,7 +15,7 @@ from anytime_mpe.inference.bounds.mini_buckets import (
 from anytime_mpe.inference.bounds.root_bound import root_bound
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import EliminationOrder, OrderSearch
-from anytime_mpe.inference.exact.tree_size import NO_TREE, first_tree
+from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES, NO_TREE, first_tree
 from anytime_mpe.inference.search.and_or import AndOrSearch
 from anytime_mpe.inference.search.and_or_split import split_search
 from anytime_mpe.inference.search.probing import ProbedSearch
@@ -168,6 +168,8 @@ def _advance(
     if (yield from champion.improve_bottom_up(BOTTOM_UP_SHARE * effort)):
         return True
     work = champion.growth.work_to(task.best.log10_prob)
+    is_wide = champion.search.order.cost >= HOPELESS_ENTRIES
+    task.can_prove = not (is_wide and champion.growth.is_hopeless(task.best.log10_prob))
     if is_worth_splitting(task, work, NEAR_THE_END * effort):
         champion.is_split = True
         yield Progress(split=split_search(task, champion.reduction, champion.search, work))

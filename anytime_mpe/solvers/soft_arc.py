@@ -81,6 +81,7 @@ def _in_turn(task: Task, *searches: _Slices) -> _Slices:
             del work[search]
             continue
         work[search] += counted() - before + SLICE_OVERHEAD
+        task.can_prove |= len(work) > 1  # one may be hopeless where the other is not
         yield progress
         if progress and is_settled(task, progress.log10_upper_bound):
             return
@@ -103,7 +104,7 @@ def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
         answer, threshold = task.best.log10_prob, thresholds.below(descent.bound)
         if is_last := threshold - LEAP * (descent.bound - threshold) <= answer:
             threshold = answer
-        left = growth.work_to(answer)
+        left, task.can_prove = growth.work_to(answer), not (work and growth.is_hopeless(answer))
         if is_last:
             left = min(left, MOST_GROWTH * work)
         if is_worth_splitting(task, left, math.inf if is_last else NEAR_THE_END * work):

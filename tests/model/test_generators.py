@@ -52,7 +52,5 @@ def test_a_family_is_seeded_and_its_evidence_possible(family):
 
     assert instances[0].model.digest == instances[3].model.digest != instances[1].model.digest
     for model, findings in instances[:3]:
-        steps = step_through(
-            solver_named("clause-learning"), Problem(PackedModel(model), findings)
-        )
+        steps = step_through(solver_named("clause-learning"), Problem(PackedModel(model), findings))
         assert any(step.best.states is not None for step in steps)

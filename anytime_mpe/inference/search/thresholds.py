@@ -5,6 +5,8 @@ import math
 _FIRST_STEP = 0.02
 _FIRST_SHARE = 0.05  # of a gap that is too small for that step
 _WANTED_GROWTH = 3.0
+# Early predictions are far too high, so a proof is given up on only at this many times the work.
+HOPELESS = 1e9
 _SLOPE_SPAN = 6  # the growth of the work is measured since it was so many times less
 
 
@@ -46,3 +48,6 @@ class ProbeGrowth:
             return work if bound <= threshold else math.inf
         growth = math.log(work / less) * (bound - threshold) / (higher - bound)
         return work * math.exp(growth) if growth < 100 else math.inf
+
+    def is_hopeless(self, answer: float) -> bool:
+        return self.work_to(answer) > HOPELESS * self._reached[-1][1]
