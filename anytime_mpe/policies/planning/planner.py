@@ -34,6 +34,7 @@ from anytime_mpe.policies.planning.allocation import (
     Lineup,
     allocate,
     in_turn,
+    with_reserve,
 )
 from anytime_mpe.policies.planning.compiling import tiny_tree
 from anytime_mpe.policies.selectors import load_selectors, shipped_selectors
@@ -132,8 +133,7 @@ class Planner:
     ) -> _Choice:
         shares, proof = self._shares(row, exact), self._selectors.proof.chances(row)["yes"]
         reserve = {name: own * (1 - max(exact, proof)) for name, own in self._reserve.items()}
-        kept = 1 - sum(reserve.values())
-        shares = {own: kept * shares.get(own, 0) + reserve.get(own, 0) for own in shares | reserve}
+        shares = with_reserve(shares, reserve)
         needed, reasons = {PROVER: BOUND_SHARE}, [_proof_reason(proof), _shares_reason(shares)]
         if top_k > 1:
             needed |= {EXACT: max(exact, RUNNERS_UP_SHARE), CROSSOVER: RUNNERS_UP_SHARE}
