@@ -50,6 +50,7 @@ BOUND_SHARE, RUNNERS_UP_SHARE = 0.15, 0.25
 # On families unlike their own, the shipped selectors starve the two most general local searches.
 # So those get this much of the time that a likely proof leaves.
 SHIPPED_RESERVE = {"gls": 0.22, "annealing": 0.18}
+FULL_RESERVE_SECONDS = 0.5  # with less time, it costs more proofs than it gains answers
 
 _SMALL = ({EXACT: 1.0}, {FIRST_ANSWER: 0.5, PROVER: 0.5})
 SMALL_REASON = "The model's clique tree is so small that it runs at once, on its own."
@@ -132,8 +133,8 @@ class Planner:
         self, row: Floats, exact: float, workers: int, top_k: int, seconds: float
     ) -> _Choice:
         shares, proof = self._shares(row, exact), self._selectors.proof.chances(row)["yes"]
-        reserve = {name: own * (1 - max(exact, proof)) for name, own in self._reserve.items()}
-        shares = with_reserve(shares, reserve)
+        part = (1 - max(exact, proof)) * min(seconds / FULL_RESERVE_SECONDS, 1.0) ** 2
+        shares = with_reserve(shares, {name: part * own for name, own in self._reserve.items()})
         needed, reasons = {PROVER: BOUND_SHARE}, [_proof_reason(proof), _shares_reason(shares)]
         if top_k > 1:
             needed |= {EXACT: max(exact, RUNNERS_UP_SHARE), CROSSOVER: RUNNERS_UP_SHARE}
