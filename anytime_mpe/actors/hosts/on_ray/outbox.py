@@ -49,13 +49,13 @@ class Outbox:
 
 
 def _is_news(report: Report) -> bool:
+    """Outcomes of subproblems are not: they are so many that sending each would slow the proof."""
     told = (
         report.candidates
         or report.tree
         or report.beliefs
         or report.conflict
         or report.split
-        or report.outcomes
         or report.fault
         or report.last
     )
