@@ -4,7 +4,7 @@ import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
-from anytime_mpe.inference.bounds.cost_shifting import CostShifter, shift_costs
+from anytime_mpe.inference.bounds.cost_shifting import shift_costs
 from anytime_mpe.inference.bounds.mini_buckets import (
     EFFORT_GROWTH,
     EXACT_ALLOWANCE,
@@ -86,10 +86,9 @@ def _rounds(task: Task) -> Generator[Progress | None, None, None]:
             yield Progress(log10_upper_bound=shifter.bound)
             return
         order = yield from orders.improve(ORDERING_SHARE * effort)
-        room = MINI_BUCKET_MEMORY_SHARE * task.memory.available
-        if (newest := (yield from _new_search(task, shifter, order, effort))) is None:
+        newest, is_last = yield from _new_search(task, shifter.reduction, order, effort)
+        if newest is None:
             return
-        is_last = 2 * newest.search.eliminator.message_bytes > room
         if champion is None or newest.is_quicker_than(champion):
             champion = newest
         del newest
@@ -135,28 +134,31 @@ def _solve_exactly(
 
 
 def _new_search(
-    task: Task, shifter: CostShifter, order: EliminationOrder, effort: float
-) -> Generator[Progress | None, None, ProbedSearch | None]:
-    """Bound by mini-buckets, and probe with them. None if that solves the problem."""
-    reduction = shifter.reduction
+    task: Task, reduction: Reduction, order: EliminationOrder, effort: float
+) -> Generator[Progress | None, None, tuple[ProbedSearch | None, bool]]:
+    """Bound by mini-buckets, and probe with them.
+
+    Returns the search, or None if the problem is solved; and whether no round can follow.
+    """
     eliminator = Eliminator(reduction.net, task.memory, task.seed)
     room = MINI_BUCKET_MEMORY_SHARE * task.memory.available
     yield from fit_mini_buckets(eliminator, order, effort, room)
     if not eliminator.totals["splits"]:
         yield from _solve_exactly(task, reduction, eliminator)
-        return None
+        return None, True
     yield from eliminator.send_messages()
     bound = reduction.net.constant + eliminator.total()
     yield lifted_progress(task, reduction, eliminator.decode_states(), bound)
     if is_settled(task, bound):
-        return None
+        return None, True
     is_last = 2 * eliminator.message_bytes > room
     search = AndOrSearch(
         eliminator, order, task.memory, math.inf if is_last else NEAR_THE_END * effort
     )
     yield from search.clear_cache()
     probed = ProbedSearch(task, reduction, search)
-    return None if (yield from probed.probe(PROBING_SHARE * effort)) else probed
+    is_solved = yield from probed.probe(PROBING_SHARE * effort)
+    return None if is_solved else probed, is_last
 
 
 def _advance(
