@@ -6,7 +6,8 @@ seed: 0
 # Generated instances. Each has a network of its own.
 families: [polytree, two-level, multiply-connected, grid, temporal, noisy-or, code, pedigree,
            ising, bipartite, labelling, dense, protein, constraints, relational, planning, formula,
-           circuit, frequency, random-constraints, grid-glass, sparse-glass, dense-glass, side-chain]
+           circuit, frequency, random-constraints, grid-glass, sparse-glass, dense-glass, side-chain,
+           auction, colouring, cubic-glass, latin-square, max-sat, set-cover, stereo]
 scale: 1.0              # multiplies the largest size that each family draws
 instances: 32           # [60] of each family, for every selector of the MPE
 exact_instances: 20     # [100] more of each family, on which only the clique tree runs

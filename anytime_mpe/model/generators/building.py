@@ -116,6 +116,12 @@ def random_pairs(rng: Rng, nodes: int, density: float) -> Ints:
     return np.argwhere(np.triu(rng.random((nodes, nodes)) < density, 1))
 
 
+def random_scopes(rng: Rng, nodes: int, count: int, length: int, reach: int) -> Ints:
+    """A scope's variables differ, and lie within ``reach`` of each other."""
+    offsets = np.sort(rng.integers(reach - length + 1, size=(count, length))) + np.arange(length)
+    return (rng.integers(nodes, size=(count, 1)) + offsets) % nodes
+
+
 def near_pairs(rng: Rng, nodes: int, dimensions: int, degree: float) -> Ints:
     """The closest pairs of random points, so many that a point has ``degree`` neighbours."""
     points = rng.random((nodes, dimensions))

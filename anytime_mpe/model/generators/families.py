@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from anytime_mpe.model.generators import constraints, fields, logic, networks, spins
+from anytime_mpe.model.generators import constraints, fields, held_out, logic, networks, spins
 from anytime_mpe.model.generators.building import Instance, Rng
 
 Family = Callable[[Rng, float], Instance]
@@ -36,9 +36,6 @@ TRAINING_FAMILIES: dict[str, Family] = {
     "sparse-glass": spins.sparse_glass,
     "dense-glass": spins.dense_glass,
     "side-chain": fields.side_chain_field,
-}
-# These measure the shipped selectors, so neither train nor tune those on them.
-HELD_OUT_FAMILIES: dict[str, Family] = {
     "auction": constraints.auction,
     "colouring": constraints.graph_colouring,
     "cubic-glass": spins.cubic_glass,
@@ -46,6 +43,15 @@ HELD_OUT_FAMILIES: dict[str, Family] = {
     "max-sat": logic.weighted_formula,
     "set-cover": logic.set_cover,
     "stereo": fields.stereo_field,
+}
+HELD_OUT_FAMILIES: dict[str, Family] = {
+    "clustering": held_out.clustering,
+    "facility-location": held_out.facility_location,
+    "nk-landscape": held_out.nk_landscape,
+    "parity": held_out.parity_formula,
+    "quadratic-assignment": held_out.quadratic_assignment,
+    "sigmoid": held_out.sigmoid_network,
+    "timetable": held_out.timetable,
 }
 FAMILIES = TRAINING_FAMILIES | HELD_OUT_FAMILIES
 

@@ -14,6 +14,7 @@ from anytime_mpe.model.generators.building import (
     field,
     log_uniform,
     observing,
+    random_scopes,
     size_between,
     some_of,
     unary_tables,
@@ -103,11 +104,9 @@ def weighted_formula(rng: Rng, scale: float) -> Instance:
 def set_cover(rng: Rng, scale: float) -> Instance:
     """The cheapest sets that cover every element."""
     sets = size_between(rng, 60, 1500 * scale)
-    literals = _random_clauses(
-        rng, sets, int(sets * rng.uniform(1, 5)), int(rng.integers(3, 8)), sets
-    )
+    covers = random_scopes(rng, sets, int(sets * rng.uniform(1, 5)), int(rng.integers(3, 8)), sets)
     prices = unary_tables(-rng.uniform(0.2, 2, (sets, 1)) * [0, 1])
-    return field(np.full(sets, 2), [prices, _clause_tables(np.maximum(literals, ~literals))])
+    return field(np.full(sets, 2), [prices, _clause_tables(covers)])
 
 
 def latin_square(rng: Rng, scale: float) -> Instance:
@@ -151,9 +150,7 @@ def _at_most_one(variables: Iterable[int]) -> list[Clause]:
 
 
 def _random_clauses(rng: Rng, nodes: int, count: int, length: int, reach: int) -> Ints:
-    """A clause's variables differ, and lie within ``reach`` of each other."""
-    offsets = np.sort(rng.integers(reach - length + 1, size=(count, length))) + np.arange(length)
-    variables = (rng.integers(nodes, size=(count, 1)) + offsets) % nodes
+    variables = random_scopes(rng, nodes, count, length, reach)
     return np.where(rng.random(variables.shape) < 0.5, variables, ~variables)
 
 
