@@ -11,13 +11,13 @@ from time import perf_counter, sleep
 
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget
 from anytime_mpe.actors.messages import Report, WorkOrder
+from anytime_mpe.actors.worker.split_part import SplitPart
 from anytime_mpe.inference.candidates import TopK, accept
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.shared_work import WAIT_SECONDS
-from anytime_mpe.inference.subproblems import WHOLE, Allotment
-from anytime_mpe.inference.task import Progress, Split, Task, Workspace
+from anytime_mpe.inference.task import Progress, Task, Workspace
 from anytime_mpe.inference.traits import Traits, traits_of
 from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.model.plan import Restarts
@@ -64,8 +64,7 @@ class _SolverRun:
 class LineupRun:
     """Runs an order. One thread at a time steps it.
 
-    Any may call `hear`, or replace ``lineup``, ``restarts``, ``split`` or ``allotment``, for the
-    next slice.
+    Any may call `hear`, or replace ``lineup`` or ``restarts``, for the next slice.
     """
 
     def __init__(
@@ -84,9 +83,7 @@ class LineupRun:
             problem, self.memory, order.question, order.best, order.shared_work
         )
         self._workspace.workers = order.proof_workers
-        self.split: Split | None = None
-        self.allotment: Allotment | None = None
-        self._offered: Split | None = None
+        self.split_part = SplitPart()
         self._solvers = {**order.solvers, SPLIT_PROOF: SplitProof()}
         self._shares = TimeShares(order.lineup)
         self._allocated = order.lineup
@@ -175,7 +172,7 @@ class LineupRun:
             if progress is None and now - runner.reported < QUIET_SECONDS:
                 return None
         runner.reported = now
-        report.busy = (runner.start, ended, runner.seconds)
+        report.busy, report.is_idle = (runner.start, ended, runner.seconds), runner.task.is_idle
         return report
 
     def close(self) -> None:
@@ -201,23 +198,16 @@ class LineupRun:
         if progress.outcome is not None:
             report.outcomes = (progress.outcome,)
         if (split := progress.split) is not None:
-            self._offered = report.split = split
+            report.split = split
             if self.order.rounds:  # threads may share no more than processes do
                 report.split = split._replace(prepare=copy(split.prepare))
-            if self.split is None:
-                self.allotment = Allotment(split.key, (WHOLE,))
+            self.split_part.offer(split)
             self._follow_split()
         return improved
 
     def _follow_split(self) -> None:
-        """Its own offer stands until it hears of another, and need not be set up again."""
-        workspace, split, offered = self._workspace, self.split, self._offered
-        if split is None or (offered is not None and offered.key == split.key):
-            split = offered
-        if split is not None and (workspace.split is None or workspace.split.key != split.key):
-            workspace.split = split
+        if self.split_part.update(self._workspace):
             self._shares.admit(SPLIT_PROOF, SPLIT_PROOF_SHARE)
-        workspace.allotment = self.allotment
 
 
 def _close(work: object) -> None:

@@ -88,11 +88,11 @@ class SolverActor:
 
     def join_split(self, query: int, split: Split) -> None:
         if active := self._active.get(query):
-            active.run.split = split
+            active.run.split_part.heard = split
 
     def allot(self, query: int, allotment: Allotment) -> None:
         if active := self._active.get(query):
-            active.run.allotment = allotment
+            active.run.split_part.allotment = allotment
 
     def set_deadline(self, query: int, seconds: float) -> None:
         if active := self._active.get(query):

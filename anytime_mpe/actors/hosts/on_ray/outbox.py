@@ -56,6 +56,7 @@ def _is_news(report: Report) -> bool:
         or report.beliefs
         or report.conflict
         or report.split
+        or report.is_idle
         or report.fault
         or report.last
     )
