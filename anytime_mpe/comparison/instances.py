@@ -14,10 +14,11 @@ from anytime_mpe.formats.source import reading
 from anytime_mpe.formats.uai_tasks import load_query, load_solution
 from anytime_mpe.jit import Floats
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.evidence import Evidence
+from anytime_mpe.model.evidence import Evidence, resolve_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.selection import select_variables
 from anytime_mpe.policies.jobs import Progress
+from anytime_mpe.policies.run_records import instance_digest
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,7 +28,7 @@ class FolderInstance:
     Parameters
     ----------
     variables
-        The names for ``over`` or ``of``.
+        The positions for ``over`` or ``of``.
     reference
         The true posteriors or log10 P(e), from a file.
     """
@@ -35,8 +36,9 @@ class FolderInstance:
     name: str
     path: Path
     model_digest: str = ""
+    digest: str = ""
     evidence: Evidence = field(default_factory=dict)
-    variables: tuple[str, ...] | None = None
+    variables: tuple[int, ...] | None = None
     reference: Floats | None = None
     error: str | None = None
 
@@ -79,6 +81,16 @@ class InstanceReader:
         """One for each row of ``NAME.cases.csv``; else one, with ``NAME.evid`` if there is that."""
         model = self.load(path)
         variables = self._variables(model, path)
+        positions = tuple(map(model.index, variables)) if variables else None
+
+        def instance(
+            name: str, evidence: Evidence, reference: Floats | None = None, error: str | None = None
+        ) -> FolderInstance:
+            digest = instance_digest(model, resolve_evidence(model, evidence))
+            return FolderInstance(
+                name, path, model.digest, digest, evidence, positions, reference, error
+            )
+
         if table := file_beside(path, ".cases.csv"):
             with closing(
                 read_cases(table, model, None, self.carry, encoding=self.encoding)
@@ -89,14 +101,12 @@ class InstanceReader:
             is_id_unique = len({case.id or "" for case in cases} - {""}) == len(cases)
             for case in cases:
                 own = f"{name} {case.id if is_id_unique else f'line {case.line}'}"
-                error = str(case.error) if case.error else None
-                yield FolderInstance(
-                    own, path, model.digest, case.evidence or {}, variables, None, error
+                yield instance(
+                    own, case.evidence or {}, error=str(case.error) if case.error else None
                 )
         else:
             evidence = load_evidence(beside, model) if (beside := evidence_beside(path)) else {}
-            reference = self._reference(model, path, variables)
-            yield FolderInstance(name, path, model.digest, evidence, variables, reference)
+            yield instance(name, evidence, self._reference(model, path, variables))
 
     def _variables(self, model: Model, path: Path) -> tuple[str, ...] | None:
         if self.settings.variables:

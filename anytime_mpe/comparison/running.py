@@ -31,7 +31,6 @@ from anytime_mpe.policies.run_records import (
     RUN_RECORD_VERSION,
     RunRecord,
     as_unicode,
-    instance_digest,
 )
 
 _Given = str | PathLike[str]
@@ -168,7 +167,6 @@ def _planned_runs(
         raise InputError(f"That is {count:,} runs, and a comparison may have {MOST_RUNS:,}.")
     planned = {}
     for instance in instances:
-        digest = instance_digest(instance.model_digest, instance.evidence)
         variables = key_of(instance.variables)
         for limit, seed, entrant in product(limits, seeds, entrants):
             record = RunRecord(
@@ -182,7 +180,7 @@ def _planned_runs(
                 workers=settings.workers,
                 memory_limit=settings.memory_limit,
                 model_digest=instance.model_digest,
-                instance_digest=digest,
+                instance_digest=instance.digest,
                 entrant_digest=entrant.digest,
                 only_solver=entrant.solver,
             )

@@ -34,7 +34,7 @@ class RunOrder(NamedTuple):
 
     record: RunRecord
     evidence: Evidence
-    variables: tuple[str, ...] | None
+    variables: tuple[int, ...] | None
 
 
 def run_once(
@@ -74,7 +74,8 @@ def _engine(entrant: Entrant, settings: RunSettings) -> Iterator[Engine]:
 def _timed(
     engine: Engine, entrant: Entrant, settings: RunSettings, model: Model, order: RunOrder
 ) -> RunRecord:
-    record, evidence, variables = order
+    record, evidence, positions = order
+    variables = None if positions is None else list(map(model.name_at, positions))
     given: dict[str, Any] = {"seed": record.seed, "portfolio": entrant.portfolio}
     given |= {"solvers": entrant.solver and [entrant.solver], "work": record.work_limit}
     outcome: Result | Posteriors

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from anytime_mpe.model.evidence import Evidence
+from anytime_mpe.model.evidence import Findings
+from anytime_mpe.model.model import Model
 
 RUN_JOURNAL = "journal.jsonl"
 RUN_RECORD_VERSION = 1
@@ -72,8 +73,11 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
         return self.with_fields(error=as_unicode(error))
 
 
-def instance_digest(model_digest: str, evidence: Evidence) -> str:
-    return hashlib.sha256(f"{model_digest} {evidence}".encode()).hexdigest()
+def instance_digest(model: Model, findings: Findings) -> str:
+    """By positions, since `Model.digest` does not follow which state a name stands for."""
+    soft = sorted((int(at), own.tolist()) for at, own in findings.likelihoods.items())
+    described = f"{model.digest} {model.directed} {soft}".encode()
+    return hashlib.sha256(described + findings.observed.tobytes()).hexdigest()
 
 
 def as_unicode(text: str) -> str:

@@ -14,7 +14,10 @@ from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.comparison import entrants, running, runs, settings
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.policies.training.configuration import Configuration
+from anytime_mpe.policies.training.journal import Journal
 from anytime_mpe.policies.training.pipeline import train
+from anytime_mpe.policies.training.runs import Job
+from anytime_mpe.policies.training.sources import in_folder
 from tests.actors.fakes import PATIENCE, Script, coins, heads, registered
 from tests.reference import brute_force, model_of, random_problem
 
@@ -324,3 +327,43 @@ def test_bad_settings_are_refused_before_any_run(models, started, monkeypatch, g
         mpe.compare(models, **given)
 
     assert not started
+
+
+def save_two_switches(path, variables="ab", states="xy"):
+    """Its tables, and so its digest, are the same whatever the names."""
+    tables = zip(variables, ("0.9, 0.1", "0.7, 0.3"), strict=True)
+    rows = (f"probability ({name}) {{ table {table}; }}" for name, table in tables)
+    heads = (
+        f"variable {name} {{ type discrete [2] {{ {', '.join(states)} }}; }}" for name in variables
+    )
+    path.write_text("\n".join(("network n {}", *heads, *rows)))
+
+
+def test_a_run_is_not_reused_once_a_name_means_another_state_or_variable(tmp_path, out):
+    def probability(**given):
+        return 10 ** mpe.compare(path, deadlines=PATIENCE, output=out, **given).rows[0]["score"]
+
+    save_two_switches(path := tmp_path / "m.bif")
+    assert probability(over="a") == pytest.approx(0.9)
+    save_two_switches(path, variables="ba")
+    assert probability(over="a") == pytest.approx(0.7)
+    (tmp_path / "m.evid").write_text("b=x")
+    assert probability() == pytest.approx(0.9 * 0.7)
+    save_two_switches(path, variables="ba", states="yx")
+    assert probability() == pytest.approx(0.1 * 0.7)
+
+
+def test_training_tells_such_instances_apart_and_keeps_runs_that_have_no_digest(tmp_path):
+    def trace(source, file="runs.jsonl"):
+        with JobRunner(1) as runner:
+            journal = Journal(tmp_path / file, runner, lambda *_: None)
+            (record,) = journal.records("", [Job(source, ("clique-tree",), (PATIENCE,), 2**27)])
+        return record.traces["clique-tree"]
+
+    (tmp_path / "m.evid").write_text("a=x")
+    for states, expected in (("xy", 0.9 * 0.7), ("yx", 0.1 * 0.7)):
+        save_two_switches(tmp_path / "m.bif", states=states)
+        (source,) = in_folder(tmp_path)
+        assert 10 ** trace(source).values[-1] == pytest.approx(expected)
+
+    assert trace(source._replace(digest=""), "old.jsonl") == trace(source, "old.jsonl")

@@ -20,11 +20,11 @@ class ComparedTraces:
     """Of single solvers on one worker, for the MPE. The clique tree's lack its peak memory."""
 
     def __init__(self, outputs: Iterable[Path], sources: Iterable[Source]) -> None:
-        keys = {source.key for source in sources}
+        digests = {source.digest for source in sources}
         self._runs: dict[tuple[str, str | None], list[RunRecord]] = defaultdict(list)
         for output in outputs:
             records = read_journal(output / RUN_JOURNAL, RunRecord, RUN_RECORD_VERSION).values()
-            usable = [own for own in records if own.instance_digest in keys and _is_usable(own)]
+            usable = [own for own in records if own.instance_digest in digests and _is_usable(own)]
             if not usable:
                 raise InputError(
                     "No run here is of a single solver on one worker, for the MPE of an instance "
@@ -38,9 +38,11 @@ class ComparedTraces:
 
     def added_to(self, job: Job) -> Job:
         """With each solver's median run. They join its key, so that no older outcome is reused."""
+        if job.source.is_marginal:
+            return job
         chosen: dict[str, RunRecord] = {}
         for solver in job.solvers:
-            runs = self._runs.get((job.source.key, solver), ())
+            runs = self._runs.get((job.source.digest, solver), ())
             if fitting := [own for own in runs if _fits(own, job)]:
                 fitting.sort(key=lambda own: _merit(_trace(own), job.deadlines[-1]))
                 chosen[solver] = fitting[len(fitting) // 2]

@@ -29,10 +29,15 @@ class Journal:
 
 def job_key(job: Job) -> str:
     parts = job.source.key, job.solvers, job.deadlines, job.memory
-    return key_of(JOURNAL_VERSION, KEYED_FEATURES, *parts)
+    return key_of(JOURNAL_VERSION, KEYED_FEATURES, *parts, *filter(None, [job.source.digest]))
 
 
 def _resumed(job: Job, lineups: Sequence[tuple[str, ...]], records: Mapping[str, JobRecord]) -> Job:
     """With the records of the jobs that differ from it only in their solvers."""
-    keys = [job_key(job._replace(solvers=solvers)) for solvers in lineups]
+    sources = job.source._replace(digest=""), job.source  # the first release's keys have none
+    keys = dict.fromkeys(
+        job_key(job._replace(source=source, solvers=solvers))
+        for source in sources
+        for solvers in lineups
+    )
     return job._replace(earlier=tuple(records[key] for key in keys if key in records))

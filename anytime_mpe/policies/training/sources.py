@@ -1,5 +1,6 @@
 """Where training instances come from: the generators, and users' folders."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +22,8 @@ from anytime_mpe.policies.run_records import instance_digest
 class Source(NamedTuple):
     """An instance, or the way to generate it where it is run.
 
-    Instances of one ``network`` stay together in cross-validation. ``key`` follows the content.
+    Instances of one ``network`` stay together in cross-validation. ``key`` seeds the draws for
+    it, so stored runs need it to stay as it is. One from a folder has an `instance_digest` too.
     One that ``is_marginal`` asks for the marginal MAP of some variables, drawn at random.
     """
 
@@ -30,6 +32,7 @@ class Source(NamedTuple):
     key: str
     content: Instance | tuple[int, int, float]
     is_marginal: bool = False
+    digest: str = ""
 
     def instance(self) -> Instance:
         if isinstance(self.content, Instance):
@@ -70,7 +73,7 @@ def in_folder(
         elif beside := evidence_beside(path):
             cases = [load_evidence(beside, model)]
         for case in cases:
-            key = instance_digest(model.digest, case)
-            yield Source(
-                path.name, model.digest, key, Instance(model, resolve_evidence(model, case))
-            )
+            key = hashlib.sha256(f"{model.digest} {case}".encode()).hexdigest()
+            findings = resolve_evidence(model, case)
+            digest = instance_digest(model, findings)
+            yield Source(path.name, model.digest, key, Instance(model, findings), digest=digest)
