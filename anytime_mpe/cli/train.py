@@ -31,6 +31,7 @@ def train(
     quiet: options.Quiet = False,
     workers: options.Workers = None,
     ray: options.Ray = None,
+    carry: options.Carry = None,
     table_order: options.TableOrder = None,
     encoding: options.FolderEncoding = None,
     model_encoding: options.FolderModelEncoding = None,
@@ -64,7 +65,7 @@ def train(
     load = partial(
         load_model, table_order=table_order, encoding=model_encoding, option="--model-encoding"
     )
-    read_folder = partial(in_folder, load=load, encoding=encoding)
+    read_folder = partial(in_folder, load=load, encoding=encoding, carry=carry or ())
     try:
         with JobRunner(workers, ray=ray) as jobs, progress_bars(quiet) as progress:
             training = pipeline.train(

@@ -1,14 +1,13 @@
 """The instances of a folder. A bad file or row is an instance with an error."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from anytime_mpe.comparison.settings import MARGINAL_MAP, POSTERIORS, RunSettings
-from anytime_mpe.formats.cases import read_cases
 from anytime_mpe.formats.evidence.loading import evidence_beside, load_evidence
+from anytime_mpe.formats.folder_cases import FolderCases
 from anytime_mpe.formats.folders import file_beside, model_files
 from anytime_mpe.formats.source import reading
 from anytime_mpe.formats.uai_tasks import load_query, load_solution
@@ -43,38 +42,40 @@ class FolderInstance:
     error: str | None = None
 
 
+def chosen_models(folder: Path, only: Sequence[str]) -> dict[str, Path]:
+    """By name, which is the path within the folder. A single model will do for that."""
+    paths = [folder] if folder.is_file() else model_files(folder)
+    home = folder.parent if folder.is_file() else folder
+    named = {path.relative_to(home).as_posix(): path for path in paths}
+    chosen: set[str] = set() if only else set(named)
+    for pattern in only:
+        matches = [
+            name
+            for name, path in named.items()
+            if name == pattern or fnmatchcase(name, pattern) or fnmatchcase(path.name, pattern)
+        ]
+        if not matches:
+            raise InputError(f"No model here matches {pattern!r}.", folder)
+        chosen.update(matches)
+    return {name: path for name, path in named.items() if name in chosen}
+
+
 @dataclass(frozen=True, slots=True)
 class InstanceReader:
-    """``carry`` and ``encoding`` are those of the case tables."""
-
     settings: RunSettings
     load: Callable[[Path], Model]
-    carry: Sequence[str]
-    encoding: str | None
+    tables: FolderCases
 
-    def read(self, folder: Path, only: Sequence[str], progress: Progress) -> list[FolderInstance]:
-        paths = [folder] if folder.is_file() else model_files(folder)
-        home = folder.parent if folder.is_file() else folder
-        named = {path.relative_to(home).as_posix(): path for path in paths}
-        chosen: set[str] = set() if only else set(named)
-        for pattern in only:
-            matches = [
-                name
-                for name, path in named.items()
-                if name == pattern or fnmatchcase(name, pattern) or fnmatchcase(path.name, pattern)
-            ]
-            if not matches:
-                raise InputError(f"No model here matches {pattern!r}.", folder)
-            chosen.update(matches)
+    def read(self, models: Mapping[str, Path], progress: Progress) -> list[FolderInstance]:
         instances: list[FolderInstance] = []
-        for done, name in enumerate(filter(chosen.__contains__, named)):
-            progress("Reading", done, len(chosen))
+        for done, (name, path) in enumerate(models.items()):
+            progress("Reading", done, len(models))
             try:
-                with reading(named[name]):
-                    instances += list(self._of_model(name, named[name]))
+                with reading(path):
+                    instances += list(self._of_model(name, path))
             except InputError as error:
-                instances.append(FolderInstance(name, named[name], error=str(error)))
-        progress("Reading", len(chosen), len(chosen))
+                instances.append(FolderInstance(name, path, error=str(error)))
+        progress("Reading", len(models), len(models))
         return instances
 
     def _of_model(self, name: str, path: Path) -> Iterator[FolderInstance]:
@@ -92,11 +93,7 @@ class InstanceReader:
             )
 
         if table := file_beside(path, ".cases.csv"):
-            with closing(
-                read_cases(table, model, None, self.carry, encoding=self.encoding)
-            ) as rows:
-                cases = list(rows)
-            if not cases:
+            if not (cases := self.tables.read(table, model)):
                 raise InputError("The table has no case.", table)
             is_id_unique = len({case.id or "" for case in cases} - {""}) == len(cases)
             for case in cases:

@@ -14,11 +14,12 @@ from anytime_mpe.actors.cores import MOST_WORKERS
 from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.comparison import settings as checks
 from anytime_mpe.comparison.entrants import DEFAULT_PLAN, Entrant, checked_entrants
-from anytime_mpe.comparison.instances import FolderInstance, InstanceReader
+from anytime_mpe.comparison.instances import FolderInstance, InstanceReader, chosen_models
 from anytime_mpe.comparison.output import output_folder, set_aside
 from anytime_mpe.comparison.results import ComparedRuns
 from anytime_mpe.comparison.runs import RunOrder, run_once
-from anytime_mpe.comparison.settings import MOST_RUNS, RunLimit, RunSettings, listed
+from anytime_mpe.comparison.settings import MOST_RUNS, RunLimit, RunSettings
+from anytime_mpe.formats.folder_cases import FolderCases
 from anytime_mpe.formats.folders import file_beside
 from anytime_mpe.formats.loading import load
 from anytime_mpe.model.errors import InputError
@@ -98,8 +99,10 @@ def compare(
     if ray in (None, "local"):
         parallel = checks.runs_at_once(parallel, settings)
     home, tell = Path(options.path("folder", folder)), progress or (lambda *_: None)
-    if not home.exists():
-        raise InputError("There is no such folder.", home)
+    models, tables = (
+        chosen_models(home, checks.names(only)),
+        FolderCases(checks.names(carry), encoding),
+    )
 
     def run(missing: list[_PlannedRun]) -> Iterator[tuple[int, RunRecord]]:
         runner = stack.enter_context(JobRunner(parallel, ray, cores=settings.workers))
@@ -114,8 +117,8 @@ def compare(
         journal = outer.enter_context(
             JournalFile(target / RUN_JOURNAL, RunRecord, RUN_RECORD_VERSION)
         )
-        reader = InstanceReader(settings, load, carry, encoding)
-        instances = reader.read(home, list(map(str, listed(only))), tell)
+        instances = InstanceReader(settings, load, tables).read(models, tell)
+        tables.check_carried(home)
         _warn_of(instances, settings, question)
         planned = _planned_runs(instances, chosen, *grid, settings)
         journal.records = {key: own for key, own in journal.records.items() if not own.error}

@@ -46,6 +46,7 @@ class RunLimit(NamedTuple):
 def checked_settings(
     question: str | None, over: Any, of: Any, top_k: int, workers: int, memory_limit: int | str
 ) -> RunSettings:
+    over, of = names(over), names(of)
     question = question or (MARGINAL_MAP if over else POSTERIORS if of else MPE)
     check_known(question, QUESTIONS, "There is no question")
     for name, given, its_question in (("over", over, MARGINAL_MAP), ("of", of, POSTERIORS)):
@@ -53,7 +54,7 @@ def checked_settings(
             raise InputError(f"{name} goes with the question {its_question}, not {question}.")
     settings = RunSettings(
         question,
-        tuple(map(str, listed(over or of or ()))),
+        over or of,
         check_count("top_k", top_k, 1, options.MOST_EXPLANATIONS),
         check_count("workers", workers, 1, MOST_WORKERS),
         options.byte_count(memory_limit),
@@ -66,6 +67,11 @@ def checked_settings(
 def listed(value: Any) -> list[Any]:
     """One thing, or several."""
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def names(value: Any) -> tuple[str, ...]:
+    """None, one, or several."""
+    return () if value is None else tuple(map(str, listed(value)))
 
 
 def checked_limits(deadlines: Any, work: Any) -> list[RunLimit]:

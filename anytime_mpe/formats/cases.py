@@ -119,8 +119,9 @@ class CaseTable:
         model: Model,
         id_column: str | None = None,
         carry: Sequence[str] = (),
+        may_lack_carried: bool = False,
     ) -> None:
-        self.path, self._model = path, model
+        self.path, self._model, self._may_lack_carried = path, model, may_lack_carried
         carry = [carry] if isinstance(carry, str) else list(carry)
         asked = {folded(name) for name in (*carry, id_column) if name is not None}
         self._records: Iterator[Record | UnsplitLine] = iter(())
@@ -165,7 +166,9 @@ class CaseTable:
         with at_line(header.line):
             if header.fault:
                 raise InputError(header.fault)
-            self.header = columns = Header(self._model, header.cells, id_column, carry)
+            self.header = columns = Header(
+                self._model, header.cells, id_column, carry, self._may_lack_carried
+            )
         self.id_column, self.carried = columns.id_column, tuple(columns.carried)
         self.variables = tuple(columns.findings.values())
         self._positions = np.array(list(map(self._model.index, self.variables)))

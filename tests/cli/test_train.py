@@ -38,11 +38,11 @@ def test_the_tiny_configuration_trains_selectors_that_plan_queries(run, folder):
 def test_a_folder_of_models_is_enough(run, folder):
     (folder / "own").mkdir()
     save(sample_model(), "own/small.bif")
-    Path("own/small.cases.csv").write_text("0,5\nyes,\nno,yes\n")
+    Path("own/small.cases.csv").write_text("0,5,note\nyes,,a\nno,yes,b\n")
     Path("own.yaml").write_text(
         "{instances: 0, exact_instances: 0, folders: [own], deadlines: [0.05], solvers: [lns]}"
     )
-    done = run("train", "own.yaml", "--no-plot", "--quiet")
+    done = run("train", "own.yaml", "--no-plot", "--quiet", "--carry", "note")
 
     assert (done.code, done.err) == (0, "")
     assert "The exact selector: 4 rows in 1 group" in done.out

@@ -367,3 +367,32 @@ def test_training_tells_such_instances_apart_and_keeps_runs_that_have_no_digest(
         assert 10 ** trace(source).values[-1] == pytest.approx(expected)
 
     assert trace(source._replace(digest=""), "old.jsonl") == trace(source, "old.jsonl")
+
+
+def test_a_column_to_carry_need_be_in_only_one_table(models, out):
+    shutil.copy(models / "coins.uai", models / "plain.uai")
+    (models / "coins.cases.csv").write_text("note,0\nhello,0\n")
+    (models / "plain.cases.csv").write_text("0\n0\n")
+
+    rows = mpe.compare(models, deadlines=PATIENCE, carry="note").rows
+
+    assert [row["status"] for row in rows] == ["optimal"] * 2
+    assert len(list(in_folder(models, carry=["note"]))) == 2
+    with pytest.raises(mpe.InputError, match="No column of a case table matches 'Fault'"):
+        mpe.compare(models, carry=["note,Fault"])
+    with pytest.raises(mpe.InputError, match="No column of a case table matches 'Fault'"):
+        list(in_folder(models, carry=["note", "Fault"]))
+
+
+@pytest.mark.parametrize("over", [np.array(["0", "2"]), iter(["0", "2"]), 0])
+def test_names_may_come_in_any_collection(models, over):
+    (row,) = mpe.compare(models, deadlines=PATIENCE, over=over, only=None).rows
+
+    assert (row["question"], row["status"]) == ("marginal-map", "optimal")
+
+
+def test_a_folder_without_the_models_asked_for_leaves_no_output(models, out):
+    with pytest.raises(mpe.InputError, match="No model here matches"):
+        mpe.compare(models, only="nothing", output=out)
+
+    assert not out.exists()

@@ -29,7 +29,12 @@ class Header:
     """
 
     def __init__(
-        self, model: Model, cells: list[str], id_column: str | None, carry: Sequence[str]
+        self,
+        model: Model,
+        cells: list[str],
+        id_column: str | None,
+        carry: Sequence[str],
+        may_lack_carried: bool = False,
     ) -> None:
         self.cells = cells
         headers = [cell.strip() for cell in cells]
@@ -37,7 +42,8 @@ class Header:
             check_decoded(header)
         variables = [find_variable(model, cell) for cell in cells]
         names = Names(headers)
-        carried = {at for at in select_names(names, carry, "column") if headers[at]}
+        asked = select_names(names, carry, None if may_lack_carried else "column")
+        carried = {at for at in asked if headers[at]}
         free = [at for at, name in enumerate(variables) if name is None and at not in carried]
         carried |= {at for at in free if folded(headers[at]) == _COUNT_HEADER}
         ids = [at for at in free if _ID_HEADER.fullmatch(folded(headers[at]))]

@@ -1,13 +1,14 @@
 """Where training instances come from: the generators, and users' folders."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.formats.evidence.loading import evidence_beside, load_cases, load_evidence
+from anytime_mpe.formats.evidence.loading import evidence_beside, load_evidence
+from anytime_mpe.formats.folder_cases import FolderCases
 from anytime_mpe.formats.folders import file_beside, model_files
 from anytime_mpe.formats.loading import load
 from anytime_mpe.inference.questions import BEST_EXPLANATION, MarginalMap, Question
@@ -59,9 +60,13 @@ def generated(family: str, seed: int, number: int, scale: float) -> Source:
 
 
 def in_folder(
-    folder: Path, load: Callable[[Path], Model] = load, encoding: str | None = None
+    folder: Path,
+    load: Callable[[Path], Model] = load,
+    encoding: str | None = None,
+    carry: Sequence[str] = (),
 ) -> Iterator[Source]:
     """Each model with each row of ``NAME.cases.csv``, else with ``MODEL.evid``, else alone."""
+    tables = FolderCases(carry, encoding)
     for path in model_files(folder):
         model = load(path)
         if model.is_compact:
@@ -69,7 +74,10 @@ def in_folder(
             raise InputError(reason, path)
         cases: list[Evidence] = [{}]
         if table := file_beside(path, ".cases.csv"):
-            cases = load_cases(table, model, encoding=encoding) or cases
+            rows = tables.read(table, model)
+            if errors := [row.error for row in rows if row.error]:
+                raise errors[0]
+            cases = [row.evidence or {} for row in rows] or cases
         elif beside := evidence_beside(path):
             cases = [load_evidence(beside, model)]
         for case in cases:
@@ -77,3 +85,4 @@ def in_folder(
             findings = resolve_evidence(model, case)
             digest = instance_digest(model, findings)
             yield Source(path.name, model.digest, key, Instance(model, findings), digest=digest)
+    tables.check_carried(folder)
