@@ -78,8 +78,11 @@ def _against_truth(
         return None if record.score is None else np.array([record.score])
 
     lower = max((own.lower_bound for own in records if own.lower_bound is not None), default=None)
-    if lower is None and any(own.status == Status.IMPOSSIBLE for own in records):
-        return [_judged(own, 0 if own.status == Status.IMPOSSIBLE else math.inf) for own in records]
+    is_possible = lower is not None or (reference is not None and np.isfinite(reference).all())
+    if not is_possible and any(own.status == Status.IMPOSSIBLE for own in records):
+        return [
+            _judged(own, 0.0 if own.status == Status.IMPOSSIBLE else math.inf) for own in records
+        ]
     exact = (values(own) for own in records if own.proved and own.score is not None)
     truth, tie = (next(exact, None), TIE) if reference is None else (reference, REFERENCE_TIE)
     if reference is not None and not is_posteriors and math.isfinite(reference[0]):
@@ -92,7 +95,9 @@ def _against_truth(
         else:
             error = math.inf if own is None else float(np.abs(own - truth).max())
         is_below = lower is not None and upper is not None and upper < lower - TIE
-        is_refuted = is_below or (record.proved and error > tie)
+        is_refuted = (
+            is_below or record.status == Status.IMPOSSIBLE or (record.proved and error > tie)
+        )
         runs.append(_judged(record, 0.0 if error <= tie else error, is_refuted))
     return runs
 

@@ -12,7 +12,7 @@ from anytime_mpe.comparison.view import ComparisonView, comparison_page
 from anytime_mpe.policies.run_records import RunRecord, TracedStep
 
 
-def compared_of(outcomes, question="mpe"):
+def compared_of(outcomes, question="mpe", reference=None):
     """``outcomes`` has a record's fields by instance, entrant and seed."""
     names, seeds = [f"e{at}" for at in range(len(outcomes[0]))], range(len(outcomes[0][0]))
     shared = {"question": question, "top_k": 1, "workers": 1, "memory_limit": 1, "deadline": 1.0}
@@ -26,7 +26,9 @@ def compared_of(outcomes, question="mpe"):
     ]
     settings, references = RunSettings(question, (), 1, 1, 1), map(str, range(len(outcomes)))
     limits = [RunLimit(1.0, None)]
-    return ComparedRuns("t", settings, names, limits, seeds, dict.fromkeys(references), records)
+    return ComparedRuns(
+        "t", settings, names, limits, seeds, dict.fromkeys(references, reference), records
+    )
 
 
 def found(*steps, **fields):
@@ -96,3 +98,23 @@ def test_estimates_with_nothing_to_measure_them_against_are_not_ranked():
 
     assert compared.summary == [] and [row["loss"] for row in compared.rows] == [None, None]
     assert "No instance could be ranked" in comparison_page(compared)
+
+
+@pytest.mark.parametrize(
+    ("reference", "bound", "losses", "is_refuted"),
+    [
+        (None, None, [0, np.inf], False),
+        (-np.inf, None, [0, np.inf], False),
+        (-3.0, None, [np.inf, 1], True),
+        (None, -4.0, [np.nan, np.nan], True),
+    ],
+)
+def test_a_claim_that_evidence_is_impossible_is_checked(reference, bound, losses, is_refuted):
+    claim, estimate = {"status": "impossible", "proved": True}, {"score": -2, "lower_bound": bound}
+
+    runs = compared_of(
+        [[[claim], [estimate]]], "evidence", reference and np.array([reference])
+    ).runs
+
+    assert [run.loss for run in runs] == pytest.approx(losses, nan_ok=True)
+    assert runs[0].is_refuted == is_refuted
