@@ -10,6 +10,7 @@ from typing import Any
 from anytime_mpe import options
 from anytime_mpe.comparison.results import FILES
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.policies.journal import is_journal
 from anytime_mpe.policies.run_records import RUN_JOURNAL
 from anytime_mpe.report.wording import counted
 
@@ -21,7 +22,12 @@ def output_folder(given: Any) -> Path:
     folder = Path(options.path("output", given))
     if folder.exists() and not folder.is_dir():
         raise InputError("This is a file. Name a folder.", folder)
-    if not (folder / RUN_JOURNAL).exists():
+    if (journal := folder / RUN_JOURNAL).exists():
+        if not is_journal(journal):
+            raise InputError(
+                "This is no journal of a comparison. Write to another folder.", journal
+            )
+    else:
         for path in (folder / name for name in FILES):
             if path.exists():
                 raise InputError("This would be replaced. Write to another folder.", path)

@@ -1,6 +1,7 @@
 """Finished jobs, kept on disk so that an interrupted training or comparison loses none."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from anytime_mpe.model.errors import InputError
 
 _Job = TypeVar("_Job")
 _Record = TypeVar("_Record")
+_OPENING = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"key":')
 
 
 class _Line(msgspec.Struct, kw_only=True):
@@ -24,6 +26,15 @@ class _Line(msgspec.Struct, kw_only=True):
 def key_of(*parts: object) -> str:
     """The key of a job whose outcome depends on just these."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def is_journal(path: Path) -> bool:
+    """Whether it has a line of one, or nothing but what a kill or a full disk left of the first."""
+    with path.open("rb") as file:
+        if b'\n{"version":1,"key":'.startswith(file.read(32).rstrip(b"\0")):
+            return True
+        file.seek(0)
+        return any(map(_OPENING.match, file))
 
 
 def read_journal(path: Path, kind: type[_Record], version: int) -> dict[str, _Record]:

@@ -396,3 +396,17 @@ def test_a_folder_without_the_models_asked_for_leaves_no_output(models, out):
         mpe.compare(models, only="nothing", output=out)
 
     assert not out.exists()
+
+
+def test_another_programs_journal_does_not_make_a_folder_ours(models, out):
+    out.mkdir()
+    (journal := out / "journal.jsonl").write_text('{"day": 1}\n')
+    (out / "report.html").write_text("mine")
+
+    with pytest.raises(mpe.InputError, match="no journal of a comparison"):
+        mpe.compare(models, output=out)
+
+    assert (journal.read_text(), (out / "report.html").read_text()) == ('{"day": 1}\n', "mine")
+    journal.write_bytes(b'\n{"vers')
+    for _ in range(2):
+        assert mpe.compare(models, deadlines=PATIENCE, output=out).rows[0]["proved"]
