@@ -262,7 +262,7 @@ def test_posteriors_are_measured_against_a_file_or_an_exact_run(models, out):
     assert "coins.uai.MAR" in mpe.compare(models, question="posteriors").rows[0]["error"]
 
 
-def test_training_takes_the_runs_that_fit_and_makes_the_others(models, out):
+def test_training_takes_the_runs_that_fit_and_makes_the_others(models, out, caplog):
     (models / "coins.cases.csv").write_text("0,2\n0,\n1,1\n")
     given = Configuration(
         instances=0,
@@ -285,6 +285,8 @@ def test_training_takes_the_runs_that_fit_and_makes_the_others(models, out):
         traces("out")
     traces()
     mpe.compare(models, "branch-and-bound", PATIENCE, output=out, memory_limit="10MB")
+    traces("out")
+    assert "none had 1024 MB" in caplog.text
     rows = mpe.compare(models, "soft-arc", PATIENCE, 3, output=out).rows
 
     seconds = {min(row["elapsed"], row["cpu_seconds"]) for row in rows}

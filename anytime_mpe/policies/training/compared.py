@@ -1,5 +1,6 @@
 """The runs of `compare`, as traces that training then need not make."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,12 +15,13 @@ from anytime_mpe.policies.training.sources import Source
 from anytime_mpe.policies.training.traces import Trace
 
 LONG_ENOUGH = 0.75  # of a job's last deadline, in CPU time
+_log = logging.getLogger("anytime_mpe")
 
 
 class ComparedTraces:
     """Of single solvers on one worker, for the MPE. The clique tree's lack its peak memory."""
 
-    def __init__(self, outputs: Iterable[Path], sources: Iterable[Source]) -> None:
+    def __init__(self, outputs: Iterable[Path], sources: Iterable[Source], memory: int) -> None:
         digests = {source.digest for source in sources}
         self._runs: dict[tuple[str, str | None], list[RunRecord]] = defaultdict(list)
         for output in outputs:
@@ -30,6 +32,12 @@ class ComparedTraces:
                     "No run here is of a single solver on one worker, for the MPE of an instance "
                     "in `folders`.",
                     output,
+                )
+            if all(own.memory_limit != memory for own in usable):
+                _log.warning(
+                    "Note: no run in %s is used, since none had %d MB, the largest of `memory_mb`.",
+                    output,
+                    memory // 2**20,
                 )
             latest = {own.only_solver: own.entrant_digest for own in usable}
             for own in usable:

@@ -65,7 +65,7 @@ def train(
 
     piloted, others, exact_only, marginal = _sources(configuration, home, read_folder)
     outputs = [home / Path(folder).expanduser() for folder in configuration.comparisons]
-    compared = ComparedTraces(outputs, piloted + others)
+    compared = ComparedTraces(outputs, piloted + others, memory)
     candidates = finalists = configuration.candidates
     finished: Finished = []
     if len(candidates) > configuration.finalists:
