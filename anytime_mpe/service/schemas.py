@@ -147,6 +147,11 @@ class Answered(BaseModel):
     solver: str | None
     elapsed: float
     faults: list[str] = []
+    package_version: str | None = None
+    model_digest: str | None = Field(None, description="A SHA-256 of the structure and tables.")
+    seed: int = 0
+    workers: int = 1
+    work_limit: int | None = Field(None, description="The query's `work`.")
     work: int = Field(0, description="The operations that were counted.")
     repeatable: bool = Field(False, description="Whether the same `work` and seed give it again.")
     timed_out: bool = Field(False, description="Whether the deadline ended it.")

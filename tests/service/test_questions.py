@@ -102,3 +102,10 @@ def test_work_gives_the_same_answer_twice(client, route):
     for field in ("work", "assignment", "probabilities"):
         assert first.get(field) == again.get(field)
     assert client.post(route, json=question | {"work": 0}).status_code == 422
+
+
+@pytest.mark.parametrize("schema", ["Answer", "PosteriorsAnswer"])
+def test_the_description_has_what_a_result_records(client, schema):
+    described = client.get("/openapi.json").json()["components"]["schemas"][schema]["properties"]
+
+    assert described.keys() >= {"package_version", "model_digest", "seed", "workers", "work_limit"}
