@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from anytime_mpe.diagnosis.items import Fault, Finding, JointDiagnosis, NextTest
 from anytime_mpe.model import evidence
 from anytime_mpe.model.result import Status
-from anytime_mpe.service.schemas import Body, Detachable, Seeded, State
+from anytime_mpe.service.schemas import Body, Detachable, Recorded, Seeded, State
 
 
 class DiagnosisQuestion(Seeded):
@@ -28,7 +28,7 @@ class DiagnosisSubmission(DiagnosisQuestion, Detachable):
     """A query for a diagnosis that runs on after the request has been answered."""
 
 
-class DiagnosisAnswer(BaseModel):
+class DiagnosisAnswer(Recorded):
     """It has every field of `anytime-mpe diagnose --json`."""
 
     id: str

@@ -137,16 +137,9 @@ class RunnerUp(BaseModel):
     score_is_exact: bool = True
 
 
-class Answered(BaseModel):
-    """What every kind of answer has."""
+class Recorded(BaseModel):
+    """What it takes to run a query again. A running query may lack these."""
 
-    id: str
-    state: State
-    status: Status
-    conflict: list[str] | None = Field(None, description="Findings that can't all hold.")
-    solver: str | None
-    elapsed: float
-    faults: list[str] = []
     package_version: str | None = None
     model_digest: str | None = Field(None, description="A SHA-256 of the structure and tables.")
     seed: int = 0
@@ -155,6 +148,18 @@ class Answered(BaseModel):
     work: int = Field(0, description="The operations that were counted.")
     repeatable: bool = Field(False, description="Whether the same `work` and seed give it again.")
     timed_out: bool = Field(False, description="Whether the deadline ended it.")
+
+
+class Answered(Recorded):
+    """What explanations and posteriors both have."""
+
+    id: str
+    state: State
+    status: Status
+    conflict: list[str] | None = Field(None, description="Findings that can't all hold.")
+    solver: str | None
+    elapsed: float
+    faults: list[str] = []
 
 
 class Answer(Answered):

@@ -104,7 +104,7 @@ def test_work_gives_the_same_answer_twice(client, route):
     assert client.post(route, json=question | {"work": 0}).status_code == 422
 
 
-@pytest.mark.parametrize("schema", ["Answer", "PosteriorsAnswer"])
+@pytest.mark.parametrize("schema", ["Answer", "PosteriorsAnswer", "DiagnosisAnswer"])
 def test_the_description_has_what_a_result_records(client, schema):
     described = client.get("/openapi.json").json()["components"]["schemas"][schema]["properties"]
 
