@@ -82,13 +82,13 @@ class Standings:
         rows, last = [], len(self.entrants)
         for entrant in [*self.order, last] if last > 1 else self.order:
             losses, is_real = self.losses[:, entrant], entrant < last
-            is_alone = (self.duels[:, entrant].sum(axis=1) == last - 1) if is_real else None
+            beats_all = self.duels[:, entrant].sum(axis=1) == last - 1 if is_real else None
             row = {
                 "deadline": self.limit.deadline,
                 "work_limit": self.limit.work,
                 "entrant": self.entrants[entrant] if is_real else VIRTUAL_BEST,
                 "mean_rank": float(self.ranks[:, entrant].mean()) if is_real else None,
-                "sole_wins": None if is_alone is None else int(is_alone.sum()),
+                "sole_wins": None if beats_all is None or last == 1 else int(beats_all.sum()),
                 "runs": losses.size,
                 "answered": int(np.isfinite(losses).sum()),
                 "best": int((losses == 0).sum()),

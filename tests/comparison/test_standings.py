@@ -118,3 +118,9 @@ def test_a_claim_that_evidence_is_impossible_is_checked(reference, bound, losses
 
     assert [run.loss for run in runs] == pytest.approx(losses, nan_ok=True)
     assert runs[0].is_refuted == is_refuted
+
+
+def test_an_entrant_without_a_rival_has_no_wins():
+    (row,) = compared_of([[[{"status": "unknown"}]]]).summary
+
+    assert (row["sole_wins"], row["answered"]) == (None, 0)
