@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anytime_mpe import options
-from anytime_mpe.comparison.results import FILES
+from anytime_mpe.comparison.results import FILES, RUNS_FILE
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.policies.journal import is_journal
 from anytime_mpe.policies.run_records import RUN_JOURNAL
@@ -37,7 +37,7 @@ def output_folder(given: Any) -> Path:
 
 def set_aside(folder: Path, stale: Set[str]) -> None:
     """Move away the tables and the report, if they show runs with these keys."""
-    table = folder / FILES[0]
+    table = folder / RUNS_FILE
     if not (stale and table.is_file()):
         return
     if shown := stale & set(_KEY.findall(table.read_text("latin-1"))):

@@ -18,7 +18,7 @@ from anytime_mpe.jit import Floats
 from anytime_mpe.model.result import strict_json
 from anytime_mpe.policies.run_records import RUN_RECORD_VERSION, RunRecord, TracedStep
 
-FILES = ("runs.csv", "traces.csv", "report.html")
+RUNS_FILE, TRACES_FILE, REPORT_FILE = FILES = ("runs.csv", "traces.csv", "report.html")
 _NAMING = ("instance", "entrant", "deadline", "work_limit", "seed")
 _TRACED = (*_NAMING, *TracedStep._fields)
 _COLUMNS = (
@@ -89,10 +89,10 @@ class ComparedRuns:
 
         Path(folder).mkdir(parents=True, exist_ok=True)
         _write(
-            Path(folder, FILES[0]), _csv_lines(_COLUMNS, (_row(run).values() for run in self.runs))
+            Path(folder, RUNS_FILE), _csv_lines(_COLUMNS, (_row(run).values() for run in self.runs))
         )
-        _write(Path(folder, FILES[1]), _csv_lines(_TRACED, self._improvements()))
-        _write(Path(folder, FILES[2]), [comparison_page(self)])
+        _write(Path(folder, TRACES_FILE), _csv_lines(_TRACED, self._improvements()))
+        _write(Path(folder, REPORT_FILE), [comparison_page(self)])
 
     def _improvements(self) -> Iterator[list[Cell]]:
         for record, *_ in self.runs:

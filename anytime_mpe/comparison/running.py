@@ -104,7 +104,7 @@ def compare(
         FolderCases(checks.names(carry), encoding),
     )
 
-    def run(missing: list[_PlannedRun]) -> Iterator[tuple[int, RunRecord]]:
+    def run(stack: ExitStack, missing: list[_PlannedRun]) -> Iterator[tuple[int, RunRecord]]:
         runner = stack.enter_context(JobRunner(parallel, ray, cores=settings.workers))
         return runner.run(
             partial(run_once, {entrant.name: entrant for entrant in chosen}, settings),
@@ -125,7 +125,7 @@ def compare(
         set_aside(target, journal.records.keys() - planned.keys())
         runnable = {key: own for key, own in planned.items() if not own[0].error}
 
-        def so_far() -> ComparedRuns:
+        def save_finished() -> ComparedRuns:
             records = [
                 record.failed(instance.error) if instance.error else journal.records[key]
                 for key, (instance, record) in planned.items()
@@ -140,12 +140,12 @@ def compare(
 
         try:
             with ExitStack() as stack:
-                journal.complete(runnable, run, partial(tell, "Runs"))
+                journal.complete(runnable, partial(run, stack), partial(tell, "Runs"))
         except KeyboardInterrupt:
             if journal.records.keys() & runnable:
-                so_far()
+                save_finished()
             raise
-        return so_far()
+        return save_finished()
 
 
 def _warn_of(instances: list[FolderInstance], settings: RunSettings, question: str | None) -> None:

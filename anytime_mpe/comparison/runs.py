@@ -45,9 +45,10 @@ def run_once(
     if isinstance(model, str):
         return order.record.failed(model)
     _exit_if_a_solver_hangs()
+    entrant = entrants[order.record.entrant]
     try:
-        with _engine(entrants[order.record.entrant], settings) as engine:
-            return _timed(engine, entrants[order.record.entrant], settings, model, order)
+        with _engine(entrant, settings) as engine:
+            return _timed(engine, entrant, settings, model, order)
     except InputError as error:
         return order.record.failed(str(error))
     except Exception as error:

@@ -31,7 +31,7 @@ def key_of(*parts: object) -> str:
 def is_journal(path: Path) -> bool:
     """Whether it has a line of one, or nothing but what a kill or a full disk left of the first."""
     with path.open("rb") as file:
-        if b'\n{"version":1,"key":'.startswith(file.read(32).rstrip(b"\0")):
+        if b'\n{"version":1,"key":'.startswith(file.read(32)):
             return True
         file.seek(0)
         return any(map(_OPENING.match, file))
