@@ -23,13 +23,6 @@ def in_turn(solvers: Sequence[str], workers: int) -> tuple[Lineup, ...]:
     return tuple(dict.fromkeys(part, 1 / len(part)) for part in parts)
 
 
-def with_reserve(shares: Mapping[str, float], reserve: Mapping[str, float]) -> Lineup:
-    """The others make room for ``reserve``, but none so far that it would be left out."""
-    kept = 1 - sum(reserve.values())
-    reduced = {name: max(kept * own, min(own, LEAST_PROVING_SHARE)) for name, own in shares.items()}
-    return reduced | {name: reduced.get(name, 0.0) + own for name, own in reserve.items()}
-
-
 def allocate(
     shares: Mapping[str, float], needed: Mapping[str, float], workers: int, head_start: bool = False
 ) -> tuple[Lineup, ...]:

@@ -34,7 +34,6 @@ from anytime_mpe.policies.planning.allocation import (
     Lineup,
     allocate,
     in_turn,
-    with_reserve,
 )
 from anytime_mpe.policies.planning.compiling import tiny_tree
 from anytime_mpe.policies.selectors import load_selectors, shipped_selectors
@@ -47,10 +46,6 @@ LIKELY_PROOF, HEAD_START_SHARE, LONGEST_HEAD_START = 0.8, 0.02, 0.012
 # The least parts of a worker for what the loss does not count: a measured tree, a bound, and
 # runners-up. The clique tree has more if it is likely to finish.
 BOUND_SHARE, RUNNERS_UP_SHARE = 0.15, 0.25
-# On families unlike their own, the shipped selectors starve the two most general local searches.
-# So those get this much of the time that a likely proof leaves.
-SHIPPED_RESERVE = {"gls": 0.22, "annealing": 0.18}
-FULL_RESERVE_SECONDS = 0.5  # with less time, it costs more proofs than it gains answers
 
 _SMALL = ({EXACT: 1.0}, {FIRST_ANSWER: 0.5, PROVER: 0.5})
 SMALL_REASON = "The model's clique tree is so small that it runs at once, on its own."
@@ -76,7 +71,6 @@ class Planner:
 
     def __init__(self, selectors: str | PathLike[str] | None = None) -> None:
         self._selectors = shipped_selectors() if selectors is None else load_selectors(selectors)
-        self._reserve = SHIPPED_RESERVE if selectors is None else {}
 
     def plan(
         self,
@@ -133,8 +127,6 @@ class Planner:
         self, row: Floats, exact: float, workers: int, top_k: int, seconds: float
     ) -> _Choice:
         shares, proof = self._shares(row, exact), self._selectors.proof.chances(row)["yes"]
-        part = (1 - max(exact, proof)) * min(seconds / FULL_RESERVE_SECONDS, 1.0) ** 2
-        shares = with_reserve(shares, {name: part * own for name, own in self._reserve.items()})
         needed, reasons = {PROVER: BOUND_SHARE}, [_proof_reason(proof), _shares_reason(shares)]
         if top_k > 1:
             needed |= {EXACT: max(exact, RUNNERS_UP_SHARE), CROSSOVER: RUNNERS_UP_SHARE}

@@ -23,7 +23,7 @@ from anytime_mpe.model.generators.families import generate
 from anytime_mpe.policies.decision_trees import TreeEnsemble
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.features.query import FEATURES
-from anytime_mpe.policies.planning.allocation import allocate, with_reserve
+from anytime_mpe.policies.planning.allocation import allocate
 from anytime_mpe.policies.planning.planner import Planner, needs_selectors
 from anytime_mpe.policies.planning.sums import plan_sums
 from anytime_mpe.policies.selectors import SHIPPED, YES_OR_NO, Blend, Selector, Selectors
@@ -277,9 +277,3 @@ def test_every_worker_has_a_prover_to_turn_to(workers):
 
     assert all("branch-and-bound" in lineup for lineup in lineups)
     assert max(lineup["branch-and-bound"] for lineup in lineups[1:]) < 0.05
-
-
-def test_a_reserve_costs_no_prover_its_place():
-    shares = with_reserve({"lns": 0.99, "soft-arc": 0.01}, {"gls": 0.4})
-
-    assert shares == pytest.approx({"lns": 0.594, "soft-arc": 0.01, "gls": 0.4})
