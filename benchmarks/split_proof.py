@@ -1,12 +1,12 @@
 """One proof on one worker and on several, with the order, the mini-buckets and the answer fixed.
 
-One worker searches the problem whole. With --simulate, the workers' slices are run and timed here
-one by one, on clocks of their own, with the real frontier and Ray's limit on messages.
+One thread searches the problem whole, in turns with the several workers. With --simulate, their
+slices are run and timed here one by one, on clocks of their own, with the real frontier and Ray's
+limit on messages.
 """
 
 import heapq
 import itertools
-import statistics
 import time
 from dataclasses import dataclass
 
@@ -129,7 +129,7 @@ def main():
     args = options.parse_args()
     if not args.models:
         options.error("name models whose proofs take some seconds at that effort")
-    cases, times = [], {}
+    cases = []
     with mpe.Engine() as engine:
         for model, evidence in instances(args.models):
             best = engine.solve(model, evidence, 5)
@@ -138,14 +138,14 @@ def main():
         for model, _, solver, findings in cases:
             simulate(Problem(PackedModel(model), findings), solver, args.simulate)
         return
-    for workers in (1, args.workers):
-        with mpe.Engine(workers, ray=args.ray) as engine:
-            times[workers] = [
-                statistics.median(seconds_to_prove(engine, *case[:3]) for _ in range(args.repeats))
-                for case in cases
+    with mpe.Engine(1) as alone, mpe.Engine(args.workers, ray=args.ray) as together:
+        for path, case in zip(args.models, cases, strict=True):
+            pairs = [
+                [seconds_to_prove(engine, *case[:3]) for engine in (alone, together)]
+                for _ in range(args.repeats)
             ]
-    for path, one, many in zip(args.models, times[1], times[args.workers], strict=True):
-        print(f"{path.name}: {one:.2f} s, and {many:.2f} s on {args.workers}: {one / many:.2f}x")
+            one, many = np.median(pairs, axis=0)
+            print(f"{path.name}: {one:.2f} s, and {many:.2f} s: {one / many:.2f}x", flush=True)
 
 
 if __name__ == "__main__":
