@@ -1,13 +1,13 @@
 """Reading the evidence of one case, or a table of cases."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from anytime_mpe.formats.case_tables.opening import check_no_sheet
 from anytime_mpe.formats.case_tables.workbook import is_workbook
-from anytime_mpe.formats.cases import read_cases
+from anytime_mpe.formats.cases import Case, read_cases
 from anytime_mpe.formats.evidence.indexed import read_indexed_evidence
 from anytime_mpe.formats.evidence.named import (
     EMPTY,
@@ -89,14 +89,19 @@ def load_cases(
 
     The options are those of `read_cases`.
     """
-    cases = []
     table = read_cases(path, model, id_column, carry, encoding=encoding, sheet=sheet)
     with closing(table):
-        for case in table:
-            if case.error:
-                raise case.error
-            cases.append(case.evidence or {})
-    return cases
+        return checked_evidence(table)
+
+
+def checked_evidence(cases: Iterable[Case]) -> list[Evidence]:
+    """Each case's evidence. The first bad case raises its error."""
+    evidence = []
+    for case in cases:
+        if case.error:
+            raise case.error
+        evidence.append(case.evidence or {})
+    return evidence
 
 
 def evidence_beside(model_path: FilePath) -> Path | None:

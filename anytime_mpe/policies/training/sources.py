@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.formats.evidence.loading import evidence_beside, load_evidence
+from anytime_mpe.formats.evidence.loading import checked_evidence, evidence_beside, load_evidence
 from anytime_mpe.formats.folder_cases import FolderCases
 from anytime_mpe.formats.folders import file_beside, model_files
 from anytime_mpe.formats.loading import load
@@ -74,10 +74,7 @@ def in_folder(
             raise InputError(reason, path)
         cases: list[Evidence] = [{}]
         if table := file_beside(path, ".cases.csv"):
-            rows = tables.read(table, model)
-            if errors := [row.error for row in rows if row.error]:
-                raise errors[0]
-            cases = [row.evidence or {} for row in rows] or cases
+            cases = checked_evidence(tables.read(table, model)) or cases
         elif beside := evidence_beside(path):
             cases = [load_evidence(beside, model)]
         for case in cases:
