@@ -73,6 +73,20 @@ def test_a_flood_of_reports_becomes_one_for_each_solver():
     assert (a.log10_upper_bound, b.log10_upper_bound, a.last) == (-8, -7, True)
 
 
+def test_an_idle_solver_is_heard_without_the_wait_of_a_quiet_one(monkeypatch):
+    monkeypatch.setattr("anytime_mpe.actors.hosts.on_ray.outbox.QUIET_SECONDS", 3600)
+    outbox, taken = Outbox(), []
+    outbox.add(Report(7, 0, "split-proof", (0, 1, 1)))
+    outbox.take()
+    outbox.add(Report(7, 0, "split-proof", (0, 2, 1), is_idle=True))
+
+    sender = threading.Thread(target=lambda: taken.extend(outbox.take()), daemon=True)
+    sender.start()
+    sender.join(10)
+
+    assert [report.is_idle for report in taken] == [True]
+
+
 def test_a_large_query_leaves_room_in_the_pool_for_a_small_one():
     pool = MemoryPool(6400)
     large, other = PooledBudget(6400, pool, 1.0), PooledBudget(6400, pool, 1.0)
