@@ -17,6 +17,16 @@ class Marks:
         Each fault with its faulty states, which are none if the file marks none.
     observable, costs
         The variables that can be tested, and what a test costs.
+    defaults
+        The state in which a test is found at the start of a diagnosis, until another is given.
+    mandatory
+        The tests that must have a finding before any other is ranked.
+    unranked
+        The tests that may be observed, but are never suggested. In GeNIe's files, those are the
+        observations without ``ranked="true"``. No fault is among them: SMILE has that flag for
+        observations alone, and real files give it to no target.
+    units
+        The unit in which a variable is measured, where the file declares one.
     """
 
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -24,6 +34,10 @@ class Marks:
     faults: Mapping[str, Sequence[str]] = field(default_factory=dict)
     observable: Sequence[str] = ()
     costs: Mapping[str, float] = field(default_factory=dict)
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    mandatory: Sequence[str] = ()
+    unranked: Sequence[str] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
 
     def label(self, variable: str) -> str:
         """The variable's display name, or else its name."""
@@ -31,15 +45,15 @@ class Marks:
 
     def state_label(self, variable: str, state: str) -> str:
         """The state's display name, or else its name."""
-        own = self.state_labels.get(variable)
-        return own.get(state, state) if own else state
+        labels = self.state_labels.get(variable)
+        return labels.get(state, state) if labels else state
 
     @property
     def nbytes(self) -> int:
-        names = [self.labels, *self.state_labels.values()]
-        texts = sum(sys.getsizeof(text) + 64 for own in names for text in own.values())
-        entries = len(self.state_labels) + len(self.faults) + len(self.observable) + len(self.costs)
-        return texts + 256 * entries
+        mappings = [self.labels, self.units, *self.state_labels.values()]
+        texts = sum(sys.getsizeof(text) + 64 for mapping in mappings for text in mapping.values())
+        roles = self.faults, self.observable, self.defaults, self.mandatory, self.unranked
+        return texts + 256 * sum(map(len, (self.state_labels, self.costs, *roles)))
 
 
 NO_MARKS = Marks()

@@ -66,9 +66,14 @@ class NetworkBuilder:
     def __init__(self) -> None:
         self.states: dict[str, tuple[str, ...]] = {}
         self.saved_findings: list[str] = []
-        self.faults: dict[str, list[str]] = {}  # these three are as in `Marks`
+        self.faults: dict[str, list[str]] = {}  # these seven are as in `Marks`
         self.observable: list[str] = []
         self.costs: dict[str, float] = {}
+        self.defaults: dict[str, str] = {}
+        self.mandatory: list[str] = []
+        self.unranked: list[str] = []
+        self.units: dict[str, str] = {}
+        self.conditional_costs: list[str] = []
         self._labels: dict[str, str] = {}
         self._state_labels: dict[str, dict[str, str]] = {}
         self._lines: dict[str, int] = {}
@@ -184,10 +189,9 @@ class NetworkBuilder:
         if not stay_compact(self._noisy_shapes):
             self._check_memory(expanded=int(full_entries(self._noisy_shapes)))
         factors = [self._tables[name] for name in self.states]
-        marks = Marks(self._labels, self._state_labels, self.faults, self.observable, self.costs)
         try:
             return Model.from_factors(
-                self.states, factors, True, self._notes(), self._intervals, marks
+                self.states, factors, True, self._notes(), self._intervals, self._marks()
             )
         except TableError as error:
             child = list(self.states)[error.table]
@@ -212,12 +216,30 @@ class NetworkBuilder:
         entries = self._entries + expanded
         check_model_bytes(least_model_bytes(len(self.states), self._state_count, entries))
 
+    def _marks(self) -> Marks:
+        return Marks(
+            labels=self._labels,
+            state_labels=self._state_labels,
+            faults=self.faults,
+            observable=self.observable,
+            costs=self.costs,
+            defaults=self.defaults,
+            mandatory=self.mandatory,
+            unranked=self.unranked,
+            units=self.units,
+        )
+
     def _notes(self) -> list[str]:
         notes = []
         if found := self.saved_findings:
             notes.append(f"The file has saved findings on {_listed(found)}. They are not applied.")
         if found := self._without_table:
             notes.append(f"The file has no table for {_listed(found)}. Each is taken as uniform.")
+        if found := self.conditional_costs:
+            notes.append(
+                f"The cost of testing {_listed(found)} depends on other variables. "
+                "Each is taken at its highest."
+            )
         return notes
 
 
