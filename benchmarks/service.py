@@ -17,14 +17,16 @@ from typing import Any
 
 import msgspec
 import psutil
-from service_client import Client, cpu_seconds, request, serving
+from service_client import AUTHORIZATION, Client, cpu_seconds, request, serving
 
 Evidence = dict[str, str]
 STATUS = msgspec.json.Decoder(msgspec.defstruct("Answer", [("status", str, "refused")]))
 
 
 def post(connection: HTTPConnection, path: str, **question: Any) -> dict[str, Any]:
-    connection.request("POST", path, json.dumps({"model": "model", **question}).encode())
+    connection.request(
+        "POST", path, json.dumps({"model": "model", **question}).encode(), AUTHORIZATION
+    )
     return json.load(connection.getresponse())
 
 
@@ -70,7 +72,7 @@ def measure_streams(address: str, cases: list[Evidence], clients: int, deadline:
             query = post(
                 connection, "/queries", evidence=evidence, deadline=deadline, solvers=["gibbs"]
             )
-            connection.request("GET", f"/queries/{query.get('id')}/events")
+            connection.request("GET", f"/queries/{query.get('id')}/events", headers=AUTHORIZATION)
             events = [line[7:-1] for line in connection.getresponse() if line.startswith(b"event")]
             return time.perf_counter() - sent - deadline, events
 

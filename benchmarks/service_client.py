@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -12,12 +13,15 @@ from typing import Any
 
 import psutil
 
+TOKEN = secrets.token_hex(24)
+AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
+
 
 @contextmanager
 def serving(model: str) -> Iterator[tuple[str, psutil.Process]]:
     """Its address and its process."""
     command = [sys.executable, "-m", "anytime_mpe", "serve", f"model={model}", "--port", "0"]
-    environment = {key: value for key, value in os.environ.items() if key != "ANYTIME_MPE_TOKEN"}
+    environment = os.environ | {"ANYTIME_MPE_TOKEN": TOKEN}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
         assert server.stderr is not None
         try:
@@ -40,8 +44,9 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 def request(path: str, **question: Any) -> bytes:
     body = json.dumps({"model": "model", **question}).encode()
-    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
-    return head.encode() + body
+    headers = {"Host": "localhost", "Content-Length": len(body), **AUTHORIZATION}
+    lines = [f"POST {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    return "\r\n".join([*lines, "", ""]).encode() + body
 
 
 class Client:

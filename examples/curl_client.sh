@@ -1,9 +1,16 @@
 #!/usr/bin/env bash
 # A tour of the service with curl. Start it with `anytime-mpe serve`, then run:
 #   examples/curl_client.sh [URL]
-# If the service has a token, set ANYTIME_MPE_TOKEN.
+# It asks for the link that the service printed, unless ANYTIME_MPE_TOKEN holds the token.
+# Keep the token out of the URL argument, which other users of the machine can see.
 set -euo pipefail
 url=${1:-http://127.0.0.1:8000}
+if [ -z "${ANYTIME_MPE_TOKEN+set}" ]; then
+    read -r -s -p "Paste the service's link or token (nothing with --no-token): " link || true
+    echo >&2
+    ANYTIME_MPE_TOKEN=${link##*#token=}
+    if [[ $link == http*://* ]]; then url=${link%%/#token=*}; fi
+fi
 
 call() {
     local path=$1

@@ -1,6 +1,7 @@
 """``anytime-mpe serve``."""
 
 import os
+import stat
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,12 +38,19 @@ def serve(
         Option(metavar="[NAME:]FILE", help="Faults, normal states, tests and costs, in YAML."),
     ] = None,
     host: Annotated[
-        str, Option(metavar="ADDRESS", help="Any address but loopback needs a token.")
+        str, Option(metavar="ADDRESS", help="By default only this machine can connect.")
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
     token_file: Annotated[
-        Path | None, Option(metavar="FILE", help=f"Holds the token, in place of {TOKEN_VARIABLE}.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help=f"Holds the token. Without this or {TOKEN_VARIABLE}, one is made and printed.",
+        ),
     ] = None,
+    no_token: Annotated[
+        bool, Option("--no-token", help="Let every user of this machine in, without a token.")
+    ] = False,
     allow_host: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="A DNS name by which clients call the service. Repeats."),
@@ -82,7 +90,8 @@ def serve(
         )
     from anytime_mpe.service.access import Access
 
-    access = Access(host, _read_token(token_file), allow_host or (), allow_origin or ())
+    token = None if no_token and token_file is None else _read_token(token_file)
+    access = Access(host, token, allow_host or (), allow_origin or (), no_token=no_token)
 
     from anytime_mpe.cli.inputs import read_model
     from anytime_mpe.engine import Engine
@@ -121,6 +130,9 @@ def serve(
                 "Note: HTTP is not encrypted. Outside a trusted network, add a TLS proxy."
             )
         ready = f"Serving on {url_of(listener)}"
+        if access.made_token:  # one that was given stays out of the log
+            _make_log_private()
+            ready += f"/#token={access.made_token}"
         service = Service(engine, loaded, access, limits, chosen)
         Server(service, lambda: terminal.tell(ready)).run([listener])
 
@@ -153,6 +165,20 @@ def _read_roles(
                 reason = f"In {name!r}: {error.reason} Start a value with NAME: for one model."
                 raise InputError(reason, error.path, error.line) from None
     return roles
+
+
+def _make_log_private() -> None:
+    """If stderr is a file, other users must not read the token there."""
+    mode, others = os.fstat(2).st_mode, stat.S_IRGRP | stat.S_IROTH
+    if os.name == "posix" and stat.S_ISREG(mode) and mode & others:
+        try:
+            os.fchmod(2, stat.S_IMODE(mode) & ~others)
+        except OSError:
+            raise InputError(
+                "Other users could read the token in the file that stderr goes to. "
+                f"Give --token-file or set {TOKEN_VARIABLE}, and it is not printed."
+            ) from None
+        terminal.tell("Note: this log will hold the token, so now only its owner can read it.")
 
 
 def _read_token(file: Path | None) -> str | None:

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+import secrets
 from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -20,7 +21,8 @@ _HOST_HEADER = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?
 class Access:
     """The rules for a service that listens on ``host`` and also answers to ``names``.
 
-    Pages from ``origins`` may call it, beside its own.
+    Pages from ``origins`` may call it, beside its own. Unless it is given a ``token``, or
+    ``no_token``, it makes one, which is then `made_token`.
     """
 
     def __init__(
@@ -29,21 +31,28 @@ class Access:
         token: str | None = None,
         names: Iterable[str] = (),
         origins: Iterable[str] = (),
+        *,
+        no_token: bool = False,
     ) -> None:
         self.host = "127.0.0.1" if host.lower() == "localhost" else host.strip("[]")
         self.on_loopback = _is_loopback(self.host)
         self.origins = tuple(map(_allowed_origin, origins))
         self._names = {self.host.lower(), *map(_allowed_name, names)}
-        if token is None and not all(map(_is_loopback, self._names)):
+        if no_token and token is not None:
+            raise InputError("Give either --token-file or --no-token.")
+        if no_token and not all(map(_is_loopback, self._names)):
             outside = min(name for name in self._names if not _is_loopback(name))
             raise InputError(
                 f"Serving as {outside!r} lets other machines in, so it needs a token. "
-                "Set ANYTIME_MPE_TOKEN, or give --token-file."
+                "Leave out --no-token."
             )
         if token is not None and not re.fullmatch(f"[!-~]{{{SHORTEST_TOKEN},}}", token):
             raise InputError(
                 f"The token must be {SHORTEST_TOKEN} or more ASCII characters, without spaces."
             )
+        # In hexadecimal, since a terminal may leave a final "-" out of a link.
+        self.made_token = secrets.token_hex(24) if token is None and not no_token else None
+        token = token or self.made_token
         self._token_digest = None if token is None else _digest(token)
 
     @property
@@ -77,7 +86,8 @@ class Access:
         if not matches or scheme.lower() != "bearer":
             raise HTTPException(
                 401,
-                "Send the service's token, as 'Authorization: Bearer TOKEN'.",
+                "Send the service's token, as 'Authorization: Bearer TOKEN'. Unless the service "
+                "was given one, it is at the end of the link that it printed at start-up.",
                 {"WWW-Authenticate": "Bearer"},
             )
 

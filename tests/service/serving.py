@@ -93,7 +93,7 @@ def wait_until(condition):
 @contextmanager
 def serving(engine, token=None, *, served=None, roles=None, origins=(), port=0, **limits):
     models = {"rain": RAIN, "tangle": tangle()} if served is None else served
-    access = Access(token=token, origins=origins)
+    access = Access(token=token, origins=origins, no_token=token is None)
     ready = threading.Event()
     server = Server(Service(engine, models, access, Limits(**limits), roles), ready.set)
     with listen("127.0.0.1", port) as listener, Client(url_of(listener)) as client:

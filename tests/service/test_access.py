@@ -44,12 +44,22 @@ def test_a_browser_on_the_same_origin_is_answered(client):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "mpe.example"])
 def test_any_other_address_needs_a_token(host):
     with pytest.raises(InputError, match="needs a token"):
-        Access(host)
+        Access(host, no_token=True)
 
 
 def test_a_name_for_a_proxy_needs_a_token():
     with pytest.raises(InputError, match="needs a token"):
-        Access(names=["mpe.example"])
+        Access(names=["mpe.example"], no_token=True)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "0.0.0.0"])
+def test_by_default_each_service_makes_a_token_of_its_own(host):
+    access, other = Access(host), Access(host)
+    access.check_token(Headers({"authorization": f"Bearer {access.made_token}"}))
+    for headers in ({}, {"authorization": f"Bearer {other.made_token}"}):
+        with pytest.raises(HTTPException) as refusal:
+            access.check_token(Headers(headers))
+        assert access.made_token not in refusal.value.detail
 
 
 @pytest.mark.parametrize("token", ["", "hunter2", "sixteen letters with spaces"])

@@ -1,16 +1,26 @@
 import json
-import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from anytime_mpe.cli import main
-from anytime_mpe.service.server import listen
-from tests.service.serving import ENDLESS, PATIENCE, RAIN_BIF, TOKEN, Client, events, tangle
+from anytime_mpe.service.server import Server, listen
+from tests.service.serving import (
+    ENDLESS,
+    PATIENCE,
+    RAIN_BIF,
+    TOKEN,
+    Client,
+    events,
+    tangle,
+    wait_until,
+)
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,6 +40,50 @@ def test_a_missing_extra_is_named(capsys, monkeypatch):
 def test_an_empty_token_is_not_taken_for_none(capsys, monkeypatch):
     monkeypatch.setenv("ANYTIME_MPE_TOKEN", "")
     assert "The token must be" in failure(capsys, "--port", "0")
+
+
+def test_no_token_goes_with_neither_a_token_file_nor_other_machines(capsys, tmp_path):
+    (tmp_path / "token").write_text(TOKEN)
+    assert "either" in failure(capsys, "--no-token", "--token-file", str(tmp_path / "token"))
+    assert "needs a token" in failure(capsys, "--no-token", "--allow-host", "mpe.example")
+
+
+@pytest.mark.parametrize(("options", "needs_token"), [([], True), (["--no-token"], False)])
+def test_a_token_that_was_given_is_not_printed(capsys, monkeypatch, options, needs_token):
+    def run(server, sockets):
+        assert server.config.app._access.needs_token == needs_token
+        server._on_ready()
+
+    monkeypatch.setenv("ANYTIME_MPE_TOKEN", TOKEN)
+    monkeypatch.setattr(Server, "run", run)
+    with pytest.raises(SystemExit):
+        main(["serve", "--port", "0", "--workers", "1", *options])
+    assert re.fullmatch(r"Serving on http://127\.0\.0\.1:\d+\n", capsys.readouterr().err)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs the modes of files")
+def test_by_default_only_the_printed_link_lets_anyone_in(tmp_path, monkeypatch):
+    monkeypatch.delenv("ANYTIME_MPE_TOKEN", raising=False)
+    log = tmp_path / "serve.log"
+    log.touch()
+    log.chmod(0o644)
+    command = [sys.executable, "-m", "anytime_mpe", "serve", "--port", "0", "--workers", "1"]
+    with log.open("w") as file, subprocess.Popen(command, cwd=ROOT, stderr=file) as server:
+        try:
+            wait_until(lambda: re.search("Serving on.*\n", log.read_text()))
+            url, token = log.read_text().split()[-1].split("/#token=")
+            with Client(url) as owner, Client(url) as other:
+                owner.headers["Authorization"] = f"Bearer {token}"
+                assert owner.put("/models/rain", content=RAIN_BIF).status_code == 201
+                for method in ("GET", "PUT", "DELETE"):
+                    assert other.request(method, "/models/rain").status_code == 401
+            process = psutil.Process(server.pid)
+            for each in (process, *process.children(recursive=True)):
+                assert token not in " ".join(each.cmdline())
+        finally:
+            server.terminate()
+    assert log.stat().st_mode & 0o777 == 0o600
+    assert log.read_text().count(token) == 1
 
 
 def test_a_port_in_use_is_explained(capsys):
@@ -69,11 +123,17 @@ def test_sigterm_gives_followers_their_results_and_exits_cleanly(tmp_path):
 
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("bash")), reason="no curl or bash")
-@pytest.mark.parametrize("token", [None, TOKEN])
-def test_the_curl_example_diagnoses_the_pump(start, token):
-    environment = os.environ | {"ANYTIME_MPE_TOKEN": token or "", "no_proxy": "127.0.0.1"}
-    command = ["bash", ROOT / "examples" / "curl_client.sh", start(token=token).url]
-    output = subprocess.check_output(command, env=environment, text=True, timeout=PATIENCE)
+@pytest.mark.parametrize("token", ["none", "in the environment", "in a pasted link"])
+def test_the_curl_example_diagnoses_the_pump(start, monkeypatch, token):
+    url = start(token=None if token == "none" else TOKEN).url
+    command, typed = ["bash", ROOT / "examples" / "curl_client.sh", url], ""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("ANYTIME_MPE_TOKEN", raising=False)
+    if token == "in the environment":
+        monkeypatch.setenv("ANYTIME_MPE_TOKEN", TOKEN)
+    elif token == "in a pasted link":
+        typed = f"{command.pop()}/#token={TOKEN}\n"
+    output = subprocess.check_output(command, input=typed, text=True, timeout=PATIENCE)
     _, solved, best, cancelled = (
         json.loads(line) for line in output.split("\n") if line[:1] == "{"
     )
