@@ -1,14 +1,12 @@
 """Models from pgmpy and pyAgrum. Neither library is imported: their objects are only read."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from anytime_mpe.formats.models.builder import unsupported
-from anytime_mpe.formats.models.probing import as_noisy_max
-from anytime_mpe.jit import Ints
+from anytime_mpe.formats.models.pyagrum_nodes import noisy_tables
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.limits import MAX_ENTRIES
 from anytime_mpe.model.model import Model
@@ -64,21 +62,21 @@ def from_pgmpy(network: Any) -> Model:
 def from_pyagrum(network: Any) -> Model:
     """Copy a pyAgrum ``BayesNet`` or ``MarkovRandomField``.
 
-    Noisy and aggregator nodes that are a noisy-MAX are kept as one; the others, and logit nodes,
-    become full tables. Ticks become intervals.
+    Noisy and aggregator nodes that are a noisy-MAX by definition are kept as one; the others, and
+    logit nodes, are read whole. Ticks become intervals.
     """
     _refuse_other_kinds(network)
     if not hasattr(network, "cpt") and not hasattr(network, "factors"):
         raise InputError(f"Expected a pyAgrum network, not a {type(network).__name__}.")
     nodes = sorted(network.nodes())
     variables = [network.variable(node) for node in nodes]
-    states = {variable.name(): variable.labels() for variable in variables}
-    intervals = {v.name(): _edges(v) for v in variables if v.stype() == "Discretized"}
+    states = {variable.name(): _labels(variable) for variable in variables}
+    intervals = {v.name(): found for v in variables if (found := _intervals(v))}
     if not hasattr(network, "cpt"):
         factors = [_scope_and_values(network.factor(scope)) for scope in network.factors()]
         return Model.markov(states, factors, intervals=intervals)
     tensors = [network.cpt(node) for node in nodes]
-    noisy = {t.names[0]: found for t in tensors if (found := _pyagrum_noisy_max(t))}
+    noisy = noisy_tables(network, tensors)
     # A logit or aggregator node is small in pyAgrum, however many parents it has.
     dense = [tensor for tensor in tensors if tensor.names[0] not in noisy]
     shapes = [table_shape(t.names, states, f"The table of {t.names[0]!r}") for t in dense]
@@ -126,27 +124,6 @@ def _pgmpy_noisy_or(cpd: Any, table: np.ndarray, states: States) -> NoisyTable |
     return noisy._replace(original=table.astype(np.float64))
 
 
-def _pyagrum_noisy_max(tensor: Any) -> NoisyTable | None:
-    """Only a tensor that computes its cells stores fewer numbers than it has cells."""
-    sizes = np.array([variable.domainSize() for variable in tensor.variablesSequence()])
-    if len(sizes) < 2 or tensor.memoryFootprint() >= 8 * math.prod(sizes.tolist()):
-        return None
-    cell = next(iter(tensor.loopIn()))
-    current = np.zeros(len(sizes) - 1, np.int64)
-
-    def row_at(states: Ints) -> Sequence[float]:
-        for parent in (states != current).nonzero()[0].tolist():
-            cell.chgVal(len(current) - parent, int(states[parent]))
-        current[:] = states
-        row = []
-        for state in range(sizes[0]):
-            cell.chgVal(0, state)
-            row.append(tensor.get(cell))
-        return row
-
-    return as_noisy_max(sizes[:0:-1], row_at)
-
-
 def _scope_and_values(tensor: Any) -> tuple[list[str], np.ndarray]:
     """A tensor's first variable is its fastest, and so the last axis of its array."""
     # Noisy, logit and aggregator tensors compute each cell when asked, and their own `toarray`
@@ -157,7 +134,24 @@ def _scope_and_values(tensor: Any) -> tuple[list[str], np.ndarray]:
     return list(reversed(tensor.names)), full.fillWith(tensor).toarray()
 
 
-def _edges(variable: Any) -> list[float]:
-    """An empirical variable's outer states also hold the values beyond its ticks."""
+def _labels(variable: Any) -> list[str]:
+    """pyAgrum rounds a numerical variable's labels, so that two may be the same."""
+    labels = list(variable.labels())
+    return labels if len(set(labels)) == len(labels) else list(map(repr, _values(variable)))
+
+
+def _values(variable: Any) -> list[float]:
+    return list(map(variable.numerical, range(variable.domainSize())))
+
+
+def _intervals(variable: Any) -> list[Any]:
+    """Its edges; or an interval of one value for each state, where the labels are rounded."""
+    if variable.stype() == "NumericalDiscrete":
+        values = _values(variable)
+        is_rounded = list(map(float, _labels(variable))) != values
+        return [(value, value) for value in values] if is_rounded else []
+    if variable.stype() != "Discretized":
+        return []
     ticks = list(variable.ticks())
+    # An empirical variable's outer states also hold the values beyond its ticks.
     return [-math.inf, *ticks[1:-1], math.inf] if variable.isEmpirical() else ticks
