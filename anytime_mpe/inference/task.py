@@ -182,7 +182,7 @@ class Task:
 
 
 class Solver(Protocol):
-    """Parameters and a generator. If it follows ``task.restarts``, set ``restarting = True``."""
+    """Parameters and a generator. It may declare its `Traits` in an attribute ``traits``."""
 
     def search(self, task: Task) -> Iterator[Progress | None]:
         """Work for about a millisecond at a time, and yield what that found, or None.

@@ -14,12 +14,11 @@ class Traits(NamedTuple):
     proves: bool = False  # it gains time once the answer has long stood
     one_copy: bool = False  # a second copy would repeat the first one's work
     first_answer: bool = False  # it answers once, while the others are still setting up
-    restarts: bool = False  # it follows ``task.restarts``; ``restarting = True`` says the same
+    restarts: bool = False  # it follows ``task.restarts``
     splits: bool = False  # it can share a proof with the other workers
     answers: tuple[type[Question], ...] = (Mpe,)  # one of only the MPE is projected for sums
 
 
 def traits_of(solver: object) -> Traits:
-    if isinstance(traits := getattr(solver, "traits", None), Traits):
-        return traits
-    return Traits(restarts=bool(getattr(solver, "restarting", False)))
+    traits = getattr(solver, "traits", None)
+    return traits if isinstance(traits, Traits) else Traits()

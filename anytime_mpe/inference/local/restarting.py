@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from anytime_mpe.inference.local.landscape import (
 )
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.task import Progress, Sliced, Task, Tries
+from anytime_mpe.inference.traits import Traits
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints, read_only
 from anytime_mpe.kernels.local import restart_loop
@@ -61,7 +61,7 @@ class RestartingSolver(ABC):
     """A solver that follows ``task.restarts`` and reports its tries."""
 
     __slots__ = ()
-    restarting: ClassVar[bool] = True
+    traits = Traits(restarts=True)
 
     @abstractmethod
     def restart_params(self) -> RestartParams: ...
