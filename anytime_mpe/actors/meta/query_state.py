@@ -3,16 +3,21 @@
 import math
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from anytime_mpe.actors.messages import Estimate, Report, Request
+from anytime_mpe.actors.messages import Estimate, Report, Request, Slice
 from anytime_mpe.actors.meta.best_known import BestKnown
 from anytime_mpe.actors.meta.planned_query import PlannedQuery
 from anytime_mpe.inference.work import WORK_PER_SECOND
 from anytime_mpe.model.result import Activity, Status
 
-if TYPE_CHECKING:
-    from anytime_mpe.actors.meta.rounds import Rounds
+
+class HeldReports(Protocol):
+    """`Rounds`, which holds back a repeatable query's reports until a round's end."""
+
+    def take(self, report: Report | None = None) -> None: ...
+    def cut_short(self) -> None: ...
+    def runs_again(self, number: int, culprit: Slice | None) -> bool: ...
 
 
 class QueryState:
@@ -31,7 +36,7 @@ class QueryState:
         self.lock = threading.Lock()
         self.known = BestKnown(request.question, math.inf)
         self.planned: PlannedQuery | None = None
-        self.rounds: Rounds | None = None  # if it is limited by work, and until it ends
+        self.rounds: HeldReports | None = None  # if it is limited by work, and until it ends
         self.busy: dict[tuple[str, int], tuple[float, float, float]] = {}
         self.over_budget: list[str] = []  # why solvers retired, in case that leaves no answer
         self.closed = False
