@@ -8,11 +8,17 @@ from typing import Any
 
 import cloudpickle
 
-from anytime_mpe.actors.warm_up import is_built_in, warm_up_solvers
+from anytime_mpe.actors.warm_up import warm_up_solvers
 from anytime_mpe.inference.task import Progress, Solver, Task
 from anytime_mpe.inference.traits import traits_of
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.solvers.registry import is_registered, register_solver, solver_named, solver_names
+from anytime_mpe.solvers.registry import (
+    is_built_in,
+    is_registered,
+    register_solver,
+    solver_named,
+    solver_names,
+)
 
 _pickling = threading.Lock()
 

@@ -16,7 +16,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.noisy_in_code import NoisyOr
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.planning.planner import Planner
-from anytime_mpe.solvers.registry import solver_named, solver_names
+from anytime_mpe.solvers.registry import is_built_in, solver_named, solver_names
 
 SLICES = 3
 
@@ -60,7 +60,3 @@ def _warm_up_noisy_nodes() -> None:
     model = Model.bayesian(dict.fromkeys(tables, ("no", "yes")), tables)
     problem = Problem(PackedModel(model), resolve_evidence(model, {"seen": "yes"}), has_sums=True)
     list(step_through(solver_named("noisy-max"), problem, question=MarginalMap(np.arange(3))))
-
-
-def is_built_in(thing: object) -> bool:
-    return type(thing).__module__.startswith("anytime_mpe.")

@@ -1,13 +1,9 @@
 """Who is compared: the default plan, solvers, portfolios, and plans by other selectors."""
 
-import hashlib
-import inspect
 import os
-import pickle
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +11,15 @@ import numpy as np
 
 from anytime_mpe import options
 from anytime_mpe.actors.pickling import shippable
-from anytime_mpe.actors.warm_up import is_built_in
 from anytime_mpe.comparison.settings import MARGINAL_MAP, RunSettings, listed
 from anytime_mpe.formats.source import read_bytes, reading
 from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
-from anytime_mpe.inference.task import Solver
+from anytime_mpe.jobs import digests
+from anytime_mpe.jobs.journal import key_of
+from anytime_mpe.jobs.run_records import as_unicode
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.policies.journal import key_of
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import Portfolio
-from anytime_mpe.policies.run_records import as_unicode
 from anytime_mpe.solvers.registry import adapted, is_registered, solver_named
 
 DEFAULT_PLAN = "default"
@@ -70,19 +65,22 @@ def _entrant(name: str | None, given: Any, question: Question) -> Entrant:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"An entrant is 'default', a solver's name or a file, not {given!r}.")
     if given == DEFAULT_PLAN:
-        return Entrant(name or DEFAULT_PLAN, package_digest())
+        return Entrant(name or DEFAULT_PLAN, digests.package_digest())
     if isinstance(given, str) and (is_registered(given) or not _looks_like_file(given)):
-        digest = _solver_digest(given, solver_named(given), question)
-        return Entrant(name or given, key_of(package_digest(), digest), solver=given)
+        adapted(given, solver_named(given), question)
+        return Entrant(name or given, digests.single_solver_digest(given), solver=given)
     path = Path(options.path("An entrant", given))
     if path.suffix.lower() == ".json" and (content := _selectors_in(path)):
-        digest = key_of(package_digest(), content)
+        digest = key_of(digests.package_digest(), content)
         return Entrant(name or path.stem, digest, selectors=content)
     members, solvers = options.portfolio(path) or ((), {})
     with reading(path):
-        digests = [_solver_digest(own, solver, question) for own, solver in solvers.items()]
+        for member, solver in solvers.items():
+            adapted(member, solver, question)
+    parts = [digests.solver_digest(member, solver) for member, solver in solvers.items()]
     portfolio = Portfolio(members, {own: shippable(own, solvers[own]) for own in solvers})
-    return Entrant(name or path.stem, key_of(package_digest(), members, digests), None, portfolio)
+    digest = key_of(digests.package_digest(), members, parts)
+    return Entrant(name or path.stem, digest, portfolio=portfolio)
 
 
 def _looks_like_file(text: str) -> bool:
@@ -97,33 +95,3 @@ def _selectors_in(path: Path) -> bytes | None:
     Planner(path)
     with reading(path):
         return read_bytes(path).tobytes()
-
-
-def _solver_digest(name: str, solver: Solver, question: Question) -> str:
-    """Of its parameters, and for a user's solver, of its file and methods too."""
-    adapted(name, solver, question)
-    if is_built_in(solver):
-        return key_of(name, solver)
-    kind, source, state = type(solver), b"", repr(solver).encode()
-    with suppress(OSError, TypeError):  # a notebook's class has no file
-        source = Path(inspect.getfile(kind)).read_bytes()
-    with suppress(Exception):
-        state = pickle.dumps(solver.__getstate__())
-    methods = inspect.getmembers(kind, inspect.isfunction)
-    return key_of(name, kind.__qualname__, source, state, [_body(m.__code__) for _, m in methods])
-
-
-def _body(code: Any) -> Any:
-    if not inspect.iscode(code):
-        return sorted(map(repr, code)) if isinstance(code, frozenset) else code
-    return code.co_code, code.co_names, list(map(_body, code.co_consts))
-
-
-@cache
-def package_digest() -> str:
-    """Of the code and the selectors that decide a run, which a version number would not follow."""
-    root, digest = Path(__file__).parents[1], hashlib.sha256()
-    for path in [*sorted(root.rglob("*.py")), root / "policies" / "selectors.json"]:
-        if path.relative_to(root).parts[0] not in ("cli", "report", "service"):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:32]

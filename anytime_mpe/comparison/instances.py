@@ -6,18 +6,17 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from anytime_mpe.comparison.settings import MARGINAL_MAP, POSTERIORS, RunSettings
-from anytime_mpe.formats.evidence.loading import evidence_beside, load_evidence
 from anytime_mpe.formats.folder_cases import FolderCases
 from anytime_mpe.formats.folders import file_beside, model_files
 from anytime_mpe.formats.source import reading
 from anytime_mpe.formats.uai_tasks import load_query, load_solution
 from anytime_mpe.jit import Floats
+from anytime_mpe.jobs.protocol import Progress
+from anytime_mpe.jobs.run_records import instance_digest
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Evidence, resolve_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.selection import select_variables
-from anytime_mpe.policies.jobs import Progress
-from anytime_mpe.policies.run_records import instance_digest
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -79,31 +78,21 @@ class InstanceReader:
         return instances
 
     def _of_model(self, name: str, path: Path) -> Iterator[FolderInstance]:
-        """One for each row of ``NAME.cases.csv``; else one, with ``NAME.evid`` if there is that."""
         model = self.load(path)
         variables = self._variables(model, path)
         positions = tuple(map(model.index, variables)) if variables else None
-
-        def instance(
-            name: str, evidence: Evidence, reference: Floats | None = None, error: str | None = None
-        ) -> FolderInstance:
-            digest = instance_digest(model, resolve_evidence(model, evidence))
-            return FolderInstance(
-                name, path, model.digest, digest, evidence, positions, reference, error
+        for row, case in self.tables.beside(path, model).items():
+            evidence = case.evidence or {}
+            yield FolderInstance(
+                f"{name} {row}" if row else name,
+                path,
+                model.digest,
+                instance_digest(model, resolve_evidence(model, evidence)),
+                evidence,
+                positions,
+                None if row else self._reference(model, path, variables),
+                str(case.error) if case.error else None,
             )
-
-        if table := file_beside(path, ".cases.csv"):
-            if not (cases := self.tables.read(table, model)):
-                raise InputError("The table has no case.", table)
-            is_id_unique = len({case.id or "" for case in cases} - {""}) == len(cases)
-            for case in cases:
-                own = f"{name} {case.id if is_id_unique else f'line {case.line}'}"
-                yield instance(
-                    own, case.evidence or {}, error=str(case.error) if case.error else None
-                )
-        else:
-            evidence = load_evidence(beside, model) if (beside := evidence_beside(path)) else {}
-            yield instance(name, evidence, self._reference(model, path, variables))
 
     def _variables(self, model: Model, path: Path) -> tuple[str, ...] | None:
         if self.settings.variables:

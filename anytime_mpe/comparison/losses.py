@@ -8,8 +8,8 @@ import numpy as np
 
 from anytime_mpe.comparison.settings import POSTERIORS, RunSettings
 from anytime_mpe.jit import Floats
+from anytime_mpe.jobs.run_records import RunRecord
 from anytime_mpe.model.result import Status
-from anytime_mpe.policies.run_records import RunRecord
 
 TIE = 1e-6
 REFERENCE_TIE = 1e-5  # the competitions' files have six digits

@@ -9,9 +9,9 @@ from typing import Any
 
 from anytime_mpe import options
 from anytime_mpe.comparison.results import FILES, RUNS_FILE
+from anytime_mpe.jobs.journal import is_journal
+from anytime_mpe.jobs.run_records import RUN_JOURNAL
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.policies.journal import is_journal
-from anytime_mpe.policies.run_records import RUN_JOURNAL
 from anytime_mpe.report.wording import counted
 
 _KEY = re.compile(r"\b[0-9a-f]{32}\b")

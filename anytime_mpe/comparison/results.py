@@ -1,22 +1,18 @@
 """What `compare` returns, and its files."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from anytime_mpe.batch.cells import Cell, Seconds, csv_cell
-from anytime_mpe.comparison.losses import JudgedRun, judged
-from anytime_mpe.comparison.settings import RunLimit, RunSettings
-from anytime_mpe.comparison.standings import Standings
+from anytime_mpe.comparison.losses import JudgedRun
+from anytime_mpe.comparison.ranking import RankedRuns
+from anytime_mpe.comparison.view import comparison_page
 from anytime_mpe.formats.atomic import replacing
-from anytime_mpe.jit import Floats
+from anytime_mpe.jobs.run_records import RUN_RECORD_VERSION, TracedStep
 from anytime_mpe.model.result import strict_json
-from anytime_mpe.policies.run_records import RUN_RECORD_VERSION, RunRecord, TracedStep
 
 RUNS_FILE, TRACES_FILE, REPORT_FILE = FILES = ("runs.csv", "traces.csv", "report.html")
 _NAMING = ("instance", "entrant", "deadline", "work_limit", "seed")
@@ -31,27 +27,8 @@ _COLUMNS = (
 _TIMES = ("time_to_best", "elapsed", "cpu_seconds")
 
 
-class ComparedRuns:
-    """The runs of a comparison, in the order of instance, deadline, seed and entrant."""
-
-    def __init__(
-        self,
-        title: str,
-        settings: RunSettings,
-        entrants: Sequence[str],
-        limits: Sequence[RunLimit],
-        seeds: Sequence[int],
-        references: Mapping[str, Floats | None],
-        records: Sequence[RunRecord],
-    ) -> None:
-        self.title, self.settings, self.entrants = title, settings, entrants
-        self.limits, self.seeds, self.instances = limits, seeds, list(references)
-        self.planned = len(references) * len(limits) * len(seeds) * len(entrants)
-        self.runs = [
-            run
-            for name, own in groupby(records, lambda record: record.instance)
-            for run in judged(list(own), settings, references[name])
-        ]
+class ComparedRuns(RankedRuns):
+    """The runs of a comparison, with their tables and report."""
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -63,30 +40,8 @@ class ComparedRuns:
         """For each deadline, a row for each entrant by mean rank, and one for the virtual best."""
         return [row for standings in self.standings for row in standings.summary()]
 
-    @cached_property
-    def standings(self) -> list[Standings]:
-        """One for each deadline, or amount of work."""
-        groups: dict[RunLimit, dict[str, list[JudgedRun]]] = defaultdict(lambda: defaultdict(list))
-        for run in self.runs:
-            groups[RunLimit(run.record.deadline, run.record.work_limit)][
-                run.record.instance
-            ].append(run)
-        count, seeds, standings = len(self.entrants), len(self.seeds), []
-        for limit in self.limits:
-            ranked = {
-                name: [runs[entrant::count] for entrant in range(count)]
-                for name, runs in groups[limit].items()
-                if len(runs) == count * seeds
-                and not math.isnan(runs[0].loss)
-                and not all(run.record.error for run in runs)
-            }
-            standings.append(Standings(limit, self.entrants, seeds, ranked))
-        return standings
-
     def save(self, folder: str | PathLike[str]) -> None:
         """Write ``runs.csv``, ``traces.csv`` and ``report.html``, in place of any there."""
-        from anytime_mpe.comparison.view import comparison_page
-
         Path(folder).mkdir(parents=True, exist_ok=True)
         _write(
             Path(folder, RUNS_FILE), _csv_lines(_COLUMNS, (_row(run).values() for run in self.runs))

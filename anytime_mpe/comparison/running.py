@@ -22,17 +22,17 @@ from anytime_mpe.comparison.settings import MOST_RUNS, RunLimit, RunSettings
 from anytime_mpe.formats.folder_cases import FolderCases
 from anytime_mpe.formats.folders import file_beside
 from anytime_mpe.formats.loading import load
-from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.model import Model
-from anytime_mpe.model.validation import check_count
-from anytime_mpe.policies.jobs import Progress, WithCommon
-from anytime_mpe.policies.journal import JournalFile, key_of
-from anytime_mpe.policies.run_records import (
+from anytime_mpe.jobs.journal import JournalFile, key_of
+from anytime_mpe.jobs.protocol import Progress, WithCommon
+from anytime_mpe.jobs.run_records import (
     RUN_JOURNAL,
     RUN_RECORD_VERSION,
     RunRecord,
     as_unicode,
 )
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.validation import check_count
 
 _Given = str | PathLike[str]
 _PlannedRun = tuple[FolderInstance, RunRecord]
@@ -123,6 +123,7 @@ def compare(
         planned = _planned_runs(instances, chosen, *grid, settings)
         journal.records = {key: own for key, own in journal.records.items() if not own.error}
         set_aside(target, journal.records.keys() - planned.keys())
+        journal.records = {key: run for key, run in journal.records.items() if not run.is_cut_short}
         runnable = {key: own for key, own in planned.items() if not own[0].error}
 
         def save_finished() -> ComparedRuns:

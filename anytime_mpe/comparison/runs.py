@@ -17,13 +17,13 @@ import numpy as np
 from anytime_mpe.comparison.entrants import Entrant
 from anytime_mpe.comparison.settings import EVIDENCE, RunSettings
 from anytime_mpe.engine import Engine
+from anytime_mpe.jobs.protocol import NODE_VARIABLE, WithCommon
+from anytime_mpe.jobs.run_records import RunRecord, TracedStep
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result, Status, strict_json
-from anytime_mpe.policies.jobs import NODE_VARIABLE, WithCommon
-from anytime_mpe.policies.run_records import RunRecord, TracedStep
 
 STUCK_SECONDS = 60.0  # past the deadline, for a solver that never lets go of the GIL
 _MOST_SECONDS = 1e8  # faulthandler's limit is not far above

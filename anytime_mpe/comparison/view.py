@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,14 @@ from anytime_mpe.comparison import charts
 from anytime_mpe.comparison.charts import ShareChart
 from anytime_mpe.comparison.entrants import VIRTUAL_BEST
 from anytime_mpe.comparison.losses import JudgedRun
+from anytime_mpe.comparison.ranking import RankedRuns
 from anytime_mpe.comparison.settings import EVIDENCE, MARGINAL_MAP, MPE, POSTERIORS, RunLimit
 from anytime_mpe.comparison.standings import Standings, quality
 from anytime_mpe.jit import Floats
-from anytime_mpe.policies.run_records import RunRecord
+from anytime_mpe.jobs.run_records import RunRecord
 from anytime_mpe.report.page import render
 from anytime_mpe.report.table import Line, Table
 from anytime_mpe.report.wording import counted, duration, log10, round_time
-
-if TYPE_CHECKING:
-    from anytime_mpe.comparison.results import ComparedRuns
 
 SIGNIFICANT = 0.05
 MOST_LISTED, MOST_DRAWN = 300, 24  # instances
@@ -45,7 +43,7 @@ class Shaded(NamedTuple):
     hint: str = ""
 
 
-def comparison_page(compared: "ComparedRuns") -> str:
+def comparison_page(compared: RankedRuns) -> str:
     view = ComparisonView(compared)
     return render(
         "comparison.html", title=compared.title, view=view, charts=charts, most_drawn=MOST_DRAWN
@@ -54,7 +52,7 @@ def comparison_page(compared: "ComparedRuns") -> str:
 
 @dataclass(frozen=True, slots=True)
 class ComparisonView:
-    compared: "ComparedRuns"
+    compared: RankedRuns
 
     @property
     def question(self) -> str:
@@ -108,7 +106,7 @@ class ComparisonView:
             instances = counted(len(unjudged), "instance")
             yield f"Not ranked, for want of an exact run or a reference file: {instances}."
         if own.limits[0].work:
-            if cut := sum(not run.record.repeatable for run in ran):
+            if cut := sum(run.record.is_cut_short for run in ran):
                 causes = "the deadline, a fault or lack of memory changed the course"
                 yield f"{counted(cut, 'run')} can't be repeated: {causes}."
         elif slowed := sum(map(_was_slowed, ran)):
@@ -156,7 +154,7 @@ class ComparisonView:
 
 @dataclass(frozen=True, slots=True)
 class LimitView:
-    compared: "ComparedRuns"
+    compared: RankedRuns
     standings: Standings
 
     @property

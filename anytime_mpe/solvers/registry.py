@@ -87,6 +87,10 @@ def is_registered(name: str) -> bool:
     return name in _SOLVERS
 
 
+def is_built_in(solver: Solver) -> bool:
+    return type(solver).__module__.startswith("anytime_mpe.")
+
+
 def adapted(name: str, solver: Solver, question: Question) -> Solver:
     """``solver``, or a projection of it, as a solver of ``question``."""
     answers = traits_of(solver).answers

@@ -11,7 +11,8 @@ import pytest
 
 import anytime_mpe as mpe
 from anytime_mpe.actors.job_runner import JobRunner
-from anytime_mpe.comparison import entrants, running, runs, settings
+from anytime_mpe.comparison import running, runs, settings
+from anytime_mpe.jobs import digests
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.policies.training.configuration import Configuration
 from anytime_mpe.policies.training.journal import Journal
@@ -105,6 +106,18 @@ def test_work_gives_the_same_rows_each_time(tmp_path):
     assert [(row[2], row[-1]) for row in first] == [(1e7, True)] * 2 + [(2e7, True)] * 2
 
 
+def test_a_run_limited_by_work_is_made_again_if_it_was_cut_short(models, out, started, monkeypatch):
+    def is_repeatable():
+        return mpe.compare(models, work=1e7, output=out).rows[0]["repeatable"]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(running, "run_once", lambda *given: given[-1].own.record.with_fields(**cut))
+        cut = {"status": "unknown", "timed_out": True}
+        assert not is_repeatable()
+
+    assert is_repeatable() and is_repeatable() and len(started) == 1
+
+
 def test_an_interrupted_comparison_reports_and_resumes_after_half_a_line(models, out, started):
     def interrupt(stage, done, total):
         if (stage, done) == ("Runs", 3):
@@ -149,7 +162,7 @@ def test_a_run_is_not_reused_after_a_change(models, out, started, monkeypatch, c
     elif change == "memory":
         given["memory_limit"] = "100MB"
     elif change == "code":
-        monkeypatch.setattr(entrants, "package_digest", lambda: "another")
+        monkeypatch.setattr(digests, "package_digest", lambda: "another")
 
     assert count(2 if change == "solver" else 1) == (1 if change in ("portfolio", "solver") else 2)
     assert (out / "earlier-1" / "runs.csv").read_bytes() == before
@@ -262,7 +275,7 @@ def test_posteriors_are_measured_against_a_file_or_an_exact_run(models, out):
     assert "coins.uai.MAR" in mpe.compare(models, question="posteriors").rows[0]["error"]
 
 
-def test_training_takes_the_runs_that_fit_and_makes_the_others(models, out, caplog):
+def test_training_takes_the_runs_that_fit_and_makes_the_others(models, out, caplog, monkeypatch):
     (models / "coins.cases.csv").write_text("0,2\n0,\n1,1\n")
     given = Configuration(
         instances=0,
@@ -294,6 +307,11 @@ def test_training_takes_the_runs_that_fit_and_makes_the_others(models, out, capl
         assert min(abs(own["soft-arc"]["proved_at"] - known) for known in seconds) < 1e-12
         assert own["soft-arc"]["values"][-1] in {row["score"] for row in rows}
         assert own["branch-and-bound"]["peak_bytes"] > 0  # which compare does not record
+        assert own["soft-arc"]["peak_bytes"] == 0
+
+    monkeypatch.setattr(digests, "package_digest", lambda: "another")
+    assert all(own["soft-arc"]["peak_bytes"] > 0 for own in traces("out"))
+    assert "since other code made them" in caplog.text
 
 
 def test_selectors_are_an_entrant(models):
@@ -355,10 +373,10 @@ def test_a_run_is_not_reused_once_a_name_means_another_state_or_variable(tmp_pat
     assert probability() == pytest.approx(0.1 * 0.7)
 
 
-def test_training_tells_such_instances_apart_and_keeps_runs_that_have_no_digest(tmp_path):
-    def trace(source, file="runs.jsonl"):
+def test_training_tells_such_instances_apart(tmp_path):
+    def trace(source):
         with JobRunner(1) as runner:
-            journal = Journal(tmp_path / file, runner, lambda *_: None)
+            journal = Journal(tmp_path / "runs.jsonl", runner, lambda *_: None)
             (record,) = journal.records("", [Job(source, ("clique-tree",), (PATIENCE,), 2**27)])
         return record.traces["clique-tree"]
 
@@ -367,8 +385,6 @@ def test_training_tells_such_instances_apart_and_keeps_runs_that_have_no_digest(
         save_two_switches(tmp_path / "m.bif", states=states)
         (source,) = in_folder(tmp_path)
         assert 10 ** trace(source).values[-1] == pytest.approx(expected)
-
-    assert trace(source._replace(digest=""), "old.jsonl") == trace(source, "old.jsonl")
 
 
 def test_a_column_to_carry_need_be_in_only_one_table(models, out):

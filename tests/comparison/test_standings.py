@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from anytime_mpe.comparison.results import ComparedRuns
 from anytime_mpe.comparison.settings import RunLimit, RunSettings
 from anytime_mpe.comparison.view import ComparisonView, comparison_page
-from anytime_mpe.policies.run_records import RunRecord, TracedStep
+from anytime_mpe.jobs.run_records import RunRecord, TracedStep
 
 
 def compared_of(outcomes, question="mpe", reference=None):

@@ -20,7 +20,6 @@ import pytest
 import yaml
 
 import anytime_mpe as mpe
-from anytime_mpe.cli import main
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.model.generators.families import generate
 from anytime_mpe.policies.features.costs import Budget
@@ -42,18 +41,6 @@ def versions(request, folder):
     """A missing version means version 1."""
     for path in Path().iterdir() if request.param == "without a version" else ():
         path.write_bytes(re.sub(rb'"version": ?1,|version: 1\n', b"", path.read_bytes()))
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([*arguments, "--quiet", "--workers", "1"])
-        out, err = capsys.readouterr()
-        assert not stop.value.code, err
-        return out
-
-    return run
 
 
 def read(name):
@@ -142,12 +129,12 @@ def test_selectors_still_back_their_favourite_beside_a_prover_and_their_hedge(fa
     assert shares.keys() >= {"greedy", "branch-and-bound", *read("selectors.json")["hedge"]}
 
 
-def test_training_goes_on_from_its_runs_and_repeats_none(run, versions):
+def test_training_keeps_its_runs_and_makes_new_ones(run, versions):
     runs = Path("runs.jsonl").read_bytes()
     summary, selectors = read("summary.json"), read("selectors.json")
 
     run("train", "training.yaml", "-o", ".", "--overwrite", "--no-plot")
 
-    assert Path("runs.jsonl").read_bytes() == runs
+    assert Path("runs.jsonl").read_bytes().startswith(runs + b"\n{")
     assert summary.keys() - {"partner"} <= read("summary.json").keys()
     assert selectors["configuration"].items() <= read("selectors.json")["configuration"].items()

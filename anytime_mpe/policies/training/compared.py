@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from anytime_mpe.jobs.digests import single_solver_digest
+from anytime_mpe.jobs.journal import key_of, read_journal
+from anytime_mpe.jobs.run_records import RUN_JOURNAL, RUN_RECORD_VERSION, RunRecord
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.policies.journal import key_of, read_journal
 from anytime_mpe.policies.planning.allocation import EXACT
-from anytime_mpe.policies.run_records import RUN_JOURNAL, RUN_RECORD_VERSION, RunRecord
 from anytime_mpe.policies.training.runs import Job
 from anytime_mpe.policies.training.sources import Source
 from anytime_mpe.policies.training.traces import Trace
+from anytime_mpe.solvers.registry import is_registered
 
 LONG_ENOUGH = 0.75  # of a job's last deadline, in CPU time
 _log = logging.getLogger("anytime_mpe")
@@ -39,10 +41,12 @@ class ComparedTraces:
                     output,
                     memory // 2**20,
                 )
-            latest = {own.only_solver: own.entrant_digest for own in usable}
-            for own in usable:
-                if own.entrant_digest == latest[own.only_solver]:
-                    self._runs[own.instance_digest, own.only_solver].append(own)
+            solvers = filter(is_registered, {run.only_solver or "" for run in usable})
+            current = set(map(single_solver_digest, solvers))
+            if not (usable := [run for run in usable if run.entrant_digest in current]):
+                _log.warning("Note: no run in %s is used, since other code made them.", output)
+            for run in usable:
+                self._runs[run.instance_digest, run.only_solver].append(run)
 
     def added_to(self, job: Job) -> Job:
         """With each solver's median run. They join its key, so that no older outcome is reused."""

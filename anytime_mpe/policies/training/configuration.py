@@ -6,11 +6,11 @@ from typing import Annotated
 import msgspec
 
 from anytime_mpe.formats.config_files import check_version, converted, located, read_yaml
+from anytime_mpe.jobs.run_records import RUN_JOURNAL
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.generators.families import FAMILIES, TRAINING_FAMILIES
 from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.planning.allocation import EXACT, FIRST_ANSWER, PROVER
-from anytime_mpe.policies.run_records import RUN_JOURNAL
 from anytime_mpe.policies.teams import members
 from anytime_mpe.solvers.registry import solver_named, solver_names
 

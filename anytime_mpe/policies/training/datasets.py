@@ -9,7 +9,7 @@ from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.policies.features.query import FEATURES, feature_row, memory_load
 from anytime_mpe.policies.planning.allocation import EXACT, PROVER
 from anytime_mpe.policies.selectors import YES_OR_NO
-from anytime_mpe.policies.training.runs import Job, JobRecord, current_features
+from anytime_mpe.policies.training.runs import Job, JobRecord
 
 Finished = Sequence[tuple[Job, JobRecord]]
 
@@ -39,7 +39,7 @@ def exact_dataset(finished: Finished, memory_limits: Sequence[int]) -> Dataset:
     examples = []
     for number, (job, record) in enumerate(finished):
         trace = record.traces[EXACT]
-        for turn, features in enumerate(current_features(job, record), number):
+        for turn, features in enumerate(record.features, number):
             limit = memory_limits[turn % len(memory_limits)]
             load = memory_load(features["log10_tree_size"], features["entries"], limit)
             ends = trace.proved_by(features["deadline"]) and trace.peak_bytes <= limit
@@ -50,7 +50,7 @@ def exact_dataset(finished: Finished, memory_limits: Sequence[int]) -> Dataset:
 def proof_dataset(finished: Finished) -> Dataset:
     examples = []
     for job, record in finished:
-        for features in current_features(job, record):
+        for features in record.features:
             ends = record.traces[PROVER].proved_by(features["deadline"])
             examples.append((job, features, [ends, not ends]))
     return _dataset(YES_OR_NO, examples)

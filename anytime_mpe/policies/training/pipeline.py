@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from anytime_mpe.policies.jobs import Jobs
+from anytime_mpe.jobs.protocol import Jobs
 from anytime_mpe.policies.planning.allocation import EXACT, PROVER
 from anytime_mpe.policies.selectors import Selectors
 from anytime_mpe.policies.teams import MARGINAL_CHOICES

@@ -9,12 +9,10 @@ import msgspec
 
 from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES, simplified_tree
 from anytime_mpe.inference.questions import MarginalMap, Question
+from anytime_mpe.jobs import digests
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.policies.features.costs import Budget
-from anytime_mpe.policies.features.model import model_features
 from anytime_mpe.policies.features.query import (
-    FEATURES,
-    core_shares,
     measured_features,
     query_features,
     query_share,
@@ -33,11 +31,13 @@ class JobRecord(msgspec.Struct):
     """A job's outcome: features at each deadline, rough and measured, and each solver's trace.
 
     ``set_up`` is the seconds to simplify and order, which the solvers of a query spend only once.
+    ``code`` is the `package_digest` of what made it.
     """
 
     features: list[dict[str, float]]
     traces: dict[str, Trace]
     set_up: float = 0.0
+    code: str = ""
 
 
 class Job(NamedTuple):
@@ -60,7 +60,7 @@ def run_job(job: Job) -> JobRecord:
     with ExitStack() as stack:
         runs: dict[str, TracedRun] = {}
         for name in job.solvers:
-            if name not in known and _is_futile(name, current_features(job, record)[-1]):
+            if name not in known and _is_futile(name, record.features[-1]):
                 known[name] = Trace()
             elif name not in known:
                 run = TracedRun(instance, name, job.memory, question)
@@ -74,18 +74,6 @@ def run_job(job: Job) -> JobRecord:
     return msgspec.structs.replace(record, traces=traces)
 
 
-def current_features(job: Job, record: JobRecord) -> list[dict[str, float]]:
-    """With those that an earlier release did not record. The record keeps them."""
-    if not record.features[0].keys() >= set(FEATURES):
-        model = model_features(cold_problem(job.source.instance()).packed).features
-        record.features = [
-            {**model, "query_share": 1.0, **own}
-            | core_shares(own["nodes"], own["core_nodes"], own["width"])
-            for own in record.features
-        ]
-    return record.features
-
-
 def _described(job: Job, instance: Instance, question: Question) -> JobRecord:
     budgets = [Budget(own, 1, job.memory) for own in job.deadlines]
     features = [query_features(cold_problem(instance), budget, 1) for budget in budgets]
@@ -96,7 +84,7 @@ def _described(job: Job, instance: Instance, question: Question) -> JobRecord:
     if isinstance(question, MarginalMap):
         share = query_share(problem, question.variables)
         features = [own | {"query_share": share} for own in features]
-    return JobRecord(features, {}, set_up)
+    return JobRecord(features, {}, set_up, digests.package_digest())
 
 
 def _is_futile(name: str, features: dict[str, float]) -> bool:

@@ -16,7 +16,7 @@ from anytime_mpe.policies.planning.allocation import EXACT
 from anytime_mpe.policies.teams import traits_of_choice
 from anytime_mpe.policies.training.datasets import Dataset, Finished
 from anytime_mpe.policies.training.regret import MISSED_PROOF, TIE, regret_of_gap
-from anytime_mpe.policies.training.runs import JobRecord, current_features
+from anytime_mpe.policies.training.runs import JobRecord
 from anytime_mpe.policies.training.traces import Trace
 
 # The loss. An answer should be within each of these gaps of the best, in log10, by the deadline.
@@ -90,7 +90,7 @@ def contests(finished: Finished, choices: Sequence[str]) -> Contests:
     rows, goals, sources = [], [], []
     for job, record in finished:
         by_deadline = {own: _goals(record, choices, own) for own in job.deadlines}
-        for features in current_features(job, record):
+        for features in record.features:
             if own := by_deadline[features["deadline"]]:
                 rows.append(feature_row(features))
                 goals.append(own)

@@ -7,24 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.formats.evidence.loading import checked_evidence, evidence_beside, load_evidence
+from anytime_mpe.formats.evidence.loading import checked_evidence
 from anytime_mpe.formats.folder_cases import FolderCases
-from anytime_mpe.formats.folders import file_beside, model_files
+from anytime_mpe.formats.folders import model_files
 from anytime_mpe.formats.loading import load
 from anytime_mpe.inference.questions import BEST_EXPLANATION, MarginalMap, Question
+from anytime_mpe.jobs.run_records import instance_digest
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.evidence import Evidence, resolve_evidence
+from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.model.generators.families import generate
 from anytime_mpe.model.model import Model
-from anytime_mpe.policies.run_records import instance_digest
 
 
 class Source(NamedTuple):
     """An instance, or the way to generate it where it is run.
 
     Instances of one ``network`` stay together in cross-validation. ``key`` seeds the draws for
-    it, so stored runs need it to stay as it is. One from a folder has an `instance_digest` too.
+    it. One from a folder has an `instance_digest` too.
     One that ``is_marginal`` asks for the marginal MAP of some variables, drawn at random.
     """
 
@@ -72,12 +72,7 @@ def in_folder(
         if model.is_compact:
             reason = "Training needs full tables, and this model has compact noisy nodes."
             raise InputError(reason, path)
-        cases: list[Evidence] = [{}]
-        if table := file_beside(path, ".cases.csv"):
-            cases = checked_evidence(tables.read(table, model)) or cases
-        elif beside := evidence_beside(path):
-            cases = [load_evidence(beside, model)]
-        for case in cases:
+        for case in checked_evidence(list(tables.beside(path, model).values())):
             key = hashlib.sha256(f"{model.digest} {case}".encode()).hexdigest()
             findings = resolve_evidence(model, case)
             digest = instance_digest(model, findings)

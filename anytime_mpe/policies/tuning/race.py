@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from anytime_mpe.jit import Floats
+from anytime_mpe.jobs.protocol import Jobs
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Restarts
-from anytime_mpe.policies.jobs import Jobs
 from anytime_mpe.policies.restarts.cutoffs import CUTOFFS, expected_work
 from anytime_mpe.policies.restarts.histogram import Histogram
 from anytime_mpe.policies.tuning.runs import Batch, RunLengthJob, TuningCase, measure_run_lengths

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.inference.local.restarting import TARGET_TOLERANCE
+from anytime_mpe.jobs.protocol import Jobs
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.model.result import Result, Status
-from anytime_mpe.policies.jobs import Jobs
 from anytime_mpe.policies.planning.profile import Profile
 from anytime_mpe.policies.restarts.cutoffs import (
     CUTOFFS,

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from anytime_mpe.actors.job_runner import JobRunner
+from anytime_mpe.jobs import digests
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.policies.teams import MARGINAL_CHOICES
 from anytime_mpe.policies.training.datasets import exact_dataset
@@ -61,6 +62,19 @@ def test_a_job_runs_only_the_solvers_that_an_earlier_one_lacks(tmp_path):
 
     assert list(after.traces) == ["gls+lns", "tabu"]
     assert after.traces["tabu"] == before.traces["tabu"] and after.traces["gls+lns"].values
+
+
+def test_runs_are_reused_only_by_the_code_that_made_them(tmp_path, monkeypatch, caplog):
+    def runs_made_by(code):
+        monkeypatch.setattr(digests, "package_digest", lambda: code)
+        with CountingRunner() as runner:
+            journal = Journal(tmp_path / "runs.jsonl", runner, lambda *_: None)
+            (record,) = journal.records("stage", [job(0)])
+        assert record.code == code
+        return runner.finished
+
+    assert list(map(runs_made_by, ["old", "old", "new", "new", "old"])) == [1, 0, 1, 0, 0]
+    assert caplog.text.count("other code made the runs") == 1
 
 
 def test_a_marginal_map_job_proves_a_sum_above_the_mpe():

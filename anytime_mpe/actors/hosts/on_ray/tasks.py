@@ -16,8 +16,8 @@ from anytime_mpe.actors.hosts.on_ray.runtime.connection import Connection
 from anytime_mpe.actors.hosts.on_ray.runtime.process_state import shorten_rays_collections
 from anytime_mpe.actors.job_processes import LostJobError
 from anytime_mpe.actors.pickling import packed_job, run_packed_job
+from anytime_mpe.jobs.protocol import NODE_VARIABLE, WithCommon
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.policies.jobs import NODE_VARIABLE, WithCommon
 
 RETRIES = 5
 

@@ -66,6 +66,11 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     trace: list[TracedStep] = []
     posteriors: bytes | None = None
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the deadline or a fault, and not its work, decided a run limited by work."""
+        return self.work_limit is not None and not self.repeatable
+
     def with_fields(self, **fields: Any) -> "RunRecord":
         return msgspec.structs.replace(self, **fields)
 

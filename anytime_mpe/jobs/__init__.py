@@ -1,0 +1,1 @@
+"""What `compare`, `tune` and `train` share: their jobs, and the records that they resume from."""
