@@ -242,6 +242,7 @@ class Engine:
         work: float | None = None,
         seed: int | None = None,
         memory_limit: int | str | None = None,
+        start: Result | None = None,
         on_estimate: Callable[[Diagnosis], object] | None = None,
         on_result: Callable[[Diagnosis], object] | None = None,
     ) -> Query[Diagnosis]:
@@ -256,21 +257,25 @@ class Engine:
             By name or pattern: a fault's normal state or states, and what a test costs.
         roles
             A YAML file with any of those four, or what `roles_of` returned.
+        start
+            An earlier diagnosis's ``explanation``, to go on from.
         """
         clock = self._start_clock(model, deadline, work)
         check_callbacks(on_estimate, on_result)
         chosen = roles_of(model, faults, normal, observable, costs, roles)
         top_k = check_count("top_k", top_k, 1, options.MOST_EXPLANATIONS)
         case = DiagnosisCase(model, chosen, resolve_evidence(model, evidence), top_k)
+        earlier = None if start is None else start_from(start, model, case.findings, chosen.faults)
 
-        def start(clock: Clock, findings: Findings, question: Question, work: int | None) -> Any:
+        def begin(clock: Clock, findings: Findings, question: Question, work: int | None) -> Any:
             request = self._request(clock, findings, question, None, None, seed, memory_limit, work)
             request.over = chosen.faults
+            request.start = earlier if type(question) is MarginalMap else None
             return self._start(request, model)
 
         def ask(*part: Any) -> Query[Any] | None:
             with suppress(OverloadedError):
-                return start(*part)
+                return begin(*part)
             return None
 
         first = (
@@ -279,9 +284,9 @@ class Engine:
             MarginalMap(chosen.faults, top_k),
         )
         if (work := options.work(work)) is None:
-            query = DiagnosisQuery(case, clock, start(*first, None), ask)
+            query = DiagnosisQuery(case, clock, begin(*first, None), ask)
         else:
-            explanation = start(*first, math.ceil(EXPLANATION_SHARE * work))
+            explanation = begin(*first, math.ceil(EXPLANATION_SHARE * work))
             query = RepeatableDiagnosisQuery(case, clock, explanation, ask, work)
         try:
             query.start()

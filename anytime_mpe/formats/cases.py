@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, compress, islice
 from operator import getitem, itemgetter
@@ -37,6 +37,7 @@ class Case:
     """One row. It has either ``evidence``, in the model's exact names, or an ``error``.
 
     ``id`` is None if the table has no id column. ``carried`` has a cell for each carried column.
+    ``cells`` has the text of a good row that was read by itself, and not in a block.
     """
 
     line: int
@@ -44,6 +45,7 @@ class Case:
     carried: dict[str, str]
     evidence: Evidence | None
     error: InputError | None
+    cells: Sequence[str] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -230,7 +232,7 @@ class CaseTable:
                 )
             for text in (identity or "", *carried.values()):
                 check_decoded(text)
-            return Case(record.line, identity, carried, self._evidence(cells), None)
+            return Case(record.line, identity, carried, self._evidence(cells), None, cells)
         except InputError as error:
             if record.cells == self.header.cells:  # as where files were joined
                 return None

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from operator import or_
-from typing import Any, Literal, TypeVar, cast
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.routing import Route, request_response
 
@@ -44,6 +44,7 @@ from anytime_mpe.service.served_queries import ServedQueries
 from anytime_mpe.service.served_query import ServedQuery
 from anytime_mpe.service.streams import EventStream, result_unless_abandoned
 from anytime_mpe.service.ui import add_page_routes
+from anytime_mpe.service.uploads import Upload
 from anytime_mpe.solvers.registry import solver_names
 
 KINDS: tuple[type[Kind], ...] = (ExplanationKind, PosteriorsKind, DiagnosisKind)
@@ -87,9 +88,39 @@ class Service:
 def _add_model_routes(api: FastAPI, service: Service) -> None:
     models, limits = service.models, service.limits
 
+    async def read(
+        request: Request,
+        name: str,
+        order: TableOrder | None,
+        encoding: str | None,
+        steps: int | None,
+    ) -> Upload:
+        content = await read_body(request, limits.upload_bytes, limits.body_seconds)
+        return Upload(name, content, order, encoding, steps, limits)
+
     @api.get("/models")
     async def list_models() -> list[ModelSummary]:
         return [_summary(name, stored) for name, stored in models.entries.items()]
+
+    @api.post(
+        "/models",
+        status_code=201,
+        responses={200: {"model": ModelSummary, "description": "The service had it already."}},
+        openapi_extra=openapi.FILE_BODY,
+    )
+    async def add_model(
+        request: Request,
+        response: Response,
+        file_name: Annotated[str, Query(max_length=255)] = "",
+        table_order: TableOrder | None = None,
+        encoding: str | None = None,
+        steps: int | None = None,
+    ) -> ModelSummary:
+        """Upload a model file, and let the service name it. This never replaces a model."""
+        upload = partial(read, request, file_name, table_order, encoding, steps)
+        name, is_new = await models.add(file_name, upload)
+        response.status_code = 201 if is_new else 200
+        return _summary(name, models.get(name))
 
     @api.put(
         "/models/{name}",
@@ -106,8 +137,7 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
         steps: int | None = None,
     ) -> ModelSummary:
         """The body is a model file in any format that can be read, which may be gzip or xz."""
-        body = partial(read_body, request, limits.upload_bytes, limits.body_seconds)
-        is_new = await models.upload(name, table_order, encoding, steps, body)
+        is_new = await models.put(name, partial(read, request, name, table_order, encoding, steps))
         service.monitors.drop_orphans()
         response.status_code = 201 if is_new else 200
         return _summary(name, models.get(name))
@@ -246,6 +276,9 @@ def _summary(name: str, stored: StoredModel) -> ModelSummary:
     model = stored.model
     return ModelSummary(
         name=name,
+        title=stored.title,
+        identity=stored.identity,
+        revision=stored.revision,
         variables=len(model.sizes),
         tables=model.table_count,
         directed=model.directed,

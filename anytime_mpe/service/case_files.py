@@ -11,9 +11,11 @@ from zipfile import BadZipFile, ZipFile
 from fastapi import HTTPException
 
 from anytime_mpe.formats.allowance import TooLargeError
-from anytime_mpe.formats.cases import read_cases
+from anytime_mpe.formats.cases import Case, read_cases
 from anytime_mpe.formats.evidence.loading import load_evidence
 from anytime_mpe.formats.source import read_bytes, reading
+from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import find_state
 from anytime_mpe.model.model import Model
 from anytime_mpe.service.limits import Limits, size_text
 
@@ -53,13 +55,31 @@ def cases_in(
         cases = list(islice(table, most + 1))
     if len(cases) > most:
         raise HTTPException(413, f"The table has more than {most:,} cases, which is the limit.")
+    columns = {
+        at: name
+        for at, name in table.header.findings.items()
+        if model.lookup.states(model.index(name)).intervals
+    }
     return [
         {
             "line": case.line,
             "id": case.id,
             "carried": case.carried,
             "evidence": case.evidence,
+            "measured": _measured(case, columns, model),
             "error": case.error and case.error.reason,
         }
         for case in cases
     ]
+
+
+def _measured(case: Case, columns: dict[int, str], model: Model) -> dict[str, str]:
+    """The cells of these columns that name no state, and as typed findings give the same one."""
+    measured = {}
+    for at, name in columns.items():
+        if case.evidence and name in case.evidence:
+            text, names = case.cells[at].strip(), model.lookup.states(model.index(name)).names
+            with suppress(InputError):
+                if not names.match(text) and find_state(model, name, text) == case.evidence[name]:
+                    measured[name] = text
+    return measured

@@ -37,6 +37,7 @@ class DiagnosisKind(Kind):
         question = self.question
         top_k = question.top_k or min(DEFAULT_TOP_K, most_top_k(model, self._limits))
         check_top_k(top_k, model, self._limits)
+        earlier = self._stored.reported(question.resume.rpartition("/")[2])
         return engine.submit_diagnosis(
             model,
             question.evidence,
@@ -45,6 +46,7 @@ class DiagnosisKind(Kind):
             roles=self._roles(model),
             work=self._work,
             seed=question.seed,
+            start=earlier.explanation if earlier else None,
         )
 
     def follow_up(self, result: Diagnosis) -> Start | None:

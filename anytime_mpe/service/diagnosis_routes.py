@@ -100,7 +100,7 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
     @api.get("/models/{name}/reports/{key}", response_class=Response, responses=openapi.REPORT)
     async def get_report(name: ModelName, key: str) -> Response:
         """The `report` of one of the model's latest diagnoses, as a file to save."""
-        if (diagnosis := dict(models.get(name).reports.copy()).get(key)) is None:
+        if (diagnosis := models.get(name).reported(key)) is None:
             raise HTTPException(404, "There is no such report, or it is no longer kept.")
         page = await asyncio.to_thread(diagnosis_page, diagnosis, name)
         saved = {"Content-Disposition": f'attachment; filename="{name}.report.html"'}

@@ -21,6 +21,7 @@ class DiagnosisQuestion(Seeded):
     costs: dict[str, float] | None = Field(None, description="Of tests, by name or pattern.")
     top_k: int | None = Field(None, ge=1, description="How many joint diagnoses; 5 by default.")
     limit: int | None = Field(None, ge=0, description="The most faults and next tests to list.")
+    resume: str = Field("", description="An earlier answer's `report`, to go on from that answer.")
     report: bool = Field(False, description="Give the result the path of an HTML report.")
 
 
@@ -77,6 +78,7 @@ class ReadCase(BaseModel):
     id: str | None
     carried: dict[str, str]
     evidence: dict[str, evidence.Finding] | None
+    measured: dict[str, str] = Field(description="The cells that hold measured values.")
     error: str | None = Field(description="Why the row has no `evidence`.")
 
 

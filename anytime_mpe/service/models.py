@@ -2,19 +2,21 @@
 
 import os
 import re
+import secrets
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
 
 from fastapi import HTTPException
 
 from anytime_mpe.diagnosis.result import Diagnosis
 from anytime_mpe.diagnosis.roles import Roles
-from anytime_mpe.formats.models.table_order import TableOrder
 from anytime_mpe.formats.source import uncompressed_name
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
+from anytime_mpe.service.identity import identity_of
 from anytime_mpe.service.limits import Limits, size_text
 from anytime_mpe.service.refusals import too_busy
 from anytime_mpe.service.schemas import MODEL_NAME
@@ -22,18 +24,26 @@ from anytime_mpe.service.uploads import Parser, Upload
 
 REPORTS_KEPT = 16
 
+ReadUpload = Callable[[], Awaitable[Upload]]
+
 
 @dataclass(frozen=True, slots=True)
 class StoredModel:
     """``reports`` has the latest diagnoses that asked for one, by key. They go with the model."""
 
     model: Model
+    title: str
+    identity: str
     uploaded: bool
     size: int = 0
     roles: Roles | None = None
+    revision: str = field(default_factory=lambda: secrets.token_hex(8))
     reports: deque[tuple[str, Diagnosis]] = field(
         default_factory=lambda: deque(maxlen=REPORTS_KEPT)
     )
+
+    def reported(self, key: str) -> Diagnosis | None:
+        return dict(self.reports.copy()).get(key)  # a query's thread may add one meanwhile
 
 
 class ModelStore:
@@ -43,11 +53,11 @@ class ModelStore:
         self, start_up: Mapping[str, Model], limits: Limits, roles: Mapping[str, Roles]
     ) -> None:
         self.entries = {
-            name: StoredModel(model, uploaded=False, roles=roles.get(name))
+            name: StoredModel(
+                model, name, identity_of(model), uploaded=False, roles=roles.get(name)
+            )
             for name, model in start_up.items()
         }
-        for model in start_up.values():
-            _ = model.digest  # for its answers, none of which should wait for it
         self._limits = limits
         self._uploads = 0
         self._parser = Parser()
@@ -66,30 +76,40 @@ class ModelStore:
         self._check_changeable(name)
         del self.entries[name]
 
-    async def upload(
-        self,
-        name: str,
-        order: TableOrder | None,
-        encoding: str | None,
-        steps: int | None,
-        read_body: Callable[[], Awaitable[bytearray]],
-    ) -> bool:
-        """Store a model file's content, and return whether the name is new."""
+    async def put(self, name: str, read: ReadUpload) -> bool:
+        """Store a model under this name, and return whether the name is new."""
         self._check_changeable(name)
         self._check_room(name, 0)
+        model, identity = await self._parse(read)
+        is_new = name not in self.entries
+        self._store(name, name, model, identity)
+        return is_new
+
+    async def add(self, file_name: str, read: ReadUpload) -> tuple[str, bool]:
+        """Store a model unless it is there already. Returns its name, and whether it is new."""
+        model, identity = await self._parse(read)
+        for name, stored in self.entries.items():
+            if stored.identity == identity and stored.model.marks == model.marks:
+                return name, False
+        title = Path(uncompressed_name(file_name)).stem or "model"
+        stem = "_".join([*re.findall(r"[A-Za-z0-9]+", title[:60]), identity[:8]])
+        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        name = next(name for name in names if name not in self.entries)
+        self._store(name, title, model, identity)
+        return name, True
+
+    async def _parse(self, read: ReadUpload) -> tuple[Model, str]:
         if self._uploads >= self._limits.uploads:
             raise too_busy(f"{self._uploads} uploads are in progress, which is the limit.")
         self._uploads += 1
         try:
-            model = await self._parser.parse(
-                Upload(name, await read_body(), order, encoding, steps, self._limits)
-            )
+            return await self._parser.parse(await read())
         finally:
             self._uploads -= 1
+
+    def _store(self, name: str, title: str, model: Model, identity: str) -> None:
         self._check_room(name, model.nbytes)
-        is_new = name not in self.entries
-        self.entries[name] = StoredModel(model, uploaded=True, size=model.nbytes)
-        return is_new
+        self.entries[name] = StoredModel(model, title, identity, uploaded=True, size=model.nbytes)
 
     def _check_changeable(self, name: str) -> None:
         if name in self.entries and not self.entries[name].uploaded:

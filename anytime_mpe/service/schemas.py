@@ -187,6 +187,9 @@ class PosteriorsAnswer(Answered):
 
 class ModelSummary(BaseModel):
     name: str
+    title: str = Field(description="For people: the name of its file, in any script, or `name`.")
+    identity: str = Field(description="A SHA-256 of its tables, names and intervals.")
+    revision: str = Field(description="It changes when the model is replaced, and at a restart.")
     variables: int
     tables: int
     directed: bool

@@ -12,6 +12,7 @@ from anytime_mpe.formats.models.table_order import TableOrder
 from anytime_mpe.formats.source import open_bytes, reading
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
+from anytime_mpe.service.identity import identity_of
 from anytime_mpe.service.limits import Limits, size_text
 
 
@@ -26,14 +27,14 @@ def parse(
     with within_memory(limits.stored_bytes):
         model = load(path, order, encoding, steps)
         check_model_bytes(model.nbytes)
-    _ = model.digest  # for its answers, none of which should wait for it
     return model
 
 
 def _answer_one() -> None:
-    answer: Model | InputError
+    answer: tuple[Model, str] | InputError
     try:
-        answer = parse(*pickle.load(sys.stdin.buffer))
+        model = parse(*pickle.load(sys.stdin.buffer))
+        answer = model, identity_of(model)
     except InputError as error:
         answer = error.with_traceback(None)
     pickle.dump(answer, sys.stdout.buffer, protocol=5)

@@ -43,7 +43,8 @@ class Parser:
         self._child: _Child | None = None
         self._idle: asyncio.TimerHandle | None = None
 
-    async def parse(self, upload: Upload) -> Model:
+    async def parse(self, upload: Upload) -> tuple[Model, str]:
+        """The model and its identity."""
         async with self._turn:
             if self._idle:
                 self._idle.cancel()
@@ -73,7 +74,7 @@ class _Child:
         )
         self.close = weakref.finalize(self, _end, self.process)
 
-    def ask(self, upload: Upload) -> Model | InputError:
+    def ask(self, upload: Upload) -> tuple[Model, str] | InputError:
         assert self.process.stdin and self.process.stdout
         with TemporaryDirectory(prefix="anytime-mpe-") as folder:
             # Only its name tells a file of logarithms from another UAI file.

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,14 @@ def test_only_the_latest_reports_are_kept_and_they_go_with_their_model(client):
     assert client.get(paths[-1]).status_code == 404
 
 
+def test_a_diagnosis_goes_on_from_an_earlier_one(client):
+    first = diagnose(client, HARD, work=3e7, report=True)
+    fresh, resumed = (diagnose(client, HARD, work=1e4, resume=own) for own in ("", first["report"]))
+    best = first["explanation"]["log10_prob"]
+    assert (fresh["explanation"]["log10_prob"] or -np.inf) < best
+    assert resumed["explanation"]["log10_prob"] >= best
+
+
 def test_variables_have_their_labels_intervals_parents_and_roles(client):
     element, heat = client.get("/models/oven/variables").json()
     assert (element["label"], element["fault"], element["normal"]) == ("Heater", True, ["ok"])
@@ -130,6 +139,19 @@ def test_a_table_has_a_case_or_an_error_for_each_row(client):
     first, second = client.post("/models/pump/cases?carry=Note", content=table).json()
     assert (first["evidence"], first["carried"]) == ({"Lamp": "lit"}, {"Note": "fine"})
     assert (second["line"], second["evidence"]) == (3, None) and "'dim'" in second["error"]
+
+
+def test_a_table_keeps_its_measured_values(client):
+    rows = client.post("/models/oven/cases", content=b"Heat\n20.5\nHOT\n-3\n").json()
+    assert [row["measured"] for row in rows] == [{"Heat": "20.5"}, {}, {}]
+
+
+def test_a_saved_case_is_evidence_and_its_measured_values_are_placed_anew(client):
+    case = {"format": "anytime-mpe case", "version": 2, "evidence": {"Heat": "hot"}}
+    read = partial(client.post, "/models/oven/evidence")
+    assert read(json=case).json() == {"evidence": {"Heat": "hot"}}
+    assert read(json=case | {"measured": {"Heat": "20"}}).json() == {"evidence": {"Heat": "cold"}}
+    assert "later version" in read(json=case | {"version": 3}).text
 
 
 def test_files_of_findings_have_limits(start):

@@ -5,6 +5,7 @@ import tempfile
 import pytest
 
 from anytime_mpe import InputError, Model, load
+from anytime_mpe.service.identity import identity_of
 from anytime_mpe.service.models import name_files
 from tests.reference import SHARED, needs_shared
 from tests.service.serving import PATIENCE, RAIN, RAIN_BIF, RAIN_UAI, WET, wait_until
@@ -66,6 +67,34 @@ def test_an_upload_is_created_replaced_and_deleted(client):
     assert list(client.get("/models/brief").json()["states"]) == ["Rain", "Lawn"]
     assert client.delete("/models/brief").status_code == 204
     assert "brief" not in [model["name"] for model in client.get("/models").json()]
+
+
+def test_an_added_model_is_known_by_its_content_and_replaces_none(start):
+    client = start(served={}, models=4)
+
+    def add(file_name, content):
+        response = client.post("/models", params={"file_name": file_name}, content=content)
+        return response.status_code, response.json()
+
+    edits = [(b"", b""), (b"0.8, 0.2", b"0.6, 0.4"), (b"dry", b"parched"), (b"Lawn", b"Grass")]
+    files = zip(["насос.bif", "насос.bif", "泵.bif.gz", "my net.bif"], edits, strict=True)
+    statuses, added = zip(
+        *(add(name, RAIN_BIF.replace(*edit)) for name, edit in files), strict=True
+    )
+    assert statuses == (201,) * 4
+    assert [model["title"] for model in added] == ["насос", "насос", "泵", "my net"]
+    assert len({model["identity"] for model in added}) == 4
+    assert add("copy.bif", gzip.compress(RAIN_BIF + b"// a comment")) == (200, added[0])
+    assert client.get("/models").json() == list(added)
+
+
+def test_an_identity_follows_the_intervals_and_stays_as_saved_cases_have_it():
+    def oven(edge):
+        tables = {"Heat": ([], [0.5, 0.5])}
+        return Model.bayesian({"Heat": ["cold", "hot"]}, tables, intervals={"Heat": [0, edge, 300]})
+
+    assert identity_of(oven(150)) == identity_of(oven(150.0)) != identity_of(oven(100))
+    assert identity_of(oven(150)).startswith("7a6a42f9c45cee30")
 
 
 def test_a_start_up_model_cannot_be_changed(client):

@@ -16,6 +16,7 @@ CHECKS = [
 ]
 OPERATIONS = [
     "GET /models",
+    "POST /models",
     "PUT /models/{name}",
     "GET /models/{name}",
     "DELETE /models/{name}",

@@ -62,10 +62,10 @@ def test_the_store_counts_the_models_own_size(start):
 def test_reading_is_left_to_a_process_that_is_replaced_if_it_ends():
     async def twice():
         parser, upload = Parser(), Upload("a", bytearray(RAIN_BIF), None, None, None, LIMITS)
-        first = await parser.parse(upload)
+        first, _ = await parser.parse(upload)
         parser._child.process.kill()
         parser._child.process.wait()
-        second = await parser.parse(upload)
+        second, _ = await parser.parse(upload)
         parser._child.close()
         return first.digest, second.digest
 

@@ -33,6 +33,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.names import as_number, folded
 
 EMPTY = "The file is empty. For no findings, write {} in a .json or .yaml file."
+SAVED_CASE, SAVED_CASE_VERSION = "anytime-mpe case", 2  # version 1 is plain evidence
 _NOT_A_MAPPING = "Evidence must map each variable's name to its state."
 _TOO_DEEP = "The nesting is too deep: a finding is a state, a list of states, or their likelihoods."
 _YAML_NULLS = ("", "~", "null", "Null", "NULL")
@@ -63,6 +64,8 @@ def read_json_evidence(text: str, model: Model) -> Evidence:
         pairs = pairs[0]
     if not isinstance(pairs, _Pairs):
         raise InputError(_NOT_A_MAPPING, line=1)
+    if ("format", SAVED_CASE) in pairs:
+        pairs = _saved_findings(dict(pairs))
     evidence: Evidence = {}
     for name, value in pairs:
         try:
@@ -151,6 +154,17 @@ def read_samiam_evidence(root: Element, model: Model) -> Evidence:
     for variable, states in allowed.items():
         add_finding(evidence, model, variable, list(states))
     return evidence
+
+
+def _saved_findings(case: dict[str, Any]) -> _Pairs:
+    """A measured value stands before its state, since the intervals may have been edited."""
+    if case.get("version") != str(SAVED_CASE_VERSION):
+        raise InputError("This case was saved by a later version of anytime-mpe.", line=1)
+    evidence, measured = case.get("evidence"), case.get("measured", _Pairs())
+    if not (isinstance(evidence, _Pairs) and isinstance(measured, _Pairs)):
+        raise InputError(_NOT_A_MAPPING, line=1)
+    values = dict(measured)
+    return _Pairs((name, values.get(name, state)) for name, state in evidence)
 
 
 def _scalar(node: yaml.Node) -> str:
