@@ -81,7 +81,7 @@ def compare(
     """
     from anytime_mpe.cli.inputs import load_model
     from anytime_mpe.comparison import running
-    from anytime_mpe.comparison.results import FILES
+    from anytime_mpe.comparison.output import FILES
     from anytime_mpe.comparison.view import ComparisonView
 
     target = output or Path(f"{folder.resolve().name}-compared")

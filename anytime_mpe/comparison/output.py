@@ -2,18 +2,22 @@
 
 import logging
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from anytime_mpe import options
-from anytime_mpe.comparison.results import FILES, RUNS_FILE
-from anytime_mpe.jobs.journal import is_journal
-from anytime_mpe.jobs.run_records import RUN_JOURNAL
+from anytime_mpe.batch.cells import Cell, Seconds, csv_cell
+from anytime_mpe.comparison.results import COLUMNS, NAMING, ComparedRuns, row_of
+from anytime_mpe.comparison.view import comparison_page
+from anytime_mpe.formats.atomic import replacing
+from anytime_mpe.jobs.run_records import RUN_JOURNAL, TracedStep
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.report.wording import counted
 
+RUNS_FILE, TRACES_FILE, REPORT_FILE = FILES = ("runs.csv", "traces.csv", "report.html")
+_TIMES = ("time_to_best", "elapsed", "cpu_seconds")
 _KEY = re.compile(r"\b[0-9a-f]{32}\b")
 _log = logging.getLogger("anytime_mpe")
 
@@ -22,12 +26,7 @@ def output_folder(given: Any) -> Path:
     folder = Path(options.path("output", given))
     if folder.exists() and not folder.is_dir():
         raise InputError("This is a file. Name a folder.", folder)
-    if (journal := folder / RUN_JOURNAL).exists():
-        if not is_journal(journal):
-            raise InputError(
-                "This is no journal of a comparison. Write to another folder.", journal
-            )
-    else:
+    if not (folder / RUN_JOURNAL).exists():
         for path in (folder / name for name in FILES):
             if path.exists():
                 raise InputError("This would be replaced. Write to another folder.", path)
@@ -51,3 +50,32 @@ def set_aside(folder: Path, stale: Set[str]) -> None:
             counted(len(shown), "run"),
             earlier,
         )
+
+
+def write_files(compared: ComparedRuns, folder: Path) -> None:
+    """The tables and the report, in place of those in an `output_folder`."""
+    rows = (row_of(run).values() for run in compared.runs)
+    steps = (
+        [*(getattr(record, name) for name in NAMING), *step]
+        for record, *_ in compared.runs
+        for step in record.trace
+    )
+    _write(folder / RUNS_FILE, _csv_lines(COLUMNS, rows))
+    _write(folder / TRACES_FILE, _csv_lines((*NAMING, *TracedStep._fields), steps))
+    _write(folder / REPORT_FILE, [comparison_page(compared)])
+
+
+def _cell(name: str, value: Any) -> str:
+    if type(value) is int:
+        return str(value)  # a float's digits would round a long seed
+    return csv_cell(Seconds(value) if name in _TIMES and value is not None else value)
+
+
+def _csv_lines(heads: Sequence[str], rows: Iterable[Iterable[Cell]]) -> Iterator[str]:
+    yield ",".join(heads) + "\n"
+    yield from (",".join(map(_cell, heads, row)) + "\n" for row in rows)
+
+
+def _write(path: Path, parts: Iterable[str]) -> None:
+    with replacing(path) as draft, draft.open("w", -1, "utf-8", "backslashreplace", "") as file:
+        file.writelines(parts)

@@ -1,64 +1,86 @@
-"""What `compare` returns, and its files."""
+"""What `compare` returns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
+from itertools import groupby
 from typing import Any
 
-from anytime_mpe.batch.cells import Cell, Seconds, csv_cell
-from anytime_mpe.comparison.losses import JudgedRun
-from anytime_mpe.comparison.ranking import RankedRuns
-from anytime_mpe.comparison.view import comparison_page
-from anytime_mpe.formats.atomic import replacing
-from anytime_mpe.jobs.run_records import RUN_RECORD_VERSION, TracedStep
+from anytime_mpe.comparison.losses import JudgedRun, judged
+from anytime_mpe.comparison.settings import RunLimit, RunSettings
+from anytime_mpe.comparison.standings import Standings
+from anytime_mpe.jit import Floats
+from anytime_mpe.jobs.run_records import RUN_RECORD_VERSION, RunRecord
 from anytime_mpe.model.result import strict_json
 
-RUNS_FILE, TRACES_FILE, REPORT_FILE = FILES = ("runs.csv", "traces.csv", "report.html")
-_NAMING = ("instance", "entrant", "deadline", "work_limit", "seed")
-_TRACED = (*_NAMING, *TracedStep._fields)
-_COLUMNS = (
-    *_NAMING,
+NAMING = ("instance", "entrant", "deadline", "work_limit", "seed")
+COLUMNS = (
+    *NAMING,
     *("status", "proved", "score", "score_is_exact", "lower_bound", "upper_bound", "loss"),
     *("time_to_best", "work_to_best", "elapsed", "work", "cpu_seconds", "timed_out", "repeatable"),
     *("solver", "error", "faults", "question", "top_k", "workers", "memory_limit", "host"),
     *("model_digest", "entrant_digest", "package_version", "key", "version"),
 )
-_TIMES = ("time_to_best", "elapsed", "cpu_seconds")
 
 
-class ComparedRuns(RankedRuns):
-    """The runs of a comparison, with their tables and report."""
+class ComparedRuns:
+    """The runs of a comparison, in the order of instance, deadline, seed and entrant."""
+
+    def __init__(
+        self,
+        title: str,
+        settings: RunSettings,
+        entrants: Sequence[str],
+        limits: Sequence[RunLimit],
+        seeds: Sequence[int],
+        references: Mapping[str, Floats | None],
+        records: Sequence[RunRecord],
+    ) -> None:
+        self.title, self.settings, self.entrants = title, settings, entrants
+        self.limits, self.seeds, self.instances = limits, seeds, list(references)
+        self.planned = len(references) * len(limits) * len(seeds) * len(entrants)
+        self.runs = [
+            run
+            for name, own in groupby(records, lambda record: record.instance)
+            for run in judged(list(own), settings, references[name])
+        ]
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """Those of ``runs.csv``, as for ``pandas.DataFrame``."""
-        return list(map(_row, self.runs))
+        return list(map(row_of, self.runs))
 
     @cached_property
     def summary(self) -> list[dict[str, Any]]:
         """For each deadline, a row for each entrant by mean rank, and one for the virtual best."""
         return [row for standings in self.standings for row in standings.summary()]
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write ``runs.csv``, ``traces.csv`` and ``report.html``, in place of any there."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        _write(
-            Path(folder, RUNS_FILE), _csv_lines(_COLUMNS, (_row(run).values() for run in self.runs))
-        )
-        _write(Path(folder, TRACES_FILE), _csv_lines(_TRACED, self._improvements()))
-        _write(Path(folder, REPORT_FILE), [comparison_page(self)])
-
-    def _improvements(self) -> Iterator[list[Cell]]:
-        for record, *_ in self.runs:
-            naming = [getattr(record, name) for name in _NAMING]
-            yield from ([*naming, *step] for step in record.trace)
+    @cached_property
+    def standings(self) -> list[Standings]:
+        """One for each deadline, or amount of work."""
+        groups: dict[RunLimit, dict[str, list[JudgedRun]]] = defaultdict(lambda: defaultdict(list))
+        for run in self.runs:
+            groups[RunLimit(run.record.deadline, run.record.work_limit)][
+                run.record.instance
+            ].append(run)
+        count, seeds, standings = len(self.entrants), len(self.seeds), []
+        for limit in self.limits:
+            ranked = {
+                name: [runs[entrant::count] for entrant in range(count)]
+                for name, runs in groups[limit].items()
+                if len(runs) == count * seeds
+                and not math.isnan(runs[0].loss)
+                and not all(run.record.error for run in runs)
+            }
+            standings.append(Standings(limit, self.entrants, seeds, ranked))
+        return standings
 
     def __repr__(self) -> str:
         return f"<{len(self.runs):,} runs of {', '.join(self.entrants)} on {self.title}>"
 
 
-def _row(run: JudgedRun) -> dict[str, Any]:
+def row_of(run: JudgedRun) -> dict[str, Any]:
     own = {
         "loss": strict_json(run.loss),
         "time_to_best": run.time_to_best,
@@ -66,20 +88,4 @@ def _row(run: JudgedRun) -> dict[str, Any]:
         "faults": " ".join(run.record.faults) or None,
         "version": RUN_RECORD_VERSION,
     }
-    return {name: own[name] if name in own else getattr(run.record, name) for name in _COLUMNS}
-
-
-def _cell(name: str, value: Any) -> str:
-    if type(value) is int:
-        return str(value)  # a float's digits would round a long seed
-    return csv_cell(Seconds(value) if name in _TIMES and value is not None else value)
-
-
-def _csv_lines(heads: Sequence[str], rows: Iterable[Iterable[Cell]]) -> Iterator[str]:
-    yield ",".join(heads) + "\n"
-    yield from (",".join(map(_cell, heads, row)) + "\n" for row in rows)
-
-
-def _write(path: Path, parts: Iterable[str]) -> None:
-    with replacing(path) as draft, draft.open("w", -1, "utf-8", "backslashreplace", "") as file:
-        file.writelines(parts)
+    return {name: own[name] if name in own else getattr(run.record, name) for name in COLUMNS}

@@ -15,7 +15,7 @@ from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.comparison import settings as checks
 from anytime_mpe.comparison.entrants import DEFAULT_PLAN, Entrant, checked_entrants
 from anytime_mpe.comparison.instances import FolderInstance, InstanceReader, chosen_models
-from anytime_mpe.comparison.output import output_folder, set_aside
+from anytime_mpe.comparison.output import output_folder, set_aside, write_files
 from anytime_mpe.comparison.results import ComparedRuns
 from anytime_mpe.comparison.runs import RunOrder, run_once
 from anytime_mpe.comparison.settings import MOST_RUNS, RunLimit, RunSettings
@@ -136,7 +136,7 @@ def compare(
             names, title = [own.name for own in chosen], as_unicode(home.resolve().name)
             compared = ComparedRuns(title, settings, names, *grid, references, records)
             if output:
-                compared.save(target)
+                write_files(compared, target)
             return compared
 
         try:

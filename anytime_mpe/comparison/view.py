@@ -13,7 +13,7 @@ from anytime_mpe.comparison import charts
 from anytime_mpe.comparison.charts import ShareChart
 from anytime_mpe.comparison.entrants import VIRTUAL_BEST
 from anytime_mpe.comparison.losses import JudgedRun
-from anytime_mpe.comparison.ranking import RankedRuns
+from anytime_mpe.comparison.results import ComparedRuns
 from anytime_mpe.comparison.settings import EVIDENCE, MARGINAL_MAP, MPE, POSTERIORS, RunLimit
 from anytime_mpe.comparison.standings import Standings, quality
 from anytime_mpe.jit import Floats
@@ -43,7 +43,7 @@ class Shaded(NamedTuple):
     hint: str = ""
 
 
-def comparison_page(compared: RankedRuns) -> str:
+def comparison_page(compared: ComparedRuns) -> str:
     view = ComparisonView(compared)
     return render(
         "comparison.html", title=compared.title, view=view, charts=charts, most_drawn=MOST_DRAWN
@@ -52,7 +52,7 @@ def comparison_page(compared: RankedRuns) -> str:
 
 @dataclass(frozen=True, slots=True)
 class ComparisonView:
-    compared: RankedRuns
+    compared: ComparedRuns
 
     @property
     def question(self) -> str:
@@ -154,7 +154,7 @@ class ComparisonView:
 
 @dataclass(frozen=True, slots=True)
 class LimitView:
-    compared: RankedRuns
+    compared: ComparedRuns
     standings: Standings
 
     @property

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 import pickle
 from contextlib import suppress
 from functools import cache
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from anytime_mpe.inference.task import Solver
+from anytime_mpe.jobs.imports import source_files
 from anytime_mpe.jobs.journal import key_of
 from anytime_mpe.solvers.registry import is_built_in, solver_named
 
@@ -29,12 +31,15 @@ def single_solver_digest(name: str) -> str:
 
 
 def solver_digest(name: str, solver: Solver) -> str:
-    """Of its parameters, and for a user's solver, of its file and methods too."""
+    """Of its parameters, and for a user's solver, of its source and methods too."""
     if is_built_in(solver):
         return key_of(name, solver)
-    kind, source, state = type(solver), b"", repr(solver).encode()
-    with suppress(OSError, TypeError):  # a notebook's class has no file
-        source = Path(inspect.getfile(kind)).read_bytes()
+    kind, state = type(solver), repr(solver).encode()
+    try:
+        files = source_files(Path(inspect.getfile(kind)), kind.__module__.partition(".")[0])
+        source = [file.read_bytes() for file in files]
+    except (OSError, TypeError):  # a notebook's class has no file, and any cell may have changed
+        source = [os.urandom(16)]
     with suppress(Exception):
         state = pickle.dumps(solver.__getstate__())
     methods = inspect.getmembers(kind, inspect.isfunction)

@@ -14,7 +14,7 @@ from anytime_mpe.model.errors import InputError
 
 _Job = TypeVar("_Job")
 _Record = TypeVar("_Record")
-_OPENING = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"key":')
+_OPENING = re.compile(rb'\s*\{\s*("version":\s*\d+,\s*)?"key":')
 
 
 class _Line(msgspec.Struct, kw_only=True):
@@ -28,7 +28,7 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def is_journal(path: Path) -> bool:
+def _is_journal(path: Path) -> bool:
     """Whether it has a line of one, or nothing but what a kill or a full disk left of the first."""
     with path.open("rb") as file:
         if b'\n{"version":1,"key":'.startswith(file.read(32)):
@@ -55,6 +55,8 @@ class JournalFile(Generic[_Record]):
     """A JSON line for each job. Only one process at a time may have the file open."""
 
     def __init__(self, path: Path, kind: type[_Record], version: int) -> None:
+        if path.exists() and not _is_journal(path):
+            raise InputError("This is no journal of runs. Write to another folder.", path)
         self._version = version
         self._file = path.open("ab")
         try:

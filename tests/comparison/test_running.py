@@ -3,6 +3,8 @@
 import csv
 import json
 import shutil
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -168,6 +170,34 @@ def test_a_run_is_not_reused_after_a_change(models, out, started, monkeypatch, c
     assert (out / "earlier-1" / "runs.csv").read_bytes() == before
     assert "earlier-1" in caplog.text
     assert count(2 if change == "solver" else 1) == 0 and not (out / "earlier-2").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["from .tuned import N", "from mine import tuned", "import mine.tuned", "import middle"],
+)
+def test_a_solvers_digest_follows_the_users_modules_that_it_imports(tmp_path, monkeypatch, line):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "middle.py").write_text("import numpy\nfrom mine.tuned import N")
+    (tmp_path / "mine" / "solver.py").write_text(f"class Mine:\n def search(self, _):\n  {line}")
+    monkeypatch.syspath_prepend(tmp_path)
+    solver = import_module("mine.solver").Mine()
+
+    def digest_after(file, text):
+        (tmp_path / "mine" / file).write_text(text)
+        return digests.solver_digest("mine", solver)
+
+    try:
+        first = digest_after("tuned.py", "N = 1")
+        assert first == digest_after("unused.py", "N = 2") != digest_after("tuned.py", "N = 2")
+    finally:
+        del sys.modules["mine"], sys.modules["mine.solver"]
+
+
+def test_a_solver_without_a_file_has_no_digest_twice():
+    solver = type("Mine", (), {"__module__": "a notebook"})()
+
+    assert digests.solver_digest("mine", solver) != digests.solver_digest("mine", solver)
 
 
 def test_a_model_that_changes_on_the_way_gives_errors_that_a_resume_mends(models, out):
@@ -421,7 +451,7 @@ def test_another_programs_journal_does_not_make_a_folder_ours(models, out):
     (journal := out / "journal.jsonl").write_text('{"day": 1}\n')
     (out / "report.html").write_text("mine")
 
-    with pytest.raises(mpe.InputError, match="no journal of a comparison"):
+    with pytest.raises(mpe.InputError, match="no journal of runs"):
         mpe.compare(models, output=out)
 
     assert (journal.read_text(), (out / "report.html").read_text()) == ('{"day": 1}\n', "mine")

@@ -4,6 +4,7 @@ import pytest
 
 from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.jobs import digests
+from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.policies.teams import MARGINAL_CHOICES
 from anytime_mpe.policies.training.datasets import exact_dataset
@@ -75,6 +76,15 @@ def test_runs_are_reused_only_by_the_code_that_made_them(tmp_path, monkeypatch, 
 
     assert list(map(runs_made_by, ["old", "old", "new", "new", "old"])) == [1, 0, 1, 0, 0]
     assert caplog.text.count("other code made the runs") == 1
+
+
+def test_another_programs_file_is_not_written_to(tmp_path):
+    (path := tmp_path / "runs.jsonl").write_text('{"day": 1}\n')
+
+    with CountingRunner() as runner, pytest.raises(InputError, match="no journal of runs"):
+        Journal(path, runner, lambda *_: None).records("stage", [job(0)])
+
+    assert path.read_text() == '{"day": 1}\n'
 
 
 def test_a_marginal_map_job_proves_a_sum_above_the_mpe():
