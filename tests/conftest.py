@@ -2,6 +2,7 @@ import os
 import secrets
 from importlib import import_module
 
+import pytest
 from hypothesis import settings
 
 # Or Ray would save a token in the home folder of whoever runs the tests.
@@ -10,6 +11,20 @@ os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.register_profile("thorough", max_examples=3000, deadline=None, database=None)
 settings.load_profile("quick")
+
+MARKERS_OF_FIXTURES = {"browser": ["browser"], "guest_run": ["ray", "namespaces"]}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """Mark tests by their fixtures, and by a parameter "local", which is for ``ray=``."""
+    for item in items:
+        for fixture in item.fixturenames:
+            for marker in MARKERS_OF_FIXTURES.get(fixture, ()):
+                item.add_marker(marker)
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(isinstance(value, str) and value == "local" for value in parameters):
+            item.add_marker("ray")
 
 
 def pytest_xdist_setupnodes():

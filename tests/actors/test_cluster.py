@@ -32,6 +32,7 @@ from tests.actors.fakes import (
 from tests.actors.repeating import MANY_COINS, Climber, course
 from tests.actors.splitting import check_proof
 
+pytestmark = pytest.mark.ray
 COINS = coins()
 
 

@@ -19,7 +19,7 @@ def can_isolate():
 
 
 @pytest.fixture(scope="module")
-def host():
+def guest_run():
     """The run of `guest_script`, in a network with only loopback where the system allows one."""
     command = [sys.executable, "-m", "tests.actors.guest_script"]
     if can_isolate():
@@ -29,26 +29,30 @@ def host():
     return json.loads(run.stdout) | {"stderr": run.stderr}
 
 
-def test_every_socket_is_on_loopback_and_the_probing_server_never_starts(host):
-    assert host["answered"]
-    assert host["addresses"] and set(host["addresses"]) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
-    assert not [command for command in host["commands"] if "dashboard.py" in command]
+def test_every_socket_is_on_loopback_and_the_probing_server_never_starts(guest_run):
+    assert guest_run["answered"]
+    assert guest_run["addresses"] and set(guest_run["addresses"]) <= {
+        "127.0.0.1",
+        "::ffff:127.0.0.1",
+        "::1",
+    }
+    assert not [command for command in guest_run["commands"] if "dashboard.py" in command]
 
 
-def test_no_process_even_tries_another_address(host):
-    if "tried_to_leave" not in host:
+def test_no_process_even_tries_another_address(guest_run):
+    if "tried_to_leave" not in guest_run:
         pytest.skip("this system allows no network namespace")
-    assert host["tried_to_leave"] == 0
+    assert guest_run["tried_to_leave"] == 0
 
 
-def test_the_environment_hooks_and_handlers_stay_the_hosts(host):
-    assert host["unchanged"] == [True, True]
-    assert host["terminations"] == 2
+def test_the_environment_hooks_and_handlers_stay_the_hosts(guest_run):
+    assert guest_run["unchanged"] == [True, True]
+    assert guest_run["terminations"] == 2
 
 
-def test_nothing_is_printed_compiled_again_or_left_behind(host):
-    assert [line for line in host["stderr"].splitlines() if "Compiling" not in line] == []
-    assert host["compiled_again"] == host["left"] == []
+def test_nothing_is_printed_compiled_again_or_left_behind(guest_run):
+    assert [line for line in guest_run["stderr"].splitlines() if "Compiling" not in line] == []
+    assert guest_run["compiled_again"] == guest_run["left"] == []
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ import pytest
 
 from tests.actors.namespaces import COMMAND, ROOT, Network, why_unavailable
 
+pytestmark = [pytest.mark.ray, pytest.mark.namespaces]
+
 # Ray as it might become: the head starts its API server under another name.
 OTHER_INTERNALS = """
 from ray._private.node import Node
