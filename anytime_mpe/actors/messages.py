@@ -17,6 +17,7 @@ from anytime_mpe.jit import Ints
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.model.result import Activity, Improvement, Status
+from anytime_mpe.policies.planning.fallback import Fallback
 from anytime_mpe.policies.planning.portfolio import Member
 from anytime_mpe.policies.planning.profile import Profile
 
@@ -119,6 +120,7 @@ class WorkOrder(NamedTuple):
     starts_at: float = 0.0  # on the query's clock
     rounds: tuple[RoundOrder, ...] = ()  # those granted so far, if the query is repeatable
     proof_workers: int = 1  # how many would share a proof with this one, itself included
+    fallback: Fallback | None = None
 
 
 @dataclass(slots=True)

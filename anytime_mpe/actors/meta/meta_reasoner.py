@@ -162,6 +162,8 @@ class MetaReasoner:
         planning = Planning(
             self._planner, request, problem, budget, repair_for(request, problem, known.best)
         )
+        if request.work and not request.solvers and known.best.states is None:
+            planning.seek_answer()
         plan = planning.plan()
         with state.lock:
             orders = planning.orders(plan, self._workers_for(plan), known.best, self.memory)

@@ -1,20 +1,25 @@
 """A query's plan, with what its caller asked for, and the workers' orders that follow from it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from anytime_mpe.actors.messages import Request, WorkOrder
+from anytime_mpe.inference.driver import step_through
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent, Mpe
+from anytime_mpe.inference.questions import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.shared_work import SharedWorkTable
+from anytime_mpe.inference.simplify.pipeline import zero_tables
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.inference.traits import traits_of
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.planning.allocation import CROSSOVER
+from anytime_mpe.policies.planning.fallback import Fallback, fallback_for
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import with_members, with_tuned
 from anytime_mpe.policies.planning.sums import plan_sums
+from anytime_mpe.solvers.greedy import Greedy
 from anytime_mpe.solvers.repair import Repair
 
 REPAIR = "start"
@@ -22,6 +27,7 @@ REPAIR_SHARE = 20.0  # it is short, and the others start from its answer
 # After a small change most of the start is right, and crossover is what keeps those parts.
 EXTRA_CROSSOVER_SHARE = 0.5
 FEW_VARIABLES = 128  # an inline plan solves so few in the time that a repair takes
+SEEKING_SECONDS = 0.1
 
 
 def repair_for(request: Request, problem: Problem, best: Incumbent) -> Repair | None:
@@ -49,9 +55,31 @@ class Planning:
     problem: Problem
     budget: Budget
     repair: Repair | None
+    _tree: TreeSize | None = None  # that the last plan was made for
+    _own_budget: Budget | None = None  # while ``budget`` stands in for it
+
+    def seek_answer(self) -> None:
+        """If a first answer takes a search, plan alike for any work until `plan_once_answered`.
+
+        Or a larger amount of work could change the search, and miss what a smaller one finds.
+        """
+        question, problem = self.request.question, self.problem
+        if type(question) in (Mpe, MarginalMap) and len(zero_tables(problem)):
+            with closing(step_through(Greedy(), problem, question=question)) as steps:
+                if any(step.best.states is not None for step in steps):
+                    return
+            self._own_budget = self.budget
+            self.budget = replace(self.budget, seconds=SEEKING_SECONDS)
+
+    def plan_once_answered(self) -> Plan | None:
+        """Go by the query's own budget from now on. Returns a new plan, if one is due."""
+        if self._own_budget is None:
+            return None
+        self.budget, self._own_budget = self._own_budget, None
+        return self._tree and self.plan(self._tree)
 
     def plan(self, tree: TreeSize | None = None) -> Plan:
-        request = self.request
+        request, self._tree = self.request, tree
         named = [] if request.members else list(request.solvers)
         if type(question := request.question) is Mpe:
             plan = self.planner.plan(self.problem, self.budget, named, question.top_k, tree)
@@ -93,9 +121,17 @@ class Planning:
                 shared_work,
                 plan.head_start if place else 0.0,
                 proof_workers=proof_workers if sharing[place] else 1,
+                fallback=None if place else self._fallback(plan),
             )
             for place, (worker, lineup) in enumerate(zip(workers, plan.lineups, strict=False))
         }
+
+    def _fallback(self, plan: Plan) -> Fallback | None:
+        """Solvers that were named run alone."""
+        request, packed = self.request, self.problem.packed
+        if request.solvers:
+            return None
+        return fallback_for(plan, request.question, packed, self.budget, bool(request.work))
 
     def _shares_proofs(self, lineup: Mapping[str, float]) -> bool:
         """A worker whose solvers were named keeps to them, unless one of them splits proofs."""

@@ -7,6 +7,7 @@ from anytime_mpe.actors.messages import Report
 from anytime_mpe.actors.meta.planned_query import PlannedQuery
 from anytime_mpe.actors.meta.query_state import QueryState
 from anytime_mpe.inference.task import TreeSize
+from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.planning.planner import needs_selectors
 from anytime_mpe.policies.restarts.online import OnlineRestarts
 from anytime_mpe.solvers.split_proof import SPLIT_PROOF
@@ -30,6 +31,8 @@ def consider(state: QueryState, planned: PlannedQuery, report: Report) -> None:
     with state.lock:
         if not state.closed:
             _take(state, planned, report)
+    if state.known.best.states is not None and not state.closed and not state.known.faults:
+        _follow(state, planned, planned.planning.plan_once_answered())
     if report.tries and not state.closed:
         _refit_restarts(state, planned, report)
 
@@ -68,7 +71,11 @@ def _take(state: QueryState, planned: PlannedQuery, report: Report) -> None:
 def _plan_again(state: QueryState, planned: PlannedQuery, tree: TreeSize) -> None:
     # After a fault, a new lineup could bring back the solver that was to blame.
     if needs_selectors(planned.plan, tree, planned.planning.budget) and not state.known.faults:
-        better = planned.planning.plan(tree)
+        _follow(state, planned, planned.planning.plan(tree))
+
+
+def _follow(state: QueryState, planned: PlannedQuery, better: Plan | None) -> None:
+    if better is not None:
         with state.lock:
             if not state.closed:
                 planned.follow(better)

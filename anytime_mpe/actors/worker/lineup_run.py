@@ -11,6 +11,7 @@ from time import perf_counter, sleep
 
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget
 from anytime_mpe.actors.messages import Report, WorkOrder
+from anytime_mpe.actors.worker.fallback_run import FallbackRun
 from anytime_mpe.actors.worker.split_part import SplitPart
 from anytime_mpe.inference.candidates import TopK, accept
 from anytime_mpe.inference.memory import OverBudgetError
@@ -87,6 +88,9 @@ class LineupRun:
         self._solvers = {**order.solvers, SPLIT_PROOF: SplitProof()}
         self._shares = TimeShares(order.lineup)
         self._allocated = order.lineup
+        self._fallback = order.fallback and FallbackRun(
+            order.fallback, self._shares, order.question
+        )
         self._runners: dict[str, _SolverRun] = {}
         self._top = TopK(order.question) if order.question.top_k > 1 else None
         self._heard = order.best
@@ -115,6 +119,8 @@ class LineupRun:
                 if runner := self._runners.get(dropped):
                     _close(runner.slices)
         self._follow_split()
+        if self._fallback:
+            preferred = self._fallback.next_solver(workspace.best) or preferred
         name = self.solver = self._shares.next_solver(preferred)
         began = perf_counter() - order.clock.origin
         if (runner := self._runners.get(name)) is None:
@@ -152,7 +158,11 @@ class LineupRun:
         if order.rounds:  # no clock may sway a repeatable query
             seconds, now = work / WORK_PER_SECOND, self.work / WORK_PER_SECOND
         awaited, workspace.awaited = workspace.awaited, None
+        if self._fallback:
+            self._fallback.note_slice(report, seconds)
         if finished:
+            if self._fallback and name in self.lineup:
+                self._fallback.note_end(has_failed=bool(report.fault))
             self._shares.retire(name)
             report.last = not self._shares
             if report.fault:

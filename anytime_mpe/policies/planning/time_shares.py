@@ -45,6 +45,9 @@ class TimeShares:
     def __len__(self) -> int:
         return len(self._accounts)
 
+    def __contains__(self, solver: str) -> bool:
+        return solver in self._accounts
+
     def reallocate(self, lineup: Mapping[str, float]) -> list[str]:
         """Go by ``lineup`` from now on, if any of it is left to run. Returns who has to stop."""
         wanted = {solver: share for solver, share in lineup.items() if solver not in self._retired}
