@@ -11,7 +11,7 @@ from anytime_mpe import options
 from anytime_mpe.formats.config_files import check_version, converted, located, read_yaml
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.evidence import checked_finding
+from anytime_mpe.model.evidence import listed_states
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.names import folded
 from anytime_mpe.model.validation import check_number
@@ -122,9 +122,8 @@ def _checked_normal(model: Model, given: Any) -> dict[int, tuple[int, ...]]:
     normal = {}
     for variable, value in _by_variable("normal", model, given).items():
         listed = list(value) if isinstance(value, list | tuple | set) else [value]
-        found = checked_finding(model, model.name_at(variable), listed) if listed else []
-        names = [found] if isinstance(found, str) else found or ()
-        normal[variable] = tuple(map(model.states_at(variable).index, names))
+        name = model.name_at(variable)
+        normal[variable] = tuple(listed_states(model, name, listed)) if listed else ()
     return normal
 
 

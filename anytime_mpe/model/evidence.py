@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -15,8 +15,10 @@ from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.likelihoods import Likelihoods
 from anytime_mpe.model.lookup import FEW_VARIABLES, Lookup, StateLookup
+from anytime_mpe.model.measured import read_measured, same_unit
 from anytime_mpe.model.model import Model
-from anytime_mpe.model.names import folded
+from anytime_mpe.model.names import folded, is_nan
+from anytime_mpe.model.weight_lists import could_be_weights, weights_error
 
 _Answer = TypeVar("_Answer")
 
@@ -142,11 +144,19 @@ def checked_finding(model: Model, variable: str, value: Any) -> Finding | None:
     names = states.names.names
     if isinstance(value, Mapping):
         return _checked_likelihoods(variable, states, value)
+    if isinstance(value, tuple) and str(value) in states.names.positions:  # a state from pgmpy
+        return str(value)
     if isinstance(value, list | tuple | Set) or getattr(value, "ndim", 0) == 1:
-        allowed = [names[state] for state in _allowed_states(variable, states, *value)]
+        read = _listed_states if isinstance(value, Set) else _allowed_states
+        allowed = [names[state] for state in read(variable, states, *value)]
         return allowed if len(allowed) > 1 else allowed[0]
     state = _observed_state(variable, states, value)
     return None if state == UNOBSERVED else names[state]
+
+
+def listed_states(model: Model, variable: str, values: Iterable[Any]) -> list[int]:
+    """The positions of the states that ``values`` name, for a list that is never one of weights."""
+    return _listed_states(variable, _states_of(model, variable), *values)
 
 
 def _check_form(evidence: Any) -> None:
@@ -259,23 +269,38 @@ def _located(variable: str, locate: Callable[[Any], int | None], value: Any) -> 
 def _observed_state(variable: str, states: StateLookup, value: Any) -> int:
     if (state := _located(variable, states.locate, value)) is not None:
         return state
-    if value is None or _is_nan(value):
+    if value is None or is_nan(value):
         _check_really_missing(variable, states, value)
     elif not isinstance(value, str) or folded(value):
-        raise _no_state(variable, states, value, "It also takes a measured value, as a number.")
+        raise _no_state(variable, states, value, _about_measured_values(states, value))
     return UNOBSERVED
+
+
+def _about_measured_values(states: StateLookup, value: Any) -> str:
+    measured = read_measured(value) if isinstance(value, str) else None
+    takes_numbers = states.intervals is not None or states.names.has_numbers()
+    if not (takes_numbers and measured and measured.unit) or same_unit(measured.unit, states.unit):
+        return " It also takes a measured value, as a number." if states.intervals else ""
+    if states.unit:
+        return f" Its unit is {states.unit!r}, not {measured.unit!r}, and no value is converted."
+    return f" The model gives it no unit. If that is {measured.unit!r}, give the number alone."
 
 
 def _named_state(variable: str, states: StateLookup, value: Any) -> int:
     state = _located(variable, states.names.locate, value)
     if state is None:
-        raise _no_state(
-            variable, states, value, "A measured value must stand alone, as one number."
-        )
+        hint = " A measured value must stand alone, as one number." if states.intervals else ""
+        raise _no_state(variable, states, value, hint)
     return state
 
 
 def _allowed_states(variable: str, states: StateLookup, *values: Any) -> list[int]:
+    if could_be_weights(states.names, values):
+        raise weights_error(variable, states.names, values)
+    return _listed_states(variable, states, *values)
+
+
+def _listed_states(variable: str, states: StateLookup, *values: Any) -> list[int]:
     if not values:
         raise InputError(f"The list of states for {variable!r} is empty.")
     return sorted({_named_state(variable, states, value) for value in values})
@@ -299,24 +324,22 @@ def _weighted_states(variable: str, states: StateLookup, *labels: Any) -> list[i
     return list(order)
 
 
-def _no_state(variable: str, states: StateLookup, value: Any, about_intervals: str) -> InputError:
+def _no_state(variable: str, states: StateLookup, value: Any, hint: str) -> InputError:
     names = states.names.names
     listed = ", ".join(map(repr, names[:_STATES_SHOWN])) + ", ..." * (len(names) > _STATES_SHOWN)
+    if hasattr(value, "closed"):  # an interval of pandas
+        value = str(value)
     shown = repr(value[:80]) if isinstance(value, str) else reprlib.repr(value)
     nearest = states.names.suggestion(value[:80]) if isinstance(value, str) else ""
-    hint = "" if states.intervals is None else f" {about_intervals}"
     return InputError(f"{variable!r} has no state {shown}.{nearest} Its states are {listed}.{hint}")
-
-
-def _is_nan(value: Any) -> bool:
-    if isinstance(value, float | np.floating):
-        return math.isnan(value)
-    return type(value).__name__ in ("NAType", "NaTType")  # pandas' own, without importing it
 
 
 def _check_really_missing(variable: str, states: StateLookup, value: Any) -> None:
     lookalikes = _READ_AS_NONE if value is None else _READ_AS_NAN
-    if names := states.names.positions.keys() & lookalikes:
+    names = states.names.positions.keys() & lookalikes
+    if value is not None and states.names.labels:
+        names |= lookalikes.intersection(states.names.labels.values())
+    if names:
         raise InputError(
             f"For {variable!r}, {value} could mean unobserved or the state {min(names)!r}. Give "
             "the state as text, or '' for unobserved. In pandas, read with keep_default_na=False."

@@ -9,8 +9,9 @@ every state spells one and no two overlap:
 - with one end: ``<5``, ``>=7.5``, ``under 18``, ``at least 3``, ``65 or more``;
 - as a single number, beside states of the other kinds: ``0``, ``1``, ``2+``.
 
-Ends are taken as written, even if the program that wrote them rounded them. Names with units,
-decimal commas or thousands separators spell no interval.
+Ends are taken as written, even if the program that wrote them rounded them. The names may share a
+unit, as in ``<40 °C`` and ``40-75 °C``. Names with decimal commas or thousands separators spell no
+interval.
 
 A number, or text that reads as one, then stands for the state whose interval holds it:
 
@@ -30,12 +31,15 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.measured import UNIT
 from anytime_mpe.model.names import NUMBER, folded, unquoted
 
 _END = rf"({NUMBER.pattern}|[-+]?inf(?:inity)?)"
 _BRACKETS = re.compile(rf"([\[\](]) ?{_END} ?([,;-]|to) ?{_END} ?([\[\])])")
 _RANGE = re.compile(rf"{_END} ?(?:-|to) ?(<?) ?{_END}")
 _ONE_END = re.compile(rf"([<>=a-z ]*?) ?({NUMBER.pattern}) ?([+a-z ]*)")
+_UNIT_AFTER_A_NUMBER = re.compile(rf"\d[\])\[]? ?(?!to\b|[eE][-+]?\d)({UNIT})")
+_END_OF_A_UNIT = re.compile(r"[-\u2013+;]\d.*|\.\..*|[-\u2013+;]\Z| (?:to|or|and)\b.*")
 _PLAIN_SIGNS = str.maketrans(
     {"\u2212": "-", "\u2013": "-", "\u2264": "<=", "\u2265": ">=", "\u221e": "inf"}
 )
@@ -107,6 +111,22 @@ class Intervals:
             f"{'below ' * (last.holds_high is False and last.high < math.inf)}{last.high!r}."
         )
 
+    def with_ends(self, text: str) -> int | None:
+        """The state with the same ends as the interval that ``text`` spells in brackets, if any."""
+        if not text.startswith(("(", "[")) or (given := _spelled(text)) is None:
+            return None
+        place = bisect_right(self._lows, given.low) - 1
+        interval, state = self._intervals[place], self._states[place]
+        if interval[:2] != given[:2]:
+            return None
+        for end in filter(math.isfinite, given[:2]):
+            if given.holds(end) and interval.holds(end) is False:
+                raise InputError(
+                    f"{text!r} holds {end!r}, and the state {self._names[state]!r} does not. "
+                    "Cut with the other end closed, or give the measured value."
+                )
+        return state
+
     def candidates(self, value: float) -> list[int]:
         """The states with the best claim to ``value``."""
         claims = {}
@@ -154,6 +174,21 @@ def spelled_intervals(names: Iterable[str]) -> list[Interval] | None:
     if all(interval.low == interval.high for interval in intervals) or _overlap(intervals):
         return None
     return intervals
+
+
+def spelled_with_unit(names: Sequence[str]) -> tuple[list[Interval] | None, str]:
+    """The intervals that ``names`` spell, if they do; and the unit that all but "0" have, or ""."""
+    if intervals := spelled_intervals(names):
+        return intervals, ""
+    measured = [" ".join(name.split()) for name in names if name != "0"]
+    match = _UNIT_AFTER_A_NUMBER.search(measured[0].replace("+ ", " ")) if measured else None
+    if not match or not (unit := _END_OF_A_UNIT.sub("", match[1])):
+        return None, ""
+    after_number = re.compile(rf"(?<=[\d+\])\[]) ?{re.escape(unit)}(?![^\W\d])")
+    if not all(map(after_number.search, measured)):
+        return None, ""
+    intervals = spelled_intervals(after_number.sub("", " ".join(name.split())) for name in names)
+    return intervals, unit if intervals else ""
 
 
 def _as_intervals(given: Any) -> tuple[Interval, ...]:

@@ -124,7 +124,7 @@ class Model:
             + (noisy.nbytes if noisy else 0)
             + marks.nbytes
             + sum(map(sys.getsizeof, self.notes))
-            + naming_bytes(len(self.sizes), self._names, lists, self.intervals)
+            + naming_bytes(len(self.sizes), self._names, lists, self.intervals, marks)
             + _BYTES_OF_AN_EMPTY_MODEL
         )
 
@@ -308,7 +308,7 @@ class Model:
     @cached_property
     def lookup(self) -> Lookup:
         """What evidence is matched with. It is not pickled."""
-        return Lookup(self.sizes, self._names, self._state_names, self.intervals)
+        return Lookup(self.sizes, self._names, self._state_names, self.intervals, self.marks)
 
     @cached_property
     def _table_of(self) -> NDArray[np.int64]:

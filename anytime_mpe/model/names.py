@@ -1,5 +1,6 @@
 """Finding the name that a user meant, whatever YAML, pandas or a spreadsheet made of it."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from anytime_mpe.model.errors import InputError, suggestion
 
 NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d{1,4})?")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _SEVERAL = -1  # in an index, for a key that several names share
 
 
@@ -42,16 +44,26 @@ def as_number(value: Any) -> Decimal | int | None:
     return None
 
 
+def is_nan(value: Any) -> bool:
+    """Whether ``value`` is one of the marks that NumPy and pandas have for a missing value."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return type(value).__name__ in ("NAType", "NaTType")  # pandas' own, without importing it
+
+
 class Names:
     """The names of a model's variables, or of one variable's states.
 
-    Each index is built when it is first needed, and then never changes, so threads may share it.
+    ``labels`` has the display names of some of them. Each index is built when it is first needed,
+    and then never changes, so threads may share it.
     """
 
-    __slots__ = ("_folded", "_positions", "_readings", "names")
+    __slots__ = ("_folded", "_labelled", "_positions", "_readings", "labels", "names")
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], labels: Mapping[str, str] | None = None) -> None:
         self.names = names
+        self.labels = labels
+        self._labelled: tuple[Names, dict[str, list[str]]] | None = None
         self._positions: Mapping[str, int] | None = None
         self._folded: dict[Hashable, int] | None = None
         self._readings: dict[Hashable, int] | None = None
@@ -67,30 +79,50 @@ class Names:
         """The name that ``value`` stands for, if any; never the name at position ``value``.
 
         Text matches exactly, then when `folded`, then as a number or `unquoted`. A number or a
-        Boolean has lost its spelling, so it matches any name that reads as it. Several matches are
-        an error.
+        Boolean has lost its spelling, so it matches any name that reads as it. Any other object,
+        such as a tuple, matches as its text. Where no name matches, the display names do in the
+        same way. Several matches are an error.
         """
         position = self.locate(value)
         return None if position is None else self.names[position]
 
-    def locate(self, value: Any) -> int | None:
-        """The position of the name that `match` gives."""
+    def locate(self, value: Any, by_label: bool = True) -> int | None:
+        """The position of the name that `match` gives; or would, without the display names."""
         key: Hashable
         if isinstance(value, str):
             if (position := self.positions.get(value)) is not None:
                 return position
             key = text = folded(value)
             if (position := self._by_folded().get(key)) is None:
-                key = Decimal(text) if NUMBER.fullmatch(text) else unquoted(text)
+                key = Decimal(text) if NUMBER.fullmatch(text) else _bare(text)
                 position = self._by_reading().get(key)
+                if position is None and key != text and text.startswith("("):
+                    position = self._by_folded().get(key)
         else:
             key = ("truth", bool(value)) if isinstance(value, bool | np.bool_) else as_number(value)
+            if key is None:
+                is_name = isinstance(value, Hashable) and value is not None and not is_nan(value)
+                return self.locate(str(value), by_label) if is_name else None
             position = self._by_reading().get(key)
+        if position is None and by_label and self.labels:
+            return self.locate_label(value)
         if position == _SEVERAL:
             fits = (name for name in self.names if key in (folded(name), *_readings(name)))
             choices = " or ".join(map(repr, islice(fits, 5)))
             raise InputError(f"{value!r} could be {choices}. Give the exact name, as text.")
         return position
+
+    def locate_label(self, value: Any) -> int | None:
+        """The position of the one name whose display name ``value`` matches, if any."""
+        labels, owners = self._by_label()
+        if (label := labels.match(value)) is None:
+            return None
+        if len(owners[label]) > 1:
+            choices = " and of ".join(map(repr, owners[label][:5]))
+            raise InputError(
+                f"{value!r} is the display name of {choices}. Give one of these names."
+            )
+        return self.positions[owners[label][0]]
 
     def locate_all(self, values: Sequence[Any]) -> Sequence[int | None]:
         """`locate` for each value; much quicker where all are names, in whatever case."""
@@ -103,12 +135,24 @@ class Names:
         return list(map(self.locate, values))
 
     def has_numbers(self) -> bool:
-        """Whether any name reads as a number."""
+        """Whether any name or display name reads as a number."""
+        if self.labels and self._by_label()[0].has_numbers():
+            return True
         return any(isinstance(key, Decimal) for key in self._by_reading())
 
     def suggestion(self, word: str) -> str:
         """A sentence that names the nearest name, with a leading space; or nothing."""
-        return suggestion(word, self.names)
+        return suggestion(word, self.names) or suggestion(word, (self.labels or {}).values())
+
+    def _by_label(self) -> tuple["Names", dict[str, list[str]]]:
+        """The different display names, and whose each is."""
+        if self._labelled is None:
+            owners: dict[str, list[str]] = {}
+            for name, label in (self.labels or {}).items():
+                if label.strip() and name in self.positions:
+                    owners.setdefault(label.strip(), []).append(name)
+            self._labelled = Names(list(owners)), owners
+        return self._labelled
 
     def _by_folded(self) -> dict[Hashable, int]:
         if self._folded is None:
@@ -132,7 +176,7 @@ class Numerals(Names):
         super().__init__(_NumeralNames(count))
         self._positions = _NumeralPositions(count)
 
-    def locate(self, value: Any) -> int | None:
+    def locate(self, value: Any, by_label: bool = True) -> int | None:
         number = as_number(value)
         if number is None or not 0 <= number < len(self.names) or number != int(number):
             return None
@@ -196,9 +240,14 @@ def _readings(name: str) -> tuple[Hashable, ...]:
         return (Decimal(text),)
     if text in _TRUTHS:
         return (("truth", _TRUTHS[text]),)
-    if text.startswith("'") and (bare := unquoted(text)) != text:
+    if text.startswith(("'", "(")) and (bare := _bare(text)) != text:
         return (bare, Decimal(bare)) if NUMBER.fullmatch(bare) else (bare,)
     return ()
+
+
+def _bare(text: str) -> str:
+    """Without Weka's quotes, or the types that NumPy's numbers show inside a tuple."""
+    return _NUMPY_SCALAR.sub(r"\1", text) if text.startswith("(") else unquoted(text)
 
 
 def _index(keys_of_each: Iterable[Iterable[Hashable]]) -> dict[Hashable, int]:

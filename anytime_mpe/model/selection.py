@@ -32,12 +32,14 @@ def select_names(names: Names, wanted: str | Iterable[str], kind: str | None) ->
     """The positions of the names, in the order asked for.
 
     Each item is a name; failing that, a comma-separated list of names and patterns like ``a_*``.
+    A display name serves where no name does, and a tuple is the name that it prints as.
     One that matches nothing is an error about a ``kind`` of name, unless that is None.
     """
     positions: list[int] = []
-    for item in [wanted] if isinstance(wanted, str) else map(str, wanted):
-        is_whole = "," not in item or folded(item) in map(folded, names.names)
-        parts = [item] if is_whole else item.split(",")
+    is_one = isinstance(wanted, str) or (isinstance(wanted, tuple) and names.match(wanted))
+    for given in [wanted] if is_one else wanted:
+        item = (isinstance(given, tuple) and names.match(given)) or str(given)
+        parts = [item] if isinstance(given, tuple) or _is_whole(names, item) else item.split(",")
         for part in filter(str.strip, parts):
             if not (found := _matching(names, part)) and kind:
                 raise InputError(f"No {kind} matches {part.strip()!r}.{names.suggestion(part)}")
@@ -45,13 +47,25 @@ def select_names(names: Names, wanted: str | Iterable[str], kind: str | None) ->
     return list(dict.fromkeys(positions))
 
 
-def _matching(names: Names, word: str) -> list[int]:
+def _is_whole(names: Names, item: str) -> bool:
+    if "," not in item or _named(names, item):
+        return True
+    is_list = all(_named(names, part) for part in item.split(","))
+    return not is_list and names.locate_label(item) is not None
+
+
+def _named(names: Names, word: str) -> list[int]:
     for name in (word, word.strip()):
         if (position := names.positions.get(name)) is not None:
             return [position]
+    text = folded(word)
+    return [at for at, name in enumerate(map(folded, names.names)) if name == text]
+
+
+def _matching(names: Names, word: str) -> list[int]:
+    if named := _named(names, word):
+        return named
+    if (labelled := names.locate_label(word)) is not None:
+        return [labelled]
     pattern = folded(word)
-    return [
-        at
-        for at, name in enumerate(map(folded, names.names))
-        if name == pattern or fnmatchcase(name, pattern)
-    ]
+    return [at for at, name in enumerate(map(folded, names.names)) if fnmatchcase(name, pattern)]

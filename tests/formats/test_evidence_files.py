@@ -169,3 +169,10 @@ def test_every_form_takes_a_measured_value_and_an_encoding(write, name, text):
     assert load_evidence(path, model, encoding="cp1252") == {"°C": "high"}
     with pytest.raises(InputError, match="--encoding"):
         load_evidence(path, model)
+
+
+def test_pairs_without_a_count_are_not_taken_for_no_findings(pump, tmp_path):
+    (path := tmp_path / "a.evid").write_text("0 1\n2 0\n")
+
+    with pytest.raises(InputError, match="declares 0 findings"):
+        load_evidence(path, pump)

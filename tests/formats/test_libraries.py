@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from anytime_mpe import InputError, from_pgmpy, from_pyagrum, load, save
+from anytime_mpe import Engine, InputError, from_pgmpy, from_pyagrum, load, save, solve_table
 from tests.formats.samples import FLOW, JOINT, PUMP, STATES, VALVE, joint, names
 from tests.noisy_models import compact_if
 
@@ -277,3 +278,45 @@ def test_unfinished_and_other_pgmpy_networks_are_refused(pgmpy_models):
         from_pgmpy(pgmpy_models.DynamicBayesianNetwork())
     with pytest.raises(InputError, match="continuous"):
         from_pgmpy(pgmpy_models.LinearGaussianBayesianNetwork())
+
+
+@pytest.fixture(scope="module")
+def engine():
+    with Engine(workers=1) as engine:
+        yield engine
+
+
+@pytest.mark.parametrize("library", ["pgmpy", "pyagrum"])
+def test_a_model_takes_the_cut_frame_that_it_was_fitted_to(gum, pgmpy_models, engine, library):
+    values = np.random.default_rng(0).normal(size=(3, 30))
+    whole = pd.cut(10 * values[2], [-99, 0, 99], right=False)
+    frame = pd.DataFrame({"A": pd.cut(values[0], 3), "B": pd.qcut(values[1], 3), "C": whole})
+    if library == "pgmpy":
+        model = from_pgmpy(pgmpy_models.DiscreteBayesianNetwork(["AB", "BC"]).fit(frame))
+    else:
+        model = from_pyagrum(gum.BNLearner(frame).useSmoothingPrior(1).learnBN())
+    expected = frame.map(str).to_dict("records")
+
+    answers = solve_table(model, frame, 60, engine=engine)
+
+    assert answers[list("ABC")].to_dict("records") == expected
+    assert engine.solve(model, frame.iloc[3], 60).assignment == expected[3]
+
+
+def test_pgmpys_tuples_name_variables_everywhere(pgmpy_models, discrete, engine):
+    cause, sign = ("X", 0), ("X", 1)
+    network = pgmpy_models.DiscreteBayesianNetwork([(cause, sign)])
+    network.add_cpds(
+        discrete.TabularCPD(cause, 2, [[0.9], [0.1]]),
+        discrete.TabularCPD(sign, 2, [[0.99, 0.1], [0.01, 0.9]], [cause], [2]),
+    )
+    model, evidence, name = from_pgmpy(network), {sign: 1}, str(cause)
+
+    for named in (cause, [cause]):
+        assert engine.solve(model, evidence, 60, over=named).assignment[name] == "1"
+        assert list(engine.posteriors(model, evidence, 60, of=named).probabilities) == [name]
+        diagnosis = engine.diagnose(model, evidence, 60, faults=named, normal={cause: 0})
+        assert diagnosis.faults[0].probability == pytest.approx(0.09 / 0.099)
+    frame = pd.DataFrame({sign: [1, 0], ("note", 0): ["a", "b"]})
+    answers = solve_table(model, frame, 60, carry=[("note", 0)], show=cause, engine=engine)
+    assert answers[name].tolist() == ["1", "0"]

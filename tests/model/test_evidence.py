@@ -47,7 +47,7 @@ def test_a_state_is_matched_by_name(states, value, expected):
         (["None", "b"], None, "unobserved or the state 'None'"),
         (["NA", "b"], float("nan"), "keep_default_na"),
         (["a", "b"], [], "empty"),
-        (["a", "b"], [0.8, 0.2], "no state 0.8"),
+        (["a", "b"], [0.8, 0.2], "no list of states"),
         (["a", "b"], {"a": 1}, "leave out 'b'"),
         (["a", "b"], {"a": 1, "A": 1, "b": 1}, "twice"),
         (["a", "b"], {"a": -1, "b": 1}, "0 or more"),

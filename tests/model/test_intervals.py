@@ -62,12 +62,12 @@ def test_names_that_spell_intervals_take_measured_values(states, expected):
         (["(0, 1]", "(1, 2]"], None, 0, "outside .* above 0.0 to 2.0"),
         (["<5", ">=5"], None, math.inf, "inf"),
         (["<5", ">=5"], None, True, "no state"),
-        (["<5", ">=5"], None, "5 kg", "also takes a measured value"),
-        (["<5", ">=5"], None, [0.8, 0.2], "stand alone"),
+        (["<5", ">=5"], None, "five", "also takes a measured value"),
+        (["<5", ">=5"], None, [1, 6, 7], "stand alone"),
         (["<5", ">=5"], None, {1: 0.8, 6: 0.2}, "stand alone"),
         (["<5", ">=5", "unknown"], None, 1, "no state"),
         (["<5", "<10"], None, 7, "no state"),
-        (["<5%", ">=5%"], None, 0.1, "no state"),
+        (["<5%", ">=5%"], None, 0.1, "needs a unit"),
         (["<1,000", ">=1,000"], None, 5, "no state"),
         (["2020-01", "2020-02"], None, 5, "no state"),
         (["1", "2"], None, 1.5, "no state"),
@@ -143,5 +143,4 @@ def test_a_decimal_comma_on_the_command_line_is_not_two_values():
     model = model_of(LEVELS, [0, 40, 75, 120])
 
     assert split_finding("X=63.2", model) == ("X", "mid")
-    with pytest.raises(InputError, match="stand alone"):
-        split_finding("X=63,2", model)
+    assert split_finding("X=63,2", model) == ("X", "mid")

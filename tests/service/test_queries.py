@@ -21,6 +21,16 @@ def test_solve_gives_the_best_explanation(client):
     assert answer["log10_posterior"] is None
 
 
+def test_a_list_that_could_be_weights_is_refused(client):
+    client.put("/models/digits", content=RAIN_BIF.replace(b"wet", b"1").replace(b"dry", b"0"))
+    refusal, answer = (
+        client.post("/solve", json=WET | {"model": "digits", "evidence": {"Lawn": listed}})
+        for listed in ([0, 1], ["0", "1"])
+    )
+    assert "could be a weight for each state" in refusal.text
+    assert answer.json()["status"] == "optimal"
+
+
 def test_runners_up_and_the_posterior_come_on_request(client):
     answer = client.post("/solve", json=WET | {"target": None, "posterior": True}).json()
     assert 10 ** answer["log10_posterior"] == pytest.approx(0.14 / (0.14 + 0.08))

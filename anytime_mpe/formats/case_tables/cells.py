@@ -1,12 +1,12 @@
 """What one cell of a table says of its variable."""
 
-import re
 from contextlib import suppress
 
 from anytime_mpe.formats.evidence.typed import parse_value
 from anytime_mpe.formats.source import check_decoded
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED, Finding, checked_finding, find_state
+from anytime_mpe.model.measured import read_measured
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.names import folded
 
@@ -14,9 +14,6 @@ NO_STATE = -2  # a cell that is bad, or has a finding other than one state
 _SPELLINGS_KEPT = 1000
 _LONGEST_KEPT = 200
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "*"])
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:e[-+]?\d+)?")
-_TWO_READINGS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 class Typed(str):
@@ -56,10 +53,9 @@ def read_cell(model: Model, variable: str, cell: str, delimiter: str = "") -> Fi
     check_decoded(cell)
     if isinstance(cell, Typed):
         return checked_finding(model, variable, cell.value)
-    text = folded(cell).replace("\u2212", "-")
-    if _TWO_READINGS.fullmatch(text) and cell.strip() not in model.states(variable):
-        _check_one_reading(model, variable, text, delimiter)
-    state = find_state(model, variable, cell)
+    if delimiter == ";" and (state := _with_decimal_mark(model, variable, cell)) is not None:
+        return state
+    text, state = folded(cell), find_state(model, variable, cell)
     if state is not None or text in _MISSING:
         return state
     if isinstance(cell, Position):
@@ -68,25 +64,17 @@ def read_cell(model: Model, variable: str, cell: str, delimiter: str = "") -> Fi
             raise InputError(f"{variable!r} has no state {cell}: the last is #{len(states) - 1}.")
         return states[int(cell[1:])]
     if cell.startswith("'"):  # a spreadsheet's mark for text
-        text = cell[1:]
-    elif _DECIMAL_COMMA.fullmatch(text):
-        text = text.replace(",", ".")
-    elif not _TWO_READINGS.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
-        text = text.replace(grouped[1], "").replace(",", ".")
-    state = find_state(model, variable, text)
+        state = find_state(model, variable, cell[1:])
     return parse_value(model, variable, cell, "|") if state is None else state
 
 
-def _check_one_reading(model: Model, variable: str, text: str, delimiter: str) -> None:
-    """The mark in ``1,250`` may set off thousands. Where semicolons delimit, so may a point."""
-    if "." in text and delimiter != ";":
-        return
-    decimal, whole = text.replace(",", "."), re.sub("[.,]", "", text)
-    states: list[str | None] = [None, None]
-    for at, reading in enumerate((decimal, whole)):
-        with suppress(InputError):
-            states[at] = find_state(model, variable, reading)
-    if states[0] != states[1] and (states[1] is not None or delimiter != ";"):
-        raise InputError(
-            f"For {variable!r}, {text!r} could be {decimal} or {whole}. Write {text}0 or {whole}."
-        )
+def _with_decimal_mark(model: Model, variable: str, cell: str) -> str | None:
+    """Where semicolons delimit, ``1,250`` and ``1.250`` are 1.25, unless 1250 has another state."""
+    states, measured = model.lookup.states(model.index(variable)), read_measured(cell)
+    if not (measured and measured.mark) or cell.strip() in states.names.positions:
+        return None
+    try:
+        states.check_one_reading(measured, prefers_decimal=True)
+    except InputError as error:
+        raise InputError(f"For {variable!r}, {error.reason}") from None
+    return find_state(model, variable, f"{measured.number} {measured.unit}".strip())

@@ -40,9 +40,10 @@ class Header:
         headers = [cell.strip() for cell in cells]
         for header in headers:
             check_decoded(header)
-        variables = [find_variable(model, cell) for cell in cells]
         names = Names(headers)
         asked = select_names(names, carry, None if may_lack_carried else "column")
+        aside = {*asked, *([] if id_column is None else [_column(names, id_column)])}
+        variables = [_variable(model, cell, at not in aside) for at, cell in enumerate(cells)]
         carried = {at for at in asked if headers[at]}
         free = [at for at, name in enumerate(variables) if name is None and at not in carried]
         carried |= {at for at in free if folded(headers[at]) == _COUNT_HEADER}
@@ -87,6 +88,11 @@ def is_known(model: Model, cell: str, asked: Container[str] = ()) -> bool:
         return find_variable(model, cell) is not None
     except InputError:  # it fits several, which the header's check will say
         return True
+
+
+def _variable(model: Model, cell: str, by_label: bool) -> str | None:
+    position = model.lookup.variables.locate(cell, by_label)
+    return None if position is None else model.name_at(position)
 
 
 def _column(headers: Names, name: str) -> int:

@@ -24,7 +24,8 @@ def read_indexed_evidence(text: ReadBytes, model: Model) -> Evidence:
     # A count and its pairs are an odd number of numbers, so an even number has a sample count.
     first = 2 if len(numbers) % 2 == 0 and numbers[0] == 1 else 1
     count = int(numbers[first - 1])
-    if first == 1 and count == 0:  # Merlin's files switch their pairs off in this way
+    # Merlin's files switch their pairs off with a count of 0. Pairs with no count are no such file.
+    if first == 1 and count == 0 and len(numbers) % 2:
         return {}
     if len(numbers) != first + 2 * count:
         if _holds_samples(numbers):

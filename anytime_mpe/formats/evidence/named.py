@@ -29,8 +29,10 @@ from anytime_mpe.formats.source import FilePath, check_decoded
 from anytime_mpe.formats.text.xmltree import Element
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Evidence, add_finding, find_state, find_variable
+from anytime_mpe.model.measured import read_measured
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.names import as_number, folded
+from anytime_mpe.model.weight_lists import Numeral
 
 EMPTY = "The file is empty. For no findings, write {} in a .json or .yaml file."
 SAVED_CASE, SAVED_CASE_VERSION = "anytime-mpe case", 2  # version 1 is plain evidence
@@ -55,7 +57,7 @@ class _FindingsLoader(LocatingLoader):
 def read_json_evidence(text: str, model: Model) -> Evidence:
     try:
         # Numbers stay text: 1.10 and 1.1 may be different states.
-        pairs = json.loads(text, object_pairs_hook=_Pairs, parse_float=str, parse_int=str)
+        pairs = json.loads(text, object_pairs_hook=_Pairs, parse_float=Numeral, parse_int=Numeral)
     except json.JSONDecodeError as error:
         raise InputError(f"This is not valid JSON: {error.msg}.", line=error.lineno) from None
     except RecursionError:
@@ -173,9 +175,14 @@ def _scalar(node: yaml.Node) -> str:
     return node.value
 
 
+def _yaml_item(node: yaml.Node) -> str:
+    text = _scalar(node)
+    return text if getattr(node, "style", None) or as_number(text) is None else Numeral(text)
+
+
 def _yaml_value(model: Model, name: str, node: yaml.Node) -> Any:
     if isinstance(node, yaml.SequenceNode):
-        return [_scalar(state) for state in node.value]
+        return [_yaml_item(item) for item in node.value]
     if isinstance(node, yaml.MappingNode):
         return likelihoods_from(name, [(_scalar(s), _scalar(weight)) for s, weight in node.value])
     text, variable = _scalar(node), find_variable(model, name)
@@ -195,7 +202,7 @@ def _pair_rows(table: Iterator[Record], model: Model) -> list[Record] | None:
     rows = [row for row in table if any(row.cells) or row.fault]
     for at, row in enumerate(rows):
         first, second, *others = [*row.cells, "", ""]
-        variable, other = find_variable(model, first), find_variable(model, second)
+        variable, other = find_variable(model, first), _heads_a_column(model, first, second)
         headers = folded(first), folded(second)
         if not other and headers[0] in _NAME_HEADERS and headers[1] in _STATE_HEADERS:
             return rows[at + 1 :]
@@ -208,11 +215,22 @@ def _pair_rows(table: Iterator[Record], model: Model) -> list[Record] | None:
     return None
 
 
+def _heads_a_column(model: Model, first: str, second: str) -> bool:
+    """Whether ``second`` names a variable. A display name that is a state of ``first`` does not."""
+    if model.lookup.variables.locate(second, by_label=False) is not None:
+        return True
+    if {folded(first), folded(second)} <= {*_NAME_HEADERS, *_STATE_HEADERS}:
+        return False
+    variable = find_variable(model, first)
+    is_state = variable is not None and _is_finding(model, variable, second)
+    return not is_state and find_variable(model, second) is not None
+
+
 def _is_finding(model: Model, variable: str, cell: str) -> bool:
     try:
         return read_cell(model, variable, cell) is not None
     except InputError:
-        return as_number(cell.replace(",", ".")) is not None  # its row will say what is wrong
+        return read_measured(cell) is not None  # its row will say what is wrong
 
 
 def _paired_findings(pairs: list[Record], model: Model) -> Evidence:

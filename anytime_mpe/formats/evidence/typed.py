@@ -1,6 +1,7 @@
 """Findings as people type them: ``VAR=STATE``, ``VAR=a,b`` and ``VAR=a:0.8,b:0.2``."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -13,7 +14,10 @@ from anytime_mpe.model.evidence import (
     find_state,
     find_variable,
 )
+from anytime_mpe.model.measured import read_measured
 from anytime_mpe.model.model import Model
+from anytime_mpe.model.names import as_number
+from anytime_mpe.model.weight_lists import Numeral, could_be_weights, weights_error
 
 _MOST_EQUALS_IN_A_NAME = 20
 
@@ -54,15 +58,41 @@ def split_finding(text: str, model: Model) -> tuple[str, Finding | None]:
 
 def parse_value(model: Model, variable: str, text: str, separator: str) -> Finding | None:
     """A state, or a list of states or of ``state:likelihood`` pairs. A whole name comes first."""
+    parts = text.split(separator)
+    if separator == "," and _is_list_of_numbers(model, variable, parts):
+        return checked_finding(model, variable, parts)
     if (state := find_state(model, variable, text)) is not None:
         return state
-    parts = text.split(separator)
     value: Any = parts if len(parts) > 1 else text
     if all(":" in part and find_state(model, variable, part) is None for part in parts):
         pairs = [part.rpartition(":")[::2] for part in parts]
         if find_state(model, variable, pairs[0][0]) is not None:
             value = likelihoods_from(variable, pairs)
     return checked_finding(model, variable, value)
+
+
+def _is_list_of_numbers(model: Model, variable: str, parts: list[str]) -> bool:
+    """Whether ``1,5`` names two states. It is refused if it could also be 1.5, or two weights."""
+    states, text = model.lookup.states(model.index(variable)), ",".join(parts)
+    if len(parts) < 2 or None in map(as_number, parts) or states.names.locate(text) is not None:
+        return False
+    measured = None
+    with suppress(InputError):
+        measured = states.locate(text)
+    listed = list(map(states.names.locate, parts))
+    is_list = None not in listed
+    if is_list and states.intervals is None and measured in listed:
+        measured = None  # "2,0" among whole numbers
+    if is_list and measured is not None:
+        raise InputError(
+            f"For {variable!r}, {text!r} could be one number or a list of states. "
+            f"Write the number with no comma, or the list as {'|'.join(parts)}."
+        )
+    numerals = [Numeral(part.strip()) for part in parts]
+    is_number = states.intervals is not None and read_measured(text) is not None
+    if measured is None and (is_list or not is_number) and could_be_weights(states.names, numerals):
+        raise weights_error(variable, states.names, numerals, is_typed=True)
+    return is_list
 
 
 def likelihoods_from(variable: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
