@@ -24,11 +24,12 @@ from anytime_mpe.actors.hosts.thread_host import ThreadHost
 from anytime_mpe.actors.messages import Clock, Request
 from anytime_mpe.actors.meta.compiled_queries import CompiledQueries
 from anytime_mpe.actors.warm_up import sample_model, warm_up_solvers
+from anytime_mpe.diagnosis.hypotheses import GivenHypothesis, picked_hypotheses
 from anytime_mpe.diagnosis.parts import DiagnosisCase
 from anytime_mpe.diagnosis.query import DiagnosisQuery
 from anytime_mpe.diagnosis.repeatable import EXPLANATION_SHARE, RepeatableDiagnosisQuery
 from anytime_mpe.diagnosis.result import Diagnosis
-from anytime_mpe.diagnosis.roles import Roles, roles_of
+from anytime_mpe.diagnosis.roles import GivenRoles, roles_of
 from anytime_mpe.inference.questions import Conflict, MarginalMap, Marginals, Mpe, Question
 from anytime_mpe.keeper import Keeper, OverloadedError, check_callbacks
 from anytime_mpe.model.errors import InputError
@@ -238,7 +239,9 @@ class Engine:
         normal: Mapping[str, Any] | None = None,
         observable: Iterable[str] | None = None,
         costs: Mapping[str, float] | None = None,
-        roles: str | PathLike[str] | Roles | None = None,
+        roles: GivenRoles | None = None,
+        why: GivenHypothesis | None = None,
+        versus: GivenHypothesis | None = None,
         work: float | None = None,
         seed: int | None = None,
         memory_limit: int | str | None = None,
@@ -256,7 +259,9 @@ class Engine:
         normal, costs
             By name or pattern: a fault's normal state or states, and what a test costs.
         roles
-            A YAML file with any of those four, or what `roles_of` returned.
+            A YAML file with any of those four, a dict, or what `roles_of` returned.
+        why, versus
+            What to explain in place of the leading fault, and what to compare it with.
         start
             An earlier diagnosis's ``explanation``, to go on from.
         """
@@ -264,7 +269,8 @@ class Engine:
         check_callbacks(on_estimate, on_result)
         chosen = roles_of(model, faults, normal, observable, costs, roles)
         top_k = check_count("top_k", top_k, 1, options.MOST_EXPLANATIONS)
-        case = DiagnosisCase(model, chosen, resolve_evidence(model, evidence), top_k)
+        picked = picked_hypotheses(model, chosen, why, versus)
+        case = DiagnosisCase(model, chosen, resolve_evidence(model, evidence), top_k, picked)
         earlier = None if start is None else start_from(start, model, case.findings, chosen.faults)
 
         def begin(clock: Clock, findings: Findings, question: Question, work: int | None) -> Any:

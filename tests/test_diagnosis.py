@@ -5,6 +5,7 @@ import json
 import math
 import pickle
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from anytime_mpe.inference.sums import repeated
 from anytime_mpe.inference.sums.causes import has_only_causes
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.noisy_max import NoisyTable
+from anytime_mpe.report.diagnosis import DiagnosisView
 from anytime_mpe.solvers import information as information_solver
 from anytime_mpe.solvers import retraction
 from anytime_mpe.solvers.information import InformationGain
@@ -81,11 +83,13 @@ def test_every_number_agrees_with_enumeration(engine, seed):  # noqa: F811
         assert not (report.faults or report.diagnoses or report.next_tests)
         return
     assert report.exact
-    assert not (report.notes or report.errors)
+    assert not report.errors
     close = lambda value: pytest.approx(value, rel=1e-4, abs=1e-5)  # noqa: E731
     posterior = joint / joint.sum()
     best = np.sort(summed(posterior, faults), axis=None)[::-1][:3]
     assert [own.probability for own in report.diagnoses] == close(best[best > 0])
+    assert report.ties == np.isclose(best, best[0], rtol=1e-9, atol=0).sum()
+    assert ["tie" in note for note in report.notes] == [True] * (report.ties > 1)
     for fault in report.faults:
         assert fault.probability == close(
             summed(posterior, [int(fault.variable)])[int(fault.state)]
@@ -120,6 +124,86 @@ def test_every_number_agrees_with_enumeration(engine, seed):  # noqa: F811
         assert finding.conflict == close(math.log2(alone / chance))
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_why_explains_any_fault_or_diagnosis_and_why_one_beats_another(engine, seed):  # noqa: F811
+    model, evidence, prior, faults = case(seed)
+    if not weighted(model, prior, evidence).any():
+        return
+    names, rng = [str(f) for f in faults], np.random.default_rng(seed)
+    ask = partial(
+        engine.diagnose, model, evidence, PATIENCE, names, normal=dict.fromkeys(names, "0")
+    )
+
+    def probability(states, findings):
+        joint = weighted(model, prior, findings)
+        return weighted(model, joint, states).sum() / joint.sum()
+
+    def impacts(states):
+        others = {name: {n: f for n, f in evidence.items() if n != name} for name in evidence}
+        now = probability(states, evidence)
+        return {name: math.log2(now / probability(states, rest)) for name, rest in others.items()}
+
+    def reasons(why):
+        return pytest.approx({r.variable: r.impact for r in why.reasons}, abs=1e-4)
+
+    if why := (report := ask()).why:
+        (fault,) = why.subject.faults
+        unobserved = [f.probability for f in report.faults if not f.observed]
+        assert why.subject.probability == pytest.approx(max(unobserved))
+        assert impacts({fault.variable: fault.state}) == reasons(why)
+
+    first, second = ({name: rng.choice(model.states(name))} for name in rng.choice(names, 2))
+    alone = dict.fromkeys(names, "0") | second
+    report = ask(why=first, versus={"only": second})
+    assert report.exact
+    chances = [probability(first, evidence), probability(alone, evidence)]
+    why = report.why
+    assert [why.subject.probability, why.versus.probability] == pytest.approx(chances, abs=1e-5)
+    if all(chances):
+        assert why.odds == pytest.approx(chances[0] / chances[1], rel=1e-4)
+        assert {n: bits - impacts(alone)[n] for n, bits in impacts(first).items()} == reasons(why)
+    else:
+        assert not why.reasons
+
+
+def test_an_impact_too_large_for_a_float_is_not_clipped():
+    tables = {"a": ([], [1, 1e-200]), "b": ([], [1, 1e-200])}
+    tables["t"] = (["a", "b"], np.eye(2)[[[0, 0], [0, 1]]])
+    model = mpe.Model.bayesian(dict.fromkeys(tables, ("no", "yes")), tables)
+    report = mpe.diagnose(model, {"t": "yes"}, PATIENCE, ["a", "b"])
+    assert report.exact
+    assert report.findings[0].impact == pytest.approx(math.log2(10) * 400)
+    assert "e+400" in str(DiagnosisView(report).findings())
+
+
+def test_one_wide_test_leaves_the_others_exact():
+    faults, rng = [f"f{at}" for at in range(40)], np.random.default_rng(0)
+    tables = {name: ([], [0.9, 0.1]) for name in faults}
+    tables |= {"any0": (["f0"], np.eye(2)), "narrow": (["f1", "f2"], rng.dirichlet([1, 1], (2, 2)))}
+    for at in range(1, 40):
+        rows = [[[1, 0], [0.2, 0.8]], [[0.1, 0.9], [0, 1]]]
+        tables[f"any{at}"] = [f"any{at - 1}", f"f{at}"], rows
+    model = mpe.Model.bayesian(dict.fromkeys(tables, ("no", "yes")), tables)
+    ask = partial(mpe.diagnose, model, {"any3": "yes"}, faults=faults, work=2e8)
+    tests = {test.variable: test for test in ask(observable=["narrow", "any39"]).next_tests}
+    assert (tests["narrow"].exact, tests["any39"].exact) == (True, False)
+    (alone,) = ask(observable=["narrow"]).next_tests
+    assert tests["narrow"].information == pytest.approx(alone.information)
+    truth = mpe.posteriors(model, {"any3": "yes"}, PATIENCE).probabilities["any39"].values()
+    assert [outcome.probability for outcome in tests["any39"].outcomes] == pytest.approx([*truth])
+    assert 0 < tests["any39"].information <= entropy([*truth])
+
+
+def test_a_tie_is_said():
+    tables = {name: ([], [0.9, 0.1]) for name in "abc"}
+    tables["t"] = (list("abc"), np.eye(2)[np.indices((2, 2, 2)).any(axis=0).astype(int)])
+    model = mpe.Model.bayesian(dict.fromkeys(tables, ("no", "yes")), tables)
+    ask = partial(mpe.diagnose, model, {"t": "yes"}, PATIENCE, list("abc"))
+    assert ask(top_k=5).notes == ("3 diagnoses tie as the most probable.",)
+    assert ask(top_k=2).notes == ("At least 2 diagnoses tie as the most probable.",)
+    assert mpe.solve(model, {"t": "yes"}, PATIENCE, top_k=4).to_dict()["ties"] == 3
+
+
 def test_a_large_model_streams_labelled_estimates(engine):  # noqa: F811
     plant = mpe.load(EXAMPLES / "plant.bif.gz")
     evidence = mpe.load_evidence(EXAMPLES / "plant.evid", plant)
@@ -128,11 +212,12 @@ def test_a_large_model_streams_labelled_estimates(engine):  # noqa: F811
     assert query.deadline == 2 * PATIENCE
     for report in query:
         if "missing" not in report.quality.values():
+            whole = report
             query.cancel()
     assert report.final
     assert report is query.result()
     assert not (query.extend(1) or report.errors or report.exact or engine._running)
-    assert report.quality["next_tests"] == report.quality["impact"] == "estimated"
+    assert whole.quality["next_tests"] == whole.quality["impact"] == "estimated"
     assert any(note.startswith("Estimated") for note in report.notes)
     assert 0 < report.next_tests[0].information <= 1
     assert len(report.to_dict(limit=7)["next_tests"]) == 7
@@ -159,13 +244,16 @@ def estimated(solver, model, evidence, question, doubt):
 def check_information(beliefs, model, posterior, faults, tests, error):
     chances = np.concatenate([summed(posterior, [test]) for test in tests])
     left = [entropy(summed(posterior, [t])) - information(posterior, faults, t) for t in tests]
-    assert beliefs.probabilities == pytest.approx(np.append(chances, left), abs=error)
+    numbers = beliefs.probabilities[: -len(tests)]
+    assert numbers == pytest.approx(np.append(chances, left), abs=error)
 
 
 @pytest.mark.parametrize("seed", range(40))
-@pytest.mark.parametrize("method", ["elimination", "sampling"])
+@pytest.mark.parametrize("method", ["elimination", "test by test", "sampling"])
 def test_information_without_a_circuit(monkeypatch, seed, method):
     monkeypatch.setattr(repeated, "MOST_TERMS", 0)
+    if method == "test by test":
+        monkeypatch.setattr(information_solver, "_by_elimination", lambda *_: iter(()))
     if method == "sampling":
         monkeypatch.setattr(information_solver, "MOST_EXACT_WORK", 1)
     model, evidence, prior, faults = case(seed)
@@ -173,7 +261,9 @@ def test_information_without_a_circuit(monkeypatch, seed, method):
     tests = [v for v in range(prior.ndim) if str(v) not in evidence]
     if joint.any() and tests:
         question = Information(targets=np.array(tests), faults=np.array(faults))
-        _, beliefs = estimated(InformationGain(), model, evidence, question, 0.06)
+        _, beliefs = estimated(
+            InformationGain(), model, evidence, question, 0.06 * (method == "sampling")
+        )
         assert bool(beliefs.doubt) == (method == "sampling")
         error = 0.15 if beliefs.doubt else 1e-4
         check_information(beliefs, model, joint / joint.sum(), faults, tests, error)
@@ -191,7 +281,7 @@ def test_small_blocks_sample_the_same_information(monkeypatch):
     monkeypatch.setattr(sampled, "INNER_BITS", 0)  # which leaves the entropies too low at first
     _, narrow = estimated(InformationGain(), model, evidence, question, 0.05)
     assert narrow.probabilities[:12] == pytest.approx(beliefs.probabilities[:12], abs=0.1)
-    assert (narrow.probabilities[12:] / beliefs.probabilities[12:]).min() > 0.6
+    assert (narrow.probabilities[12:18] / beliefs.probabilities[12:18]).min() > 0.6
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -229,7 +319,7 @@ def test_retraction_without_a_circuit(monkeypatch, seed):
         question = Retraction(targets=np.arange(prior.ndim))
         _, beliefs = estimated(FindingRetraction(), model, evidence, question, 0)
         expected = list(without_own_findings(model, prior, evidence))
-        assert beliefs.probabilities == pytest.approx(expected, abs=1e-4)
+        assert beliefs.probabilities[: len(expected)] == pytest.approx(expected, abs=1e-4)
 
 
 def test_retraction_by_propagation_is_right_on_a_tree_and_still_an_estimate(monkeypatch):
@@ -247,7 +337,7 @@ def test_retraction_by_propagation_is_right_on_a_tree_and_still_an_estimate(monk
     _, beliefs = estimated(FindingRetraction(), model, evidence, question, 1)
     assert beliefs.doubt
     expected = list(without_own_findings(model, prior_of(model), evidence))
-    assert beliefs.probabilities == pytest.approx(expected, abs=1e-4)
+    assert beliefs.probabilities[: len(expected)] == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_parts_take_turns_in_a_full_engine():

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import starmap
 from os import PathLike
@@ -116,7 +116,9 @@ def solve_cases(
     at_once = check_count("at_once", at_once, 1, MOST_AT_ONCE)
     question = case_question(model, deadline, **query_options)
     with ExitStack() as stack:
-        rows = stack.enter_context(open_cases(model, cases, id_column, carry, encoding, sheet))
+        rows = stack.enter_context(
+            open_cases(model, cases, id_column, carry, encoding, sheet, question.labels)
+        )
         yield from answer_cases(question, rows, engine or stack.enter_context(Engine()), at_once)
 
 
@@ -135,12 +137,27 @@ def open_cases(
     carry: Sequence[str],
     encoding: str | None,
     sheet: str | None,
+    labels: frozenset[str] = frozenset(),
 ) -> AbstractContextManager[Iterable[Case]]:
     """The rows of a file, which are a `CaseTable`; or of a frame, or a list of evidence."""
     carry = (carry,) if isinstance(carry, str) else tuple(carry)
     if isinstance(cases, str | PathLike):
-        return closing(read_cases(cases, model, id_column, carry, encoding=encoding, sheet=sheet))
-    return nullcontext(_as_cases(model, cases, id_column, carry))
+        return closing(
+            read_cases(
+                cases, model, id_column, carry, encoding=encoding, sheet=sheet, labels=labels
+            )
+        )
+    return nullcontext(
+        _carrying(case, labels) for case in _as_cases(model, cases, id_column, carry)
+    )
+
+
+def _carrying(case: Case, labels: frozenset[str]) -> Case:
+    if not case.evidence or labels.isdisjoint(case.evidence):
+        return case
+    truth = {name: str(state) for name, state in case.evidence.items() if name in labels}
+    evidence = {name: state for name, state in case.evidence.items() if name not in labels}
+    return replace(case, carried=case.carried | truth, evidence=evidence)
 
 
 def _as_cases(

@@ -8,7 +8,7 @@ from typing import Any
 from anytime_mpe import options
 from anytime_mpe.batch.answers import CaseAnswer, open_cases
 from anytime_mpe.diagnosis.evaluation import Evaluation
-from anytime_mpe.diagnosis.roles import Roles, roles_of
+from anytime_mpe.diagnosis.roles import GivenRoles, roles_of
 from anytime_mpe.engine import Engine
 from anytime_mpe.formats.cases import CaseTable
 from anytime_mpe.formats.source import FilePath
@@ -29,7 +29,8 @@ def evaluate(
     top_k: int = 5,
     *,
     normal: Mapping[str, Any] | None = None,
-    roles: FilePath | Roles | None = None,
+    observable: Iterable[str] | None = None,
+    roles: GivenRoles | None = None,
     id_column: str | None = None,
     carry: Sequence[str] = (),
     encoding: str | None = None,
@@ -44,8 +45,8 @@ def evaluate(
     ----------
     deadline
         For each case. Its diagnosis, posteriors and MPE share the workers.
-    faults, top_k, normal, roles
-        As for `diagnose`.
+    faults, top_k, normal, observable, roles
+        As for `diagnose`. Only the observable variables give findings.
     on_case
         Called after each row, with its answer over the faults and the evaluation so far.
 
@@ -53,7 +54,8 @@ def evaluate(
     """
     deadline = check_duration("deadline", deadline)
     top_k = check_count("top_k", top_k, 1, options.MOST_EXPLANATIONS)
-    evaluation = Evaluation(model, roles_of(model, faults, normal, roles=roles), top_k)
+    evaluation = Evaluation(model, roles_of(model, faults, normal, observable, roles=roles), top_k)
+    tests = set(map(model.name_at, evaluation.roles.observable.tolist()))
     positions = {model.name_at(fault): fault for fault in evaluation.roles.faults.tolist()}
     with ExitStack() as stack:
         rows = stack.enter_context(open_cases(model, cases, id_column, carry, encoding, sheet))
@@ -69,8 +71,10 @@ def evaluate(
                 if isinstance(state := given.get(name), str)
             }
             if truth:
-                evidence = {name: own for name, own in given.items() if name not in positions}
-                findings = resolve_evidence(model, evidence)
+                others = given.keys() - positions.keys()
+                evaluation.not_observable |= others - tests
+                evidence = {name: given[name] for name in others & tests}
+                findings = evaluation.roles.with_defaults(resolve_evidence(model, evidence))
                 diagnosis, posteriors, mpe = _answers(
                     engine, model, findings, deadline, list(positions), top_k, seed
                 )

@@ -82,7 +82,16 @@ def write_answers(
         raise InputError("A workbook can't be resumed. Write to a .csv file instead.", path)
     question = case_question(model, deadline, show=show, posterior=posterior, **query_options)
     checksums = Checksums(model, question.settings())
-    read = partial(read_cases, cases, model, id_column, carry, encoding=encoding, sheet=sheet)
+    read = partial(
+        read_cases,
+        cases,
+        model,
+        id_column,
+        carry,
+        encoding=encoding,
+        sheet=sheet,
+        labels=question.labels,
+    )
     with ExitStack() as stack:
         table = stack.enter_context(closing(read()))
         columns = AnswerColumns(question, table.header, checksums)

@@ -46,7 +46,8 @@ def solve_table(
     if at_once is not None:
         check_count("at_once", at_once, 1, MOST_AT_ONCE)
     question = case_question(model, deadline, show=show, posterior=posterior, **query_options)
-    table = FrameTable(frame, model, id_column, [carry] if isinstance(carry, str) else carry)
+    carry = [carry] if isinstance(carry, str) else carry
+    table = FrameTable(frame, model, id_column, carry, question.labels)
     columns = AnswerColumns(question, table.header, Checksums(model, question.settings()))
     engine = engine or shared_engine()
     question.submit(engine, None).cancel()  # which checks the options
@@ -61,7 +62,9 @@ def solve_table(
     copied = [*[header.id] * (header.id is not None), *header.carried.values()]
     own = [frame.iloc[:, at].array for at in copied]
     own += map(_typed, filled[len(copied) :])
-    return pd.DataFrame(dict(zip(columns.names, own, strict=True))).set_axis(frame.index)
+    answered = pd.DataFrame(dict(zip(columns.names, own, strict=True))).set_axis(frame.index)
+    answered.attrs.update(question.attributes())
+    return answered
 
 
 def _put(columns: list[np.ndarray], rows: Any, cells: Iterable[Any]) -> None:

@@ -42,6 +42,8 @@ def batch(
     of: options.Of = None,
     faults: options.Faults = None,
     normal: options.Normal = None,
+    observable: options.Observable = None,
+    costs: options.Costs = None,
     roles_file: options.RolesFile = None,
     top_k: options.TopK = 1,
     show: options.Show = None,
@@ -71,7 +73,7 @@ def batch(
     """Answer each row of a table of cases. An empty cell is unobserved.
 
     The id and the carried columns are copied to the output. With --faults or --roles, each
-    answer is a diagnosis.
+    answer is a diagnosis, and a fault's column is copied too, unless that fault is observable.
 
     A bad or impossible row gets its own status and reason, and the others go on. Exit codes:
     2 bad input or a bad row, 4 a row with no answer in time, otherwise 0.
@@ -83,6 +85,7 @@ def batch(
     from anytime_mpe.cli.roles import read_roles
     from anytime_mpe.cli.tally import tally
     from anytime_mpe.engine import Engine
+    from anytime_mpe.report.diagnosis import normal_line
 
     if as_json and format not in (None, "jsonl"):
         raise InputError(f"--json can't go with --format {format}.")
@@ -97,8 +100,12 @@ def batch(
         raise InputError("A workbook can't be shown here. Name a file with -o.")
     destination = cast(BinaryIO, terminal.Screen()) if on_screen else output or sys.stdout.buffer
     model = read_model(model_file, table_order, encoding, model_encoding, cases, steps=steps)
-    is_diagnosis = faults or normal or roles_file
-    roles = read_roles(model, faults, normal, roles_file) if is_diagnosis else None
+    is_diagnosis = faults or normal or observable or costs or roles_file
+    roles = (
+        read_roles(model, faults, normal, roles_file, observable, costs) if is_diagnosis else None
+    )
+    if roles and not quiet:
+        terminal.tell(normal_line(model, roles))
     with Engine(workers, ray=ray, memory_limit=memory_limit, selectors=selectors) as engine:
         started = monotonic()
         try:

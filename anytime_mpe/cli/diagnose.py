@@ -1,7 +1,7 @@
 """``anytime-mpe diagnose``: ranked faults, joint diagnoses, next tests and why, streamed."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -24,14 +24,10 @@ def diagnose(
     work: options.Work = None,
     top_k: options.TopDiagnoses = 5,
     normal: options.Normal = None,
-    observable: Annotated[
-        list[str] | None,
-        typer.Option(metavar="VARS", help="What can be tested. By default all but the faults."),
-    ] = None,
-    costs: Annotated[
-        list[str] | None,
-        typer.Option("--cost", metavar="VARS=COST", help="What a test costs. Repeats."),
-    ] = None,
+    observable: options.Observable = None,
+    costs: options.Costs = None,
+    why: options.Why = None,
+    versus: options.Versus = None,
     roles_file: options.RolesFile = None,
     lists_all: options.All = False,
     as_json: options.Json = False,
@@ -58,7 +54,7 @@ def diagnose(
     from anytime_mpe.cli import inputs, outputs
     from anytime_mpe.cli.answer import Delivery
     from anytime_mpe.cli.live import follow
-    from anytime_mpe.cli.roles import read_roles
+    from anytime_mpe.cli.roles import read_hypothesis, read_roles
     from anytime_mpe.engine import Engine
 
     Delivery(model_file, as_json, stream, report, None).check(
@@ -71,9 +67,10 @@ def diagnose(
     evidence = inputs.read_evidence(
         model, model_file, findings, evidence_file, no_evidence, encoding, sheet
     )
+    picked = {"why": read_hypothesis(model, why), "versus": read_hypothesis(model, versus)}
     with Engine(workers, ray=ray, memory_limit=memory_limit, selectors=selectors) as engine:
         query = engine.submit_diagnosis(
-            model, evidence, deadline, top_k=top_k, roles=roles, work=work, seed=seed
+            model, evidence, deadline, top_k=top_k, roles=roles, work=work, seed=seed, **picked
         )
         follow(query, stream, quiet)
         diagnosis = query.result()
@@ -102,16 +99,17 @@ def diagnosis_lines(diagnosis: "Diagnosis", lists_all: bool) -> Sequence[str]:
     from anytime_mpe.report.diagnosis import DiagnosisView
 
     view, width = DiagnosisView(diagnosis, terse=not lists_all), screen_width()
-    top = wrapped([view.headline, *view.notes], width)
+    top = wrapped([view.leader, view.headline, *view.notes, view.normal_line, view.picked], width)
     conflict, faults, joint = view.conflict(), view.faults(), view.diagnoses()
-    tests, findings = view.next_tests(), view.findings()
+    tests, why, findings = view.next_tests(), view.why(), view.findings()
     if lists_all:
-        tables = conflict, faults, joint, tests, findings
+        tables = conflict, faults, joint, tests, why, findings, view.normal_states()
         return top + [line for table in tables for line in table_lines(table, None, None)]
     rest = [
         *table_lines(conflict, SCREEN_LINES - 6, width),
         *table_lines(joint, None, width),
         *table_lines(tests, TESTS, width),
+        *table_lines(why, FINDINGS, width),
         *table_lines(findings, FINDINGS, width),
     ]
     if diagnosis.faults or rest:

@@ -23,6 +23,7 @@ def evaluate(
     ],
     faults: options.Faults = None,
     normal: options.Normal = None,
+    observable: options.Observable = None,
     roles_file: options.RolesFile = None,
     deadline: options.Deadline = 1.0,
     top_k: options.TopDiagnoses = 5,
@@ -60,7 +61,7 @@ def evaluate(
         overwrite, cases, roles_file, selectors
     )
     model = inputs.read_model(model_file, table_order, encoding, model_encoding, cases, steps=steps)
-    roles = read_roles(model, faults, normal, roles_file)
+    roles = read_roles(model, faults, normal, roles_file, observable)
     so_far: list[Evaluation] = []
     interrupted = False
 

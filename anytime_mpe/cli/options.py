@@ -182,6 +182,25 @@ Normal = Annotated[
     list[str] | None,
     Option(metavar="VARS=STATE", help="The state, or states a,b, in which a fault is absent."),
 ]
+Observable = Annotated[
+    list[str] | None,
+    Option(metavar="VARS", help="What can be tested. By default all but the faults."),
+]
+Costs = Annotated[
+    list[str] | None, Option("--cost", metavar="VARS=COST", help="What a test costs. Repeats.")
+]
+Why = Annotated[
+    list[str] | None,
+    Option(
+        metavar="VAR=STATE",
+        help="Explain this fault in place of the leading one. Repeats. With `--why only` too, "
+        "explain the diagnosis that has no other fault.",
+    ),
+]
+Versus = Annotated[
+    list[str] | None,
+    Option(metavar="VAR=STATE", help="Say why --why beats this, which is given in the same way."),
+]
 RolesFile = Annotated[
     Path | None,
     Option("--roles", metavar="FILE", help="Faults, normal states, tests and costs, in YAML."),

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from textwrap import wrap
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from anytime_mpe.cli.terminal import is_interactive, printable
 from anytime_mpe.report.table import Table
@@ -20,7 +20,9 @@ def screen_width() -> int:
 
 
 def wrapped(sentences: Iterable[str], width: int) -> list[str]:
-    return [line for sentence in sentences for line in wrap(printable(sentence), max(width, 20))]
+    width = max(width, 20)
+    lines = (line for sentence in sentences for line in wrap(printable(sentence), width))
+    return [part for line in lines for part in chop_cells(line, width)]  # some letters are wide
 
 
 def table_lines(table: Table, most: int | None, width: int | None) -> list[str]:

@@ -72,12 +72,15 @@ class Evaluation:
         Of the rows, by what became of them.
     errors
         What is wrong with the first bad rows.
+    not_observable
+        The variables whose cells were left out, since the roles say that nobody can observe them.
     """
 
     def __init__(self, model: Model, roles: Roles, top_k: int) -> None:
         self.model, self.roles, self.top_k = model, roles, top_k
         self.counts = dict.fromkeys(_COUNTS, 0)
         self.errors: list[str] = []
+        self.not_observable: set[str] = set()
         self.elapsed = 0.0
         faults = roles.faults.tolist()
         self._totals = {fault: _FaultTotals() for fault in faults}
@@ -219,6 +222,8 @@ class Evaluation:
             "faults": [own._asdict() for own in self.faults],
             "confusion": self.confusion,
             "counts": dict(self.counts),
+            "normal": self.roles.normal_by_name(self.model),
+            "not_observable": sorted(self.not_observable),
             "errors": list(self.errors),
             "elapsed": self.elapsed,
         }

@@ -1,13 +1,15 @@
-"""What each finding does to the leading diagnosis, and how well it fits the others."""
+"""What each finding does to a diagnosis or a fault, and how well it fits the others."""
 
 import math
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 
-from anytime_mpe.diagnosis.items import Finding
+from anytime_mpe.diagnosis.items import Finding, Reason
 from anytime_mpe.diagnosis.parts import Answers, DiagnosisCase
 from anytime_mpe.inference.task import Beliefs
+from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.network import starts_of
 
 SURPRISING_PROBABILITY = 0.05
@@ -20,40 +22,73 @@ def weigh_findings(
     """By Bayes' rule, P(d | e) / P(d | others) = P(finding | d, others) / P(finding | others)."""
     if not len(case.seen):
         return ()
-    model, marks, seen = case.model, case.model.marks, case.seen.tolist()
-    starts, observed = starts_of(model.sizes[case.seen]), case.findings.observed[case.seen]
+    model, marks, starts = case.model, case.model.marks, starts_of(case.model.sizes[case.seen])
+    others = answers.others and _log2_chances(case, answers.others, case.seen[:0]).tolist()
+    alone = answers.alone and _log2_chances(case, answers.alone, case.seen).tolist()
+    led = answers.led and _log2_chances(case, answers.led, case.roles.faults, case.tests).tolist()
+    findings = []
+    for at, variable in enumerate(case.seen.tolist()):
+        name, numbers = model.name_at(variable), dict[str, Any]()
+        if others and answers.others:
+            bits, belief = others[at], answers.others.probabilities[starts[at] : starts[at + 1]]
+            expected = model.state_name(variable, int(belief.argmax()))
+            numbers.update(probability=2**bits, surprise=abs(bits), expected=expected)
+            numbers.update(surprising=2**bits < SURPRISING_PROBABILITY)
+            numbers.update(expected_label=marks.state_label(name, expected))
+            if alone and math.isfinite(conflict := alone[at] - bits):
+                numbers.update(conflict=conflict, conflicting=conflict >= CONFLICTING_BITS)
+            if led and math.isfinite(impact := led[at] - bits):
+                without = None if leader is None else min(1.0, leader and leader * _factor(-impact))
+                numbers.update(impact=impact, factor=_factor(impact), leader_without=without)
+        state, text = _described(case, variable)
+        is_default = bool(case.is_default[variable])
+        findings.append(
+            Finding(name, state, marks.label(name), text, **numbers, default=is_default)
+        )
+    return tuple(sorted(findings, key=lambda finding: -abs(finding.impact or 0.0)))
+
+
+def find_reasons(case: DiagnosisCase, answers: Answers) -> tuple[Reason, ...]:
+    """As the impacts of `weigh_findings`, on the hypothesis that is explained."""
+    why, versus = answers.why, answers.versus
+    against = versus.beliefs if versus else answers.others
+    if not (len(case.seen) and why and why.beliefs and against):
+        return ()
+    allowed = [side.hypothesis.allowed(case.roles) if side else {} for side in (why, versus)]
+    kept, other_kept = (np.fromiter(side, np.int64) for side in allowed)
+    impacts = _log2_chances(case, why.beliefs, kept) - _log2_chances(case, against, other_kept)
+    reasons = []
+    for variable, impact in zip(case.seen.tolist(), impacts.tolist(), strict=True):
+        # A finding can't be retracted from a fault that the hypothesis leaves several states.
+        if math.isfinite(impact) and all(len(side.get(variable, ())) < 2 for side in allowed):
+            name, text = case.model.name_at(variable), _described(case, variable)[1]
+            reasons.append(
+                Reason(name, case.model.marks.label(name), text, impact, _factor(impact))
+            )
+    return tuple(sorted(reasons, key=lambda reason: -abs(reason.impact)))
+
+
+def _factor(bits: float) -> float:
+    return 2**bits if bits < 1024 else math.inf
+
+
+def _log2_chances(case: DiagnosisCase, beliefs: Beliefs, kept: Ints, more: Sized = ()) -> Floats:
+    """Of each finding, from a `Retraction` that ``kept`` some, and had ``more`` targets after."""
+    seen, values = case.seen, beliefs.probabilities
+    bits = values[-len(seen) - len(more) :][: len(seen)] * math.log2(10)
+    is_kept = np.zeros(len(case.model.sizes), np.bool_)
+    is_kept[kept] = True
+    if not (is_kept := is_kept[seen]).any():
+        return bits
+    starts, observed = starts_of(case.model.sizes[seen]), case.findings.observed[seen]
     weights = np.zeros(starts[-1])
     weights[(starts[:-1] + observed)[observed >= 0]] = 1.0
     for at in (observed < 0).nonzero()[0].tolist():
-        soft = case.findings.likelihoods[seen[at]]
+        soft = case.findings.likelihoods[int(seen[at])]
         weights[starts[at] : starts[at + 1]] = 10.0 ** (soft - soft.max())
-
-    def chances(beliefs: Beliefs | None) -> list[float] | None:
-        if beliefs is None:
-            return None
-        own = np.add.reduceat(beliefs.probabilities[: starts[-1]] * weights, starts[:-1])
-        return own.clip(1e-300, 1.0).tolist()
-
-    others, alone, led = chances(answers.others), chances(answers.alone), chances(answers.led)
-    findings = []
-    for at, variable in enumerate(seen):
-        name, numbers = model.name_at(variable), dict[str, Any]()
-        if others and answers.others:
-            chance, belief = others[at], answers.others.probabilities[starts[at] : starts[at + 1]]
-            expected = model.state_name(variable, int(belief.argmax()))
-            numbers.update(probability=chance, surprise=abs(math.log2(chance)))
-            numbers.update(surprising=chance < SURPRISING_PROBABILITY, expected=expected)
-            numbers.update(expected_label=marks.state_label(name, expected))
-            if alone:
-                conflict = math.log2(alone[at] / chance)
-                numbers.update(conflict=conflict, conflicting=conflict >= CONFLICTING_BITS)
-            if led:
-                factor = led[at] / chance
-                without = None if leader is None else min(1.0, leader / factor)
-                numbers.update(impact=math.log2(factor), factor=factor, leader_without=without)
-        state, text = _described(case, variable)
-        findings.append(Finding(name, state, marks.label(name), text, **numbers))
-    return tuple(sorted(findings, key=lambda finding: -abs(finding.impact or 0.0)))
+    chances = np.minimum(1.0, np.add.reduceat(values[: starts[-1]] * weights, starts[:-1]))
+    with np.errstate(divide="ignore"):
+        return np.where(is_kept, np.log2(chances), bits)
 
 
 def _described(

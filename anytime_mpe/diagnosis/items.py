@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(slots=True)
 class Fault:
-    """A fault in one of its states, with that state's own probability given the evidence."""
+    """A fault in one of its states, with that state's own probability given the evidence.
+
+    ``is_fault`` is False if the variable's normal state is in doubt, so that this may be it.
+    """
 
     variable: str
     state: str
@@ -13,6 +16,7 @@ class Fault:
     state_label: str
     probability: float | None
     observed: bool
+    is_fault: bool = True
 
 
 @dataclass(slots=True)
@@ -42,7 +46,10 @@ class TestOutcome:
 
 @dataclass(slots=True)
 class NextTest:
-    """``information`` is the mutual information with the faults' joint state, in bits."""
+    """``information`` is the mutual information with the faults' joint state, in bits.
+
+    ``exact`` says whether that and the outcomes' probabilities are exact, or estimated.
+    """
 
     variable: str
     label: str
@@ -50,6 +57,7 @@ class NextTest:
     cost: float | None
     information_per_cost: float | None
     outcomes: tuple[TestOutcome, ...]
+    exact: bool
 
 
 @dataclass(slots=True)
@@ -70,6 +78,8 @@ class Finding:
         The state that the other findings make most probable.
     conflict
         log2 of how many times less probable the others make it than it is alone.
+    default
+        Whether nobody gave it, and it is the state that the model marks as the default.
     """
 
     variable: str
@@ -86,3 +96,38 @@ class Finding:
     expected_label: str | None = None
     conflict: float | None = None
     conflicting: bool = False
+    default: bool = False
+
+
+@dataclass(slots=True)
+class Claim:
+    """Some faults' states and, with ``only``, no other fault; and its probability given e."""
+
+    faults: tuple[Fault, ...]
+    only: bool
+    probability: float | None
+
+
+@dataclass(slots=True)
+class Reason:
+    """A finding that multiplies a probability, or the odds of two, by ``factor`` or 2**impact."""
+
+    variable: str
+    label: str
+    state_label: str
+    impact: float
+    factor: float
+
+
+@dataclass(slots=True)
+class Why:
+    """What each finding does to ``subject``, given the other findings, the strongest first.
+
+    With ``versus``, it is what each does to the ``odds`` of ``subject`` against that. There are no
+    ``reasons`` if either is impossible.
+    """
+
+    subject: Claim
+    versus: Claim | None
+    odds: float | None
+    reasons: tuple[Reason, ...]

@@ -19,9 +19,8 @@ def rank_tests(
         return ()
     model, marks, tests = case.model, case.model.marks, case.tests.tolist()
     starts = starts_of(model.sizes[case.tests])
-    chances, left = (
-        answers.tests.probabilities[: starts[-1]],
-        answers.tests.probabilities[starts[-1] :],
+    chances, left, is_estimated = np.split(
+        answers.tests.probabilities, [starts[-1], starts[-1] + len(tests)]
     )
     gains = -np.add.reduceat(chances * np.log2(np.maximum(chances, 1e-300)), starts[:-1]) - left
     gains[gains < NO_INFORMATION] = 0.0
@@ -32,9 +31,8 @@ def rank_tests(
 
     factors = np.full(len(chances), math.nan)
     if answers.led is not None:
-        np.divide(
-            answers.led.probabilities[-len(chances) :], chances, factors, where=chances > 1e-300
-        )
+        led = answers.led.probabilities[: -len(case.seen) - len(tests)][-len(chances) :]
+        np.divide(led, chances, factors, where=chances > 1e-300)
     rows = [
         (chance, None, None)
         if math.isnan(factor)
@@ -49,5 +47,7 @@ def rank_tests(
             for row, state in enumerate(model.states_at(tests[at]), first[at])
         )
         per_cost = bits / cost if cost else None
-        ranked.append(NextTest(name, marks.label(name), bits, cost, per_cost, outcomes))
+        ranked.append(
+            NextTest(name, marks.label(name), bits, cost, per_cost, outcomes, not is_estimated[at])
+        )
     return tuple(ranked)

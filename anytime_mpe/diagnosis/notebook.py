@@ -12,7 +12,10 @@ def notebook_html(report: dict[str, Any]) -> str:
     if report["conflict"]:
         notes.append(f"In conflict: {', '.join(report['conflict'])}.")
     diagnoses = [
-        ("; ".join(map(_named, own["faults"])) or "no fault", own["probability"])
+        (
+            "; ".join(map(_named, own["faults"])) or "no fault",
+            own["probability"],
+        )
         for own in report["diagnoses"]
     ]
     findings = [

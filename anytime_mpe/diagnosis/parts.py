@@ -4,50 +4,98 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anytime_mpe.diagnosis.hypotheses import Hypothesis, assuming
 from anytime_mpe.diagnosis.roles import Roles
 from anytime_mpe.inference.questions import Information, Marginals, Question, Retraction
 from anytime_mpe.inference.task import Beliefs
-from anytime_mpe.jit import Ints
+from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.kernels.network import starts_of
 from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.model.model import Model
 
 NOTHING_TO_ASK = Beliefs(np.empty(0), None, 0.0)
+Part = tuple[Findings, Question]
 
 
 class DiagnosisCase:
-    """A model, its roles and the findings. ``seen`` has a finding, and ``tests`` have none."""
+    """A model, its roles and the findings. ``seen`` has a finding, and ``tests`` have none.
 
-    def __init__(self, model: Model, roles: Roles, findings: Findings, top_k: int) -> None:
-        self.model, self.roles, self.findings, self.top_k = model, roles, findings, top_k
+    ``picked`` has the hypotheses that the user wants explained, as ``why`` and ``versus``.
+    """
+
+    def __init__(
+        self, model: Model, roles: Roles, given: Findings, top_k: int, picked: dict[str, Hypothesis]
+    ) -> None:
+        self.model, self.roles, self.top_k, self.picked = model, roles, top_k, picked
+        self.findings = findings = roles.with_defaults(given)
+        self.is_default = findings.observed != given.observed
         is_seen = findings.observed != UNOBSERVED
         is_seen[list(findings.likelihoods)] = True
         self.seen = is_seen.nonzero()[0]
-        self.tests = roles.observable[~is_seen[roles.observable]]
+        self.tests = roles.ranked[~is_seen[roles.ranked]]
+        self.ask_first = [variable for variable in roles.mandatory if not is_seen[variable]]
 
     @property
     def has_costs(self) -> bool:
         return not self.roles.costs.keys().isdisjoint(self.tests.tolist())
 
-    def questions(self) -> dict[str, tuple[Findings, Question]]:
+    def questions(self) -> dict[str, Part]:
         """Those that hold for any leading diagnosis, the most useful first."""
         findings, faults = self.findings, self.roles.faults
-        asked: dict[str, tuple[Findings, Question]] = {
-            "posteriors": (findings, Marginals(targets=faults))
-        }
+        asked: dict[str, Part] = {"posteriors": (findings, Marginals(targets=faults))}
         if len(self.tests):
             asked["tests"] = findings, Information(targets=self.tests, faults=faults)
         if len(self.seen):
             asked["others"] = findings, Retraction(targets=self.seen)
             nothing = Findings(np.full_like(findings.observed, UNOBSERVED))
             asked["alone"] = nothing, Retraction(targets=self.seen)
+        for name, hypothesis in self.picked.items():
+            if part := self.question_assuming(hypothesis):
+                asked[f"{name} sum"] = part[0], Marginals(targets=faults[:0])
+                asked.update({name: part} if len(self.seen) else {})
         return asked
 
-    def question_given(self, leader: Ints) -> tuple[Findings, Question]:
+    def question_given(self, leader: Ints) -> Part:
         """The findings' and then the tests' probabilities, if the faults were as in ``leader``."""
-        soft = {v: own for v, own in self.findings.likelihoods.items() if leader[v] < 0}
+        soft = {v: row for v, row in self.findings.likelihoods.items() if leader[v] < 0}
         findings = Findings(np.maximum(self.findings.observed, leader), soft)
         targets = np.append(self.seen, self.tests)
         return findings, Retraction(targets=targets, kept=self.roles.faults)
+
+    def question_assuming(self, hypothesis: Hypothesis) -> Part | None:
+        """The findings' probabilities if it held. None if a finding says that it does not."""
+        allowed = hypothesis.allowed(self.roles)
+        if (findings := assuming(self.model, self.findings, allowed)) is None:
+            return None
+        return findings, Retraction(targets=self.seen, kept=np.fromiter(allowed, np.int64))
+
+    def leading_fault(self, posteriors: Floats) -> Hypothesis | None:
+        """The most probable state that is not normal, of a fault that is not observed."""
+        faults = self.roles.faults
+        starts, chances = starts_of(self.model.sizes[faults]), posteriors.copy()
+        chances[(self.findings.observed[faults] >= 0).repeat(np.diff(starts))] = 0.0
+        chances[self.roles.is_normal] = 0.0
+        if not chances.any():
+            return None
+        place = int(starts.searchsorted(best := int(chances.argmax()), "right")) - 1
+        return Hypothesis(((int(faults[place]), best - int(starts[place])),))
+
+
+class Assumed(NamedTuple):
+    """What is known of a hypothesis.
+
+    Parameters
+    ----------
+    log10_prob, is_exact
+        log10 P(hypothesis, e), if that took a sum of its own.
+    beliefs
+        The answer to `DiagnosisCase.question_assuming`.
+    """
+
+    hypothesis: Hypothesis
+    beliefs: Beliefs | None = None
+    log10_prob: float | None = None
+    is_exact: bool = True
 
 
 class Answers(NamedTuple):
@@ -61,9 +109,13 @@ class Answers(NamedTuple):
         The probabilities of the variables with a finding: given all other findings, and given none.
     led
         The answer to `DiagnosisCase.question_given`, for the diagnosis that is shown as leading.
+    why, versus
+        The hypothesis that is explained, and the one that it is compared with.
     """
 
     tests: Beliefs | None = None
     others: Beliefs | None = None
     alone: Beliefs | None = None
     led: Beliefs | None = None
+    why: Assumed | None = None
+    versus: Assumed | None = None

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock
-from anytime_mpe.diagnosis.parts import NOTHING_TO_ASK, Answers, DiagnosisCase
+from anytime_mpe.diagnosis.hypotheses import Hypothesis
+from anytime_mpe.diagnosis.parts import NOTHING_TO_ASK, Answers, Assumed, DiagnosisCase
 from anytime_mpe.diagnosis.result import Diagnosis
 from anytime_mpe.inference.questions import Question
 from anytime_mpe.inference.task import Beliefs
@@ -51,6 +52,8 @@ class DiagnosisQuery(Query[Diagnosis]):
         self._seen: list[tuple[Query[Any], int]] = []
         self._leader: Result | None = None  # which the part "led" is about
         self._analysed: tuple[Result, Beliefs] | None = None  # the last one with an answer
+        self._fault: Hypothesis | None = None  # the leading one, which the part "fault" is about
+        self._explained: Assumed | None = None  # the last one with an answer
         self._shown_score = -math.inf
         self._dropped_work = 0  # of the analyses of earlier leaders
         self._shown: tuple[Result, Posteriors, Answers, tuple[str, ...]] = self._gather()
@@ -103,7 +106,9 @@ class DiagnosisQuery(Query[Diagnosis]):
         with self._steering:
             seen = [(own, -1 if own.done() else own._improvements) for own in self._parts.values()]
             is_over = not self._waiting and all(count < 0 for _, count in seen)
-            if self._is_impossible() or (is_over and not self._has_new_leader()):
+            if self._is_impossible() or (
+                is_over and not (self._has_new_leader() or self._new_fault())
+            ):
                 self.cancel()
             elif seen != self._seen:
                 self._publish(final=False)
@@ -124,6 +129,21 @@ class DiagnosisQuery(Query[Diagnosis]):
             is_due or first._estimate.best.log10_prob > score + LEADER_MARGIN
         ) and self._has_new_leader():
             self._analyse_leader()
+        explaining = self._parts.get("fault")
+        if explaining is None or explaining.done() or explaining._estimate.beliefs:
+            self._explain_fault()
+
+    def _explain_fault(self, work: int | None = None) -> None:
+        if (fault := self._new_fault()) and (part := self._case.question_assuming(fault)):
+            self._start_part("fault", *part, work=work, fault=fault)
+
+    def _new_fault(self) -> Hypothesis | None:
+        """The leading fault, unless it is explained already, or the user has picked another."""
+        part, case = self._parts.get("posteriors"), self._case
+        if case.picked or not (len(case.seen) and part and (beliefs := part._estimate.beliefs)):
+            return None
+        fault = case.leading_fault(beliefs.probabilities)
+        return None if fault == self._fault else fault
 
     def _analyse_leader(self, work: int | None = None) -> None:
         leader = self._parts["explanation"].best()
@@ -137,6 +157,7 @@ class DiagnosisQuery(Query[Diagnosis]):
         question: Question,
         leader: Result | None = None,
         work: int | None = None,
+        fault: Hypothesis | None = None,
     ) -> bool:
         clock = self._clock
         if self._estimate.final or clock.left() <= 0 or self._is_impossible():
@@ -151,6 +172,7 @@ class DiagnosisQuery(Query[Diagnosis]):
             self._note_analysis()
             self._dropped_work += earlier._estimate.work if earlier else 0
             self._parts[name], self._leader = part, leader or self._leader
+            self._fault = fault or self._fault
             if self._estimate.final:
                 part.cancel()
             elif clock.seconds > part.deadline:
@@ -176,12 +198,26 @@ class DiagnosisQuery(Query[Diagnosis]):
 
     def _is_repeatable(self) -> bool:
         return all(part._estimate.repeatable for part in self._parts.values()) and (
-            self._is_impossible() or not (self._waiting or self._has_new_leader())
+            self._is_impossible()
+            or not (self._waiting or self._has_new_leader() or self._new_fault())
         )
 
     def _note_analysis(self) -> None:
         if self._leader and (beliefs := self._parts["led"]._estimate.beliefs):
             self._analysed = self._leader, beliefs
+        if self._fault and (beliefs := self._parts["fault"]._estimate.beliefs):
+            self._explained = Assumed(self._fault, beliefs)
+
+    def _assumed(self, name: str) -> Assumed | None:
+        if (hypothesis := self._case.picked.get(name)) is None:
+            return self._explained if name == "why" else None
+        if not (summing := self._parts.get(f"{name} sum")):
+            is_ruled_out = f"{name} sum" not in self._waiting
+            return Assumed(hypothesis, log10_prob=-math.inf if is_ruled_out else None)
+        if (total := summing.best()).status is Status.IMPOSSIBLE:
+            return Assumed(hypothesis, log10_prob=-math.inf)
+        beliefs = self._parts[name]._estimate.beliefs if name in self._parts else None
+        return Assumed(hypothesis, beliefs, total.log10_evidence, total.exact)
 
     def _gather(self) -> tuple[Result, Posteriors, Answers, tuple[str, ...]]:
         parts, case = self._parts, self._case
@@ -208,7 +244,8 @@ class DiagnosisQuery(Query[Diagnosis]):
             else (None if name in self._waiting else NOTHING_TO_ASK)
             for name in ("tests", "others", "alone")
         )
-        answers = Answers() if self._is_impossible() else Answers(tests, others, alone, led)
+        answers = Answers(tests, others, alone, led, self._assumed("why"), self._assumed("versus"))
+        answers = Answers() if self._is_impossible() else answers
         errors = dict.fromkeys(error for own in parts.values() for error in own._estimate.faults)
         return explanation, posteriors, answers, tuple(errors)
 

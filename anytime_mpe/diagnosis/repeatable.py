@@ -19,9 +19,13 @@ class RepeatableDiagnosisQuery(DiagnosisQuery):
     def _start_parts(self) -> None:
         if not all(part.done() for part in self._parts.values()):
             return
-        work = max(1, (self._work_limit - self._work_done()) // (len(self._waiting) + 1))
+        explains_fault = not (self._case.picked or self._fault) and len(self._case.seen) > 0
+        later = len(self._waiting) + self._has_new_leader() + explains_fault
+        work = max(1, (self._work_limit - self._work_done()) // max(1, later))
         if name := next(iter(self._waiting), None):
             if self._start_part(name, *self._waiting[name], work=work):
                 del self._waiting[name]
         elif self._has_new_leader():
             self._analyse_leader(work)
+        else:
+            self._explain_fault(work)

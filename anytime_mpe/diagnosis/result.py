@@ -1,23 +1,27 @@
 """What `diagnose` returns, and streams on the way."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
-from anytime_mpe.diagnosis.findings import weigh_findings
-from anytime_mpe.diagnosis.items import Fault, Finding, JointDiagnosis, NextTest
+from anytime_mpe.diagnosis.findings import find_reasons, weigh_findings
+from anytime_mpe.diagnosis.items import Claim, Fault, Finding, JointDiagnosis, NextTest, Why
 from anytime_mpe.diagnosis.next_tests import rank_tests
+from anytime_mpe.diagnosis.normal import IN_DOUBT
 from anytime_mpe.diagnosis.notebook import notebook_html
-from anytime_mpe.diagnosis.parts import Answers, DiagnosisCase
+from anytime_mpe.diagnosis.parts import Answers, Assumed, DiagnosisCase
 from anytime_mpe.diagnosis.roles import Roles
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Alternative, Provenance, Result, Status, strict_json
 
 DIAGNOSIS_VERSION = 1
+NAMED_DEFAULTS = 3
 EXACT, ESTIMATED, MISSING = "exact", "estimated", "missing"
 _SUBJECTS = {
     "faults": "the faults' probabilities",
@@ -26,6 +30,7 @@ _SUBJECTS = {
     "outcomes": "the effects of the tests' outcomes",
     "impact": "the findings' impacts",
     "surprise": "the findings' surprise and conflict",
+    "why": "the reasons",
 }
 
 
@@ -111,6 +116,40 @@ class Diagnosis(Provenance):
         best = self.explanation
         return None if best.states is None else self._given_evidence(best.log10_prob)
 
+    @property
+    def ties(self) -> int:
+        """How many of `diagnoses` are known to be as probable as the first, that one included."""
+        return self.explanation.ties
+
+    @property
+    def any_fault(self) -> float | None:
+        """The probability that some fault is present, if "no fault" is among `diagnoses`."""
+        if any(len(normal) != 1 for normal in self.roles.normal):
+            return None
+        chance = next((joint.probability for joint in self.diagnoses if not joint.faults), None)
+        return None if chance is None else 1 - chance
+
+    @property
+    def normal(self) -> dict[str, dict[str, Any]]:
+        """For each fault, the ``states`` that were taken as normal, and their ``source``."""
+        return self.roles.normal_by_name(self.model)
+
+    @property
+    def ask_first(self) -> tuple[str, ...]:
+        """The variables that the model marks as mandatory, and that have no finding yet."""
+        return tuple(map(self.model.name_at, self._case.ask_first))
+
+    @cached_property
+    def why(self) -> Why | None:
+        """What each finding does to the leading fault, or to what ``why`` asked about."""
+        if not (why := self._answers.why):
+            return None
+        versus, odds = self._answers.versus, None
+        if versus and why.log10_prob is not None and versus.log10_prob not in (None, -math.inf):
+            odds = float(np.power(10.0, min(why.log10_prob - (versus.log10_prob or 0.0), 308)))
+        reasons = find_reasons(self._case, self._answers)
+        return Why(self._claim(why), versus and self._claim(versus), odds, reasons)
+
     @cached_property
     def next_tests(self) -> tuple[NextTest, ...]:
         """The observable variables without a finding, best first."""
@@ -138,6 +177,7 @@ class Diagnosis(Provenance):
             "outcomes": [tests, led, bool(joint)] if len(self._case.tests) else [],
             "impact": [others, led, bool(joint)] if len(self._case.seen) else [],
             "surprise": [others, alone],
+            "why": [*self._needs_of_why(), *[others] * (answers.versus is None)],
         }
         return {
             part: MISSING if None in own else EXACT if all(own) else ESTIMATED
@@ -158,7 +198,7 @@ class Diagnosis(Provenance):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on what is not proved, estimated or left out."""
+        """Sentences on what is not proved, tied, assumed, estimated or left out."""
         if self.status is Status.IMPOSSIBLE:
             return ("The findings are impossible together.",)
         notes = []
@@ -166,6 +206,19 @@ class Diagnosis(Provenance):
             notes.append("The leading diagnosis is the best found, and not proved the best.")
         elif self.status is Status.OPTIMAL and not self.proved:
             notes.append("The runners-up are the best found, and not proved the best.")
+        if (ties := self.ties) > 1:
+            at_least = "At least " * (ties == len(self.diagnoses) or not self.proved)
+            notes.append(f"{at_least}{ties:,} diagnoses tie as the most probable.")
+        label = self.model.marks.label
+        if self.ask_first:
+            names = ", ".join(map(label, self.ask_first))
+            notes.append(f"The model asks for these before any other test: {names}.")
+        if self._case.is_default.any():
+            assumed = [f"{f.label} = {f.state_label}" for f in self.findings if f.default]
+            listed = ", ".join(assumed[:NAMED_DEFAULTS])
+            if len(assumed) > NAMED_DEFAULTS:
+                listed += f" and {len(assumed) - NAMED_DEFAULTS:,} more"
+            notes.append(f"Taken from the model's defaults, until observed: {listed}.")
         missing = "Left out for lack of time or memory" if self.final else "Still to come"
         for quality, heading in ((ESTIMATED, "Estimated"), (MISSING, missing)):
             if parts := [_SUBJECTS[part] for part, own in self.quality.items() if own == quality]:
@@ -182,7 +235,6 @@ class Diagnosis(Provenance):
         limit
             The most faults and next tests to list. ``counts`` says how many there are.
         """
-        model, roles = self.model, self.roles
         tests = rank_tests(self._case, self._answers, self.leader_probability, limit)
         return {
             "version": DIAGNOSIS_VERSION,
@@ -194,6 +246,10 @@ class Diagnosis(Provenance):
             "quality": dict(self.quality),
             "notes": list(self.notes),
             "leader_probability": self.leader_probability,
+            "any_fault": self.any_fault,
+            "ties": self.ties,
+            "ask_first": list(self.ask_first),
+            "why": strict_json(self.why),
             "faults": strict_json(self.faults[:limit]),
             "diagnoses": strict_json(self.diagnoses),
             "next_tests": strict_json(tests),
@@ -204,12 +260,7 @@ class Diagnosis(Provenance):
                 "next_tests": len(self._case.tests) if self._answers.tests else 0,
             },
             "conflict": None if brief else strict_json(self.conflict),
-            "normal": {
-                model.name_at(at): {"states": [model.state_name(at, s) for s in own], "source": how}
-                for at, own, how in zip(
-                    roles.faults.tolist(), roles.normal, roles.normal_sources, strict=True
-                )
-            },
+            "normal": self.normal,
             "explanation": self.explanation.to_dict(brief=brief, posterior=False),
             "posteriors": self.posteriors.to_dict(brief=True),
             "errors": list(self.errors),
@@ -238,6 +289,38 @@ class Diagnosis(Provenance):
         total = self._log10_evidence
         return None if total is None else 10 ** min(0.0, log10_prob - total)
 
+    def _needs_of_why(self) -> Iterator[bool | None]:
+        """For each answer that `why` rests on, whether it is exact, or None if it is missing."""
+        case, values = self._case, self.posteriors.values
+        if not (case.picked or self._answers.why):
+            if values is None or (len(case.seen) and case.leading_fault(values)):
+                yield None
+        elif not self._answers.why:
+            yield None
+        for side in filter(None, (self._answers.why, self._answers.versus)):
+            if side.log10_prob != -math.inf:
+                if case.picked:
+                    is_known = side.log10_prob is not None and self._log10_evidence is not None
+                    yield side.is_exact and self._has_exact_evidence if is_known else None
+                if len(case.seen):
+                    yield side.beliefs and not side.beliefs.doubt
+
+    def _claim(self, assumed: Assumed) -> Claim:
+        faults = tuple(starmap(self._fault, assumed.hypothesis.states))
+        if len(faults) == 1 and not assumed.hypothesis.only:
+            return Claim(faults, False, faults[0].probability)
+        chance = None if assumed.log10_prob is None else self._given_evidence(assumed.log10_prob)
+        return Claim(faults, assumed.hypothesis.only, chance)
+
+    @cached_property
+    def _normal_of(self) -> dict[int, tuple[int, ...]]:
+        return dict(zip(self.roles.faults.tolist(), self.roles.normal, strict=True))
+
+    @cached_property
+    def _in_doubt(self) -> set[int]:
+        sources = zip(self.roles.faults.tolist(), self.roles.normal_sources, strict=True)
+        return {fault for fault, source in sources if source == IN_DOUBT}
+
     def _fault(self, variable: int, state: int) -> Fault:
         model, probabilities = self.model, self.posteriors.probabilities
         name, own = model.name_at(variable), model.state_name(variable, state)
@@ -248,4 +331,5 @@ class Diagnosis(Provenance):
             model.marks.state_label(name, own),
             probabilities[name][own] if probabilities else None,
             bool(self._case.findings.observed[variable] >= 0),
+            variable not in self._in_doubt and state not in self._normal_of[variable],
         )

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, compress, islice
@@ -122,7 +122,9 @@ class CaseTable:
         id_column: str | None = None,
         carry: Sequence[str] = (),
         may_lack_carried: bool = False,
+        labels: Container[str] = (),
     ) -> None:
+        self._labels = labels
         self.path, self._model, self._may_lack_carried = path, model, may_lack_carried
         carry = [carry] if isinstance(carry, str) else list(carry)
         asked = {folded(name) for name in (*carry, id_column) if name is not None}
@@ -169,7 +171,7 @@ class CaseTable:
             if header.fault:
                 raise InputError(header.fault)
             self.header = columns = Header(
-                self._model, header.cells, id_column, carry, self._may_lack_carried
+                self._model, header.cells, id_column, carry, self._may_lack_carried, self._labels
             )
         self.id_column, self.carried = columns.id_column, tuple(columns.carried)
         self.variables = tuple(columns.findings.values())
@@ -296,6 +298,7 @@ def read_cases(
     *,
     encoding: str | None = None,
     sheet: str | None = None,
+    labels: Container[str] = (),
 ) -> CaseTable:
     """Open a table of cases. A bad header raises `InputError` now; a bad row carries its own.
 
@@ -311,9 +314,11 @@ def read_cases(
         Such as ``"cp1252"``, for text that is not UTF-8 or UTF-16.
     sheet
         Of a workbook. By default the one sheet that names variables.
+    labels
+        Variables whose columns, if the table has them, are carried too.
     """
     records = partial(file_records, path, encoding=encoding, sheet=sheet)
-    return CaseTable(records, path, model, id_column, carry)
+    return CaseTable(records, path, model, id_column, carry, labels=labels)
 
 
 def _writable(text: str) -> str:

@@ -97,14 +97,20 @@ class Marginals(MarginalMap):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Information(Marginals):
-    """The posteriors of ``targets``, and then each one's entropy given ``faults`` too, in bits."""
+    """The posteriors of ``targets``, and then two numbers for each, one kind after the other.
+
+    They are its entropy given ``faults`` too, in bits; and 0 if that is exact, or else more.
+    """
 
     faults: Ints = field(kw_only=True)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Retraction(Marginals):
-    """The posterior of each of ``targets`` without its own finding, unless that is ``kept``."""
+    """The posterior of each of ``targets`` without its own finding, unless that is ``kept``.
+
+    Then comes, for each, log10 of that finding's probability, which may be too small for a float.
+    """
 
     kept: Ints = field(default_factory=lambda: np.empty(0, np.int64), kw_only=True)
 

@@ -20,6 +20,7 @@ _Answer = TypeVar("_Answer")
 
 RESULT_VERSION = 1
 NOTEBOOK_ROWS = 200
+TIED = 1e-9  # in log10: what rounding explains
 _PLAIN = frozenset({str, int, bool, type(None)})
 
 
@@ -225,6 +226,14 @@ class Result(Outcome):
         return None if self.states is None else _named(self.model, self.states)
 
     @property
+    def ties(self) -> int:
+        """How many of the explanations are known to be as probable as this, itself included."""
+        if self.states is None or not self.score_is_exact:
+            return int(self.states is not None)
+        least = self.log10_prob - TIED * max(1.0, abs(self.log10_prob) / 1000)
+        return 1 + sum(a.score_is_exact and a.log10_prob >= least for a in self.alternatives)
+
+    @property
     def log10_posterior(self) -> float | None:
         """log10 P(x | e), computed on first use; None unless it is exact in the time left."""
         if self.states is None or self.follow_up is None or not self.score_is_exact:
@@ -266,6 +275,7 @@ class Result(Outcome):
                 for other in self.alternatives
             ],
             "alternatives_proved": self.alternatives_proved,
+            "ties": self.ties,
             "trace": strict_json(self.trace),
             **self._details(),
         }

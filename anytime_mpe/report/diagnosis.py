@@ -1,29 +1,33 @@
 """A diagnosis arranged for a reader."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from anytime_mpe.diagnosis.items import Fault, Finding, JointDiagnosis, NextTest, TestOutcome
+from anytime_mpe.diagnosis.items import Claim, Fault, Finding, JointDiagnosis, NextTest, TestOutcome
+from anytime_mpe.diagnosis.normal import IN_DOUBT
 from anytime_mpe.diagnosis.result import ESTIMATED, Diagnosis
+from anytime_mpe.diagnosis.roles import Roles
+from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Status
 from anytime_mpe.report.table import Line, Table
 from anytime_mpe.report.view import IMPOSSIBLE
-from anytime_mpe.report.wording import figure, percentage
+from anytime_mpe.report.wording import figure, percentage, power_of_ten, some
 
-FAULTS_NAMED = 3
+FAULTS_NAMED, NORMAL_STATES_NAMED = 3, 6
 UNLIKELY_LEADER = 0.01  # below this, a factor says more than the probability that it leads to
 _HEADLINES = {
-    Status.OPTIMAL: "optimal: the leading diagnosis is proved to be the most probable.",
-    Status.FEASIBLE: "feasible: the leading diagnosis is the best found, not proved the best.",
+    Status.OPTIMAL: "optimal: it is proved that no joint diagnosis is more probable than #1.",
+    Status.FEASIBLE: "feasible: the joint diagnosis #1 is the best found, not proved the best.",
     Status.IMPOSSIBLE: IMPOSSIBLE,
     Status.UNKNOWN: "unknown: no joint diagnosis was found in time, and none was ruled out.",
 }
 _NORMAL_SOURCES = {
     "given": "as given",
     "model": "the model's marks",
-    "name": "the state's name",
+    "name": "the state's name and prior probability",
     "prior": "the state's prior probability",
-    "none": "",
+    "none": "neither a name nor the prior decides",
 }
 
 
@@ -50,35 +54,52 @@ class DiagnosisView:
 
     @property
     def leader(self) -> str:
-        if not self.diagnosis.diagnoses:
+        """What to act on: a fault's own probability counts whatever else is wrong."""
+        diagnosis, faults = self.diagnosis, self.diagnosis.faults
+        fault = next((fault for fault in faults if fault.is_fault), faults[0] if faults else None)
+        if fault is None:
             return ""
-        best = self.diagnosis.diagnoses[0]
-        faults = ", ".join(_names(best.faults)[:FAULTS_NAMED]) or "no fault"
-        if (more := len(best.faults) - FAULTS_NAMED) > 0:
-            return f"Leading diagnosis: {faults} and {more:,} more"
-        chance = self._chance(best.probability, "diagnoses")
-        return f"Leading diagnosis: {faults}" + f" ({chance})" * bool(chance)
+        kind, chance = (
+            "fault" if fault.is_fault else "state",
+            self._chance(fault.probability, "faults"),
+        )
+        lead = f"Most probable {kind}: {named(fault)} ({chance})."
+        if diagnosis.any_fault is not None and len(faults) > 1:
+            lead += f" Any fault: {self._chance(diagnosis.any_fault, 'diagnoses')}."
+        return lead
+
+    @property
+    def normal_line(self) -> str:
+        return normal_line(self.diagnosis.model, self.diagnosis.roles)
 
     def conflict(self) -> Table:
         names = set(self.diagnosis.conflict or ())
-        rows = [Line((named(own),)) for own in self.diagnosis.findings if own.variable in names]
+        rows = [Line((_finding(own),)) for own in self.diagnosis.findings if own.variable in names]
         caption = "At least one of them is wrong, or the model is."
         return Table("Findings that can't hold together", ("Finding",), rows, (), caption)
 
     def faults(self) -> Table:
+        kinds = {fault.is_fault for fault in self.diagnosis.faults}
+        is_mixed = len(kinds) > 1
         rows = [
             Line(
                 (
-                    named(own) + " (observed)" * own.observed,
+                    named(own)
+                    + " (observed)" * own.observed
+                    + " (?)" * (is_mixed and not own.is_fault),
                     self._chance(own.probability, "faults"),
                 ),
                 own.probability,
             )
             for own in self.diagnosis.faults
         ]
-        caption = "Each fault's own probability given the findings, whatever else is wrong."
-        heads = ("Fault", "Probability")
-        return Table("Faults", heads, rows, (1,), caption, self._is_estimated("faults"))
+        kind, caption = "Fault", "Each fault's own probability, whatever else is wrong."
+        if kinds == {False}:
+            kind, caption = "State", "Each state's own probability. No normal state is known."
+        elif is_mixed:
+            caption += " (?) marks a state that may be the normal one."
+        heads = (kind, "Probability")
+        return Table(f"{kind}s", heads, rows, (1,), caption, self._is_estimated("faults"))
 
     def diagnoses(self) -> Table:
         ranked, rows = self.diagnosis.diagnoses, []
@@ -96,33 +117,71 @@ class DiagnosisView:
     def next_tests(self) -> Table:
         tests = self.diagnosis.next_tests
         has_costs = any(own.cost is not None for own in tests)
-        about = "~" * self._is_estimated("next_tests")
         rows = []
         for own in tests:
             cost = ["" if own.cost is None else figure(own.cost)] * has_costs
-            bits = f"{about}{own.information:.3f}"
+            bits = "~" * (not own.exact) + f"{own.information:.3f}"
             rows.append(Line((own.label, bits, *cost, self._outcomes(own))))
         effects = "#1 would be" if self.terse else "Outcome (its probability): the effect on #1"
         heads = ("Test", "Bits", *["Cost"] * has_costs, effects)
         caption = "Ranked by the information that each is expected to give about the faults"
         caption += ", for its cost." if has_costs else "."
         numbers = (1, 2) if has_costs else (1,)
-        return Table("Next tests", heads, rows, numbers, caption, bool(about))
+        return Table(
+            "Next tests", heads, rows, numbers, caption, not any(test.exact for test in tests)
+        )
 
-    def findings(self) -> Table:
-        """Those that fit the others badly come first on a screen, which may cut the rest."""
-        findings = list(self.diagnosis.findings)
-        if all(own.probability is None for own in findings):
-            rows = [] if self.terse else [Line((named(own),)) for own in findings]
-            return Table("All findings", ("Finding",), rows)
+    def why(self) -> Table:
+        """On a screen, which may cut it, the findings that fit the others badly come early."""
+        why, findings = self.diagnosis.why, {f.variable: f for f in self.diagnosis.findings}
+        if why is None:
+            return Table("Why", (), [])
+        reasons = list(why.reasons)
         if self.terse:
-            odd = [own for own in findings if own.conflicting or own.surprising]
-            findings = list({id(own): own for own in (*findings[:2], *odd, *findings)}.values())
+            odd = [reason for reason in reasons if self._fit(findings[reason.variable])]
+            reasons = list({r.variable: r for r in (*reasons[:2], *odd, *reasons)}.values())
         rows = [
             Line(
                 (
-                    named(own),
-                    self._factor(own.factor, "impact"),
+                    _finding(found := findings[r.variable]),
+                    self._factor(r.impact, "why"),
+                    self._fit(found),
+                )
+            )
+            for r in reasons
+        ]
+        title, caption = f"Why {_claimed(why.subject)}", "Each finding multiplies its probability"
+        if why.versus:
+            title, caption = "Odds of the first", "Each finding multiplies the first one's odds"
+        elif why.subject.only or len(why.subject.faults) > 1:
+            title = "Why"
+        caption += ", given the other findings."
+        heads = ("Finding", "Effect", "")
+        return Table(title, heads, rows, (1,), caption, self._is_estimated("why"))
+
+    @property
+    def picked(self) -> str:
+        """The probabilities of what the user asked about, unless the faults' table has that."""
+        why = self.diagnosis.why
+        if not why or not (why.versus or why.subject.only or len(why.subject.faults) > 1):
+            return ""
+        sides = (side for side in (why.subject, why.versus) if side)
+        listed = [f"{_claimed(s)} ({self._chance(s.probability, 'why') or '?'})" for s in sides]
+        return f"Asked about: {' against '.join(listed)}."
+
+    def findings(self) -> Table:
+        """A screen has them only where `why` has not."""
+        findings, why = self.diagnosis.findings, self.diagnosis.why
+        if self.terse and why and why.reasons:
+            findings = ()
+        if all(own.probability is None for own in findings):
+            rows = [] if self.terse else [Line((_finding(own),)) for own in findings]
+            return Table("All findings", ("Finding",), rows)
+        rows = [
+            Line(
+                (
+                    _finding(own),
+                    self._factor(own.impact, "impact"),
                     self._chance(own.leader_without, "impact"),
                     self._fit(own),
                 )
@@ -130,11 +189,9 @@ class DiagnosisView:
             for own in findings
         ]
         heads = ("Finding", "Effect on #1", "#1 without it", "")
-        if self.terse:
-            heads = ("Finding", "On #1", "Without", "")
-        caption = "Each finding multiplies the leading diagnosis's probability, given the others."
+        caption = "Each multiplies the probability of the joint diagnosis #1, given the others."
         estimated = self._is_estimated("impact") or self._is_estimated("surprise")
-        return Table("Why", heads, rows, (1, 2), caption, estimated)
+        return Table("Findings", heads, rows, (1, 2), caption, estimated)
 
     def normal_states(self) -> Table:
         model, roles, rows = self.diagnosis.model, self.diagnosis.roles, []
@@ -143,7 +200,11 @@ class DiagnosisView:
         ):
             name = model.name_at(fault)
             states = [model.marks.state_label(name, model.state_name(fault, s)) for s in normal]
-            cells = model.marks.label(name), states or "(no normal state)", _NORMAL_SOURCES[source]
+            cells = (
+                model.marks.label(name),
+                states or ("(none)" if source == "given" else "(in doubt)"),
+                _NORMAL_SOURCES[source],
+            )
             rows.append(Line(cells))
         return Table("Which states count as normal", ("Fault", "Normal", "From"), rows)
 
@@ -151,7 +212,8 @@ class DiagnosisView:
         """As changes to the leading diagnosis, where that is shorter."""
         best = self.diagnosis.diagnoses[0]
         if len(own.faults) <= FAULTS_NAMED:
-            return ", ".join(_names(own.faults)) or "no fault"
+            only = len(self.diagnosis.roles.faults) > 1 and all(f.is_fault for f in own.faults)
+            return _claimed(Claim(own.faults, only, None))
         leading, faulty = ({f.variable: f.state for f in one.faults} for one in (best, own))
         added = _names(f for f in own.faults if leading.get(f.variable) != f.state)
         dropped = [fault.label for fault in best.faults if fault.variable not in faulty]
@@ -164,7 +226,7 @@ class DiagnosisView:
         possible = [own for own in test.outcomes if own.probability > 0]
         if not self.terse:
             return [
-                f"{own.state_label} ({self._chance(own.probability, 'next_tests')})"
+                f"{own.state_label} ({chance(own.probability, test.exact)})"
                 + (f": {self._effect(own)}" if own.factor is not None else "")
                 for own in possible
             ]
@@ -174,7 +236,9 @@ class DiagnosisView:
 
     def _effect(self, outcome: TestOutcome) -> str:
         if (self.diagnosis.leader_probability or 0.0) < UNLIKELY_LEADER:
-            return self._factor(outcome.factor, "outcomes")
+            return self._factor(
+                math.log2(outcome.factor) if outcome.factor else -math.inf, "outcomes"
+            )
         return "to " * (not self.terse) + self._chance(outcome.leader_probability, "outcomes")
 
     def _fit(self, finding: Finding) -> str:
@@ -192,10 +256,35 @@ class DiagnosisView:
     def _chance(self, probability: float | None, part: str) -> str:
         return "" if probability is None else chance(probability, not self._is_estimated(part))
 
-    def _factor(self, factor: float | None, part: str) -> str:
-        if factor is None:
+    def _factor(self, bits: float | None, part: str) -> str:
+        if bits is None:
             return ""
-        return f"x {'~' * self._is_estimated(part)}{float(f'{factor:.3g}'):g}"
+        factor = power_of_ten(bits * math.log10(2)) if bits > -math.inf else "0"
+        return f"x {'~' * self._is_estimated(part)}{factor}"
+
+
+def normal_line(model: Model, roles: Roles) -> str:
+    """Which states were taken as normal, in a sentence or two."""
+    by_states: dict[str, list[str]] = {}
+    in_doubt = []
+    for name, normal in roles.normal_by_name(model).items():
+        if states := " or ".join(model.marks.state_label(name, s) for s in normal["states"]):
+            by_states.setdefault(states, []).append(model.marks.label(name))
+        elif normal["source"] == IN_DOUBT:
+            in_doubt.append(model.marks.label(name))
+    taken = [f"{some(names)} = {states}" for states, names in by_states.items()]
+    line = f"Taken as normal: {some(taken, NORMAL_STATES_NAMED, '; ')}. " * bool(taken)
+    if in_doubt:
+        line += f"No normal state is known for {some(in_doubt)}, so all its states are ranked."
+    return line.strip()
+
+
+def _claimed(claim: Claim) -> str:
+    return "only " * claim.only + some(_names(claim.faults)) if claim.faults else "no fault"
+
+
+def _finding(finding: Finding) -> str:
+    return named(finding) + " (default)" * finding.default
 
 
 def named(item: Fault | Finding) -> str:

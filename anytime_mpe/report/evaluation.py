@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from anytime_mpe.diagnosis.evaluation import LEAST_PROBABILITY, Evaluation
+from anytime_mpe.diagnosis.normal import IN_DOUBT
+from anytime_mpe.report.diagnosis import normal_line
 from anytime_mpe.report.table import Line, Table
-from anytime_mpe.report.wording import counted, duration
+from anytime_mpe.report.wording import counted, duration, some
 
 WIDEST_MATRIX = 12
 Z_95 = 1.96
@@ -61,6 +63,10 @@ class EvaluationView:
             yield f"The diagnosis alone was right in {ours}, and the MPE alone in {theirs:,}."
             if never := len(own.roles.faults) - len(own.faults):
                 yield f"Never labelled: {never:,} of the {len(own.roles.faults):,} faults."
+        if line := normal_line(own.model, own.roles):
+            yield line
+        if own.not_observable:
+            yield f"Left out, since not observable: {some(sorted(own.not_observable))}."
         for name, words in _CASE_NOTES.items():
             if counts[name]:
                 yield f"{words}: {counted(counts[name], 'case')}."
@@ -90,6 +96,7 @@ class EvaluationView:
         return Table("Scores", ("Score", "Value", ""), rows, (1,), caption)
 
     def faults(self) -> Table:
+        normal = self.evaluation.roles.normal_by_name(self.evaluation.model)
         scores = sorted(self.evaluation.faults, key=lambda own: own.accuracy)
         rows = [
             Line(
@@ -98,8 +105,11 @@ class EvaluationView:
                     _share(own.accuracy),
                     _share(own.mpe_accuracy),
                     "" if own.log_loss is None else f"{own.log_loss:.3f}",
-                    f"{own.found:,} of {own.present:,}",
-                    f"{own.false_alarms:,}",
+                    *(
+                        [f"{own.found:,} of {own.present:,}", f"{own.false_alarms:,}"]
+                        if normal[own.variable]["source"] != IN_DOUBT
+                        else ["", ""]
+                    ),
                 )
             )
             for own in scores

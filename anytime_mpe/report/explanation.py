@@ -134,6 +134,8 @@ class Explanation(View):
         result = self.result
         if result.states is None:
             return
+        if (ties := self._ranked().ties) > 1:
+            yield f"At least {ties:,} explanations tie as the most probable."
         if not result.score_is_exact:
             yield "The sum is not exact, so the probability is a lower bound."
         if self.posteriors is not None:

@@ -16,6 +16,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def some(names: list[str], most: int = 3, between: str = ", ") -> str:
+    return between.join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def log10(value: float) -> str:
     return f"{value:z.4f}" if math.isfinite(value) else "none"
 

@@ -4,8 +4,6 @@ import secrets
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import numpy as np
-
 from anytime_mpe.diagnosis.result import Diagnosis
 from anytime_mpe.diagnosis.roles import Roles, roles_of
 from anytime_mpe.engine import Engine
@@ -44,6 +42,8 @@ class DiagnosisKind(Kind):
             self._deadline,
             top_k=top_k,
             roles=self._roles(model),
+            why=question.why,
+            versus=question.versus,
             work=self._work,
             seed=question.seed,
             start=earlier.explanation if earlier else None,
@@ -71,34 +71,9 @@ class DiagnosisKind(Kind):
         return fields
 
     def _roles(self, model: Model) -> Roles:
-        served, asked = self._stored.roles, {}
+        served, asked = self._stored.roles, dict[str, Any]()
         for field in ("faults", "normal", "observable", "costs"):
             if (value := getattr(self.question, field)) is not None:
                 names = checked_names(field, list(value), model, self._limits)
                 asked[field] = value if isinstance(value, dict) else names
-        if served is None:
-            return roles_of(model, **asked)
-        if not asked:
-            return served
-        options = _as_options(served, model)
-        for field, value in asked.items():
-            if isinstance(value, dict):  # last, since a later pattern overrides an earlier one
-                value = {k: v for k, v in options[field].items() if k not in value} | value
-            options[field] = value
-        return roles_of(model, **options)
-
-
-def _as_options(roles: Roles, model: Model) -> dict[str, Any]:
-    """What `roles_of` makes ``roles`` from, so that other faults get tests of their own."""
-    faults = list(map(model.name_at, roles.faults.tolist()))
-    is_default = np.array_equal(roles.observable, roles_of(model, faults).observable)
-    return {
-        "faults": faults,
-        "normal": {
-            name: [model.states(name)[state] for state in states]
-            for name, states, source in zip(faults, roles.normal, roles.normal_sources, strict=True)
-            if source == "given"
-        },
-        "observable": None if is_default else list(map(model.name_at, roles.observable.tolist())),
-        "costs": {model.name_at(test): cost for test, cost in roles.costs.items()},
-    }
+        return roles_of(model, **asked, roles=served)

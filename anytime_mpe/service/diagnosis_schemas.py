@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from anytime_mpe.diagnosis.items import Fault, Finding, JointDiagnosis, NextTest
+from anytime_mpe.diagnosis.items import Fault, Finding, JointDiagnosis, NextTest, Why
 from anytime_mpe.model import evidence
 from anytime_mpe.model.result import Status
 from anytime_mpe.service.schemas import Body, Detachable, Recorded, Seeded, State
@@ -19,6 +19,14 @@ class DiagnosisQuestion(Seeded):
     )
     observable: list[str] | None = Field(None, description="The tests, as names or patterns.")
     costs: dict[str, float] | None = Field(None, description="Of tests, by name or pattern.")
+    why: dict[str, str | dict[str, str]] | None = Field(
+        None,
+        description="What to explain in place of the leading fault: `{fault: state}`, or "
+        '`{"only": {fault: state}}` for the diagnosis that has no other fault.',
+    )
+    versus: dict[str, str | dict[str, str]] | None = Field(
+        None, description="What to compare `why` with, given in the same way."
+    )
     top_k: int | None = Field(None, ge=1, description="How many joint diagnoses; 5 by default.")
     limit: int | None = Field(None, ge=0, description="The most faults and next tests to list.")
     resume: str = Field("", description="An earlier answer's `report`, to go on from that answer.")
@@ -27,6 +35,13 @@ class DiagnosisQuestion(Seeded):
 
 class DiagnosisSubmission(DiagnosisQuestion, Detachable):
     """A query for a diagnosis that runs on after the request has been answered."""
+
+
+class NormalStates(BaseModel):
+    states: list[str]
+    source: Literal["given", "model", "name", "prior", "none"] = Field(
+        description="`none` if the normal state is in doubt."
+    )
 
 
 class DiagnosisAnswer(Recorded):
@@ -41,6 +56,11 @@ class DiagnosisAnswer(Recorded):
     quality: dict[str, Literal["exact", "estimated", "missing"]]
     notes: list[str]
     leader_probability: float | None
+    any_fault: float | None = Field(description="Known if `diagnoses` lists one with no fault.")
+    ties: int = Field(description="How many of `diagnoses` are as probable as the first.")
+    ask_first: list[str] = Field(description="Mandatory tests that have no finding yet.")
+    why: Why | None = Field(description="What each finding does to the leading fault, or `why`.")
+    normal: dict[str, NormalStates] = Field(description="What was taken as normal, by fault.")
     faults: list[Fault]
     diagnoses: list[JointDiagnosis]
     next_tests: list[NextTest]

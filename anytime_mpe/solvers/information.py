@@ -1,101 +1,158 @@
 """The solver ``information``: how much each test would tell about the faults."""
 
-from collections.abc import Generator, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.questions import Information
 from anytime_mpe.inference.sums.causes import has_only_causes, sample_causes
 from anytime_mpe.inference.sums.information import (
+    BorderGroup,
+    ExactTests,
+    Outcomes,
+    border_work,
     enumerate_by_circuit,
     enumerate_faults,
     group_tests,
     sample_faults,
 )
+from anytime_mpe.inference.sums.marginals import exact_marginals
 from anytime_mpe.inference.sums.repeated import MOST_EXACT_WORK, QUICK_WORK, Part, small_circuit
 from anytime_mpe.inference.task import Beliefs, Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.jit import Ints
 from anytime_mpe.solvers.block_gibbs import wait_for_an_answer
 
 LEAST_SUMS = 16
 EXACT_SLICES_PER_SAMPLING_SLICE = 3
 WORK_PER_TERM = 2
-_Enumeration = tuple[Sliced[Beliefs | None], float]  # not yet begun, and its work
+FIRST_WORK = QUICK_WORK / 10  # if all tests together are slow, this much still precedes sampling
+_Enumerate = Callable[[BorderGroup], Sliced[Outcomes | None]]
 _ENDED = Progress()
 
 
 @dataclass(frozen=True, slots=True)
 class InformationGain:
-    """Enumerates the faults that each test depends on. While that takes long, it samples them."""
+    """Enumerates the faults that each test depends on, and samples them for the other tests."""
 
     traits = Traits(answers=(Information,))
 
     def search(self, task: Task) -> Iterator[Progress | None]:
         question = task.workspace.question
         assert isinstance(question, Information)
-        with closing(_estimates(task, question)) as estimates:
-            for method in (_by_circuit, _by_elimination):
-                with suppress(OverBudgetError):
-                    if not (found := (yield from method(task, question))):
-                        continue
-                    exact, work = found
-                    if beliefs := (
-                        yield from _beside(exact, estimates) if work > QUICK_WORK else exact
-                    ):
-                        yield Progress(beliefs=beliefs)
-                        return
-            yield from estimates
+        known, estimate = ExactTests(task.problem.net, question.targets), None
+        with (
+            closing(_enumerate(task, question, known)) as exact,
+            closing(_estimates(task, question)) as estimates,
+        ):
+            while not known.is_slow and next(exact, _ENDED) is not _ENDED:
+                yield None
+            # Sampling has every slice until it has an estimate, and then fewer.
+            while not known.is_complete and (sampled := next(estimates, _ENDED)) is not _ENDED:
+                if isinstance(sampled, Beliefs):
+                    estimate, sampled = sampled, Progress(beliefs=known.beliefs(sampled))
+                yield sampled
+                for _ in range(EXACT_SLICES_PER_SAMPLING_SLICE if estimate else 0):
+                    if next(exact, _ENDED) is not _ENDED:
+                        yield None
+            yield from exact
+        if known.is_complete:
+            yield Progress(beliefs=known.beliefs())
 
 
-def _by_circuit(task: Task, question: Information) -> Sliced[_Enumeration | None]:
+def _enumerate(task: Task, question: Information, known: ExactTests) -> Sliced[None]:
+    for method in (_by_circuit, _by_elimination, _test_by_test):
+        with suppress(OverBudgetError):
+            if (yield from method(task, question, known)):
+                return
+
+
+def _by_circuit(task: Task, question: Information, known: ExactTests) -> Sliced[bool]:
+    """Each method returns False if it does not apply."""
     problem = task.problem
     if not (circuit := small_circuit(problem, task.memory)):
-        return None
-    work = WORK_PER_TERM * circuit.terms
-    if not (groups := (yield from group_tests(problem, question, MOST_EXACT_WORK / work))):
-        return None
-    exact = enumerate_by_circuit(circuit, problem, groups, question.targets)
-    return exact, work * sum(group.states for group in groups)
+        return False
+    marginals, evidence = circuit.posteriors(problem.findings)
+    if not math.isfinite(evidence):
+        return False
+    known.marginals[: len(marginals)] = marginals
+    method = partial(enumerate_by_circuit, circuit, problem, evidence)
+    return (yield from _each_group(task, question, known, method, WORK_PER_TERM * circuit.terms))
 
 
-def _by_elimination(task: Task, question: Information) -> Sliced[_Enumeration | None]:
-    part = Part(task.problem, question.faults, question.targets, task.memory)
+def _by_elimination(task: Task, question: Information, known: ExactTests) -> Sliced[bool]:
+    problem, tests = task.problem, question.targets
+    part = Part(problem, question.faults, tests, task.memory)
     if not (found := (yield from part.exact_order(MOST_EXACT_WORK / LEAST_SUMS))):
-        return None
+        return False
     order, work = found
-    if not (groups := (yield from group_tests(task.problem, question, MOST_EXACT_WORK / work))):
-        return None
-    exact = enumerate_faults(part, order, groups, question.targets)
-    return exact, work * sum(group.states for group in groups)
+    known.is_slow |= work > FIRST_WORK
+    if (evidence := (yield from part.sum(order, part.fixed))) > -math.inf:
+        method = partial(enumerate_faults, part, order, evidence)
+        yield from _each_group(task, question, known, method, work)
+    return True
 
 
-def _beside(
-    exact: Sliced[Beliefs | None], estimates: Iterator[Progress | None]
-) -> Generator[Progress | None, None, Beliefs | None]:
-    """Sampling has every slice until it has an estimate, and then fewer."""
-    has_estimate = False
-    with closing(exact):
-        while True:
-            yield (progress := next(estimates, _ENDED))
-            has_estimate |= progress is _ENDED or bool(progress and progress.beliefs)
-            try:
-                for _ in range(EXACT_SLICES_PER_SAMPLING_SLICE * has_estimate):
-                    yield next(exact)
-            except StopIteration as end:
-                return end.value
+def _test_by_test(task: Task, question: Information, known: ExactTests) -> Sliced[bool]:
+    """A test that is too wide to sum is no ancestor of most others, so they can do without it."""
+    problem, nothing, known.is_slow = task.problem, question.faults[:0], True
+    most_work = MOST_EXACT_WORK / LEAST_SUMS
+    if not (yield from Part(problem, nothing, nothing, task.memory).exact_order(most_work)):
+        return False
+    for group in (yield from group_tests(problem, question, 1, MOST_EXACT_WORK / 1e5)):
+        for test in group.tests[:, None]:
+            part = Part(problem, group.border, test, task.memory)
+            found = yield from part.exact_order(most_work / group.states)
+            if found and (evidence := (yield from part.sum(found[0], part.fixed))) > -math.inf:
+                alone = group._replace(tests=test)
+                if outcomes := (yield from enumerate_faults(part, found[0], evidence, alone)):
+                    known.add(test, outcomes)
+            yield
+    return True
 
 
-def _estimates(task: Task, question: Information) -> Generator[Progress | None, None, None]:
+def _each_group(
+    task: Task, question: Information, known: ExactTests, method: _Enumerate, work: float
+) -> Sliced[bool]:
+    """``work`` is that of one sum."""
+    problem, tests = task.problem, question.targets
+    known.is_slow |= border_work(problem.net, len(tests)) > QUICK_WORK
+    groups = yield from group_tests(problem, question, FIRST_WORK / work, MOST_EXACT_WORK / work)
+    done = work * np.cumsum([0, *(group.states for group in groups)])
+    is_quick = done[-1] <= QUICK_WORK and sum(len(group.tests) for group in groups) == len(tests)
+    if not is_quick:
+        yield from _find_outcomes(task, tests, known)
+    for group, work_by_then in zip(groups, done[1:].tolist(), strict=True):
+        if not is_quick and work_by_then > FIRST_WORK:
+            known.is_slow = True
+            yield
+        if not (outcomes := (yield from method(group))):
+            return False
+        known.add(group.tests, outcomes)
+    return True
+
+
+def _find_outcomes(task: Task, tests: Ints, known: ExactTests) -> Sliced[None]:
+    """One sum gives every test's own entropy, which no estimate of its information may pass."""
+    if np.isnan(known.marginals).all():
+        most_work = MOST_EXACT_WORK / LEAST_SUMS
+        marginals = yield from exact_marginals(task.problem, tests, task.memory, most_work)
+        known.marginals = known.marginals if marginals is None else marginals
+
+
+def _estimates(
+    task: Task, question: Information
+) -> Generator[Progress | Beliefs | None, None, None]:
     problem, memory = task.problem, task.memory
     if has_only_causes(problem, question):
-        samples = sample_causes(problem, question, memory, task.seed)
-    else:
-        yield from wait_for_an_answer(task)
-        if task.best.states is None:
-            return
+        yield from sample_causes(problem, question, memory, task.seed)
+        return
+    yield from wait_for_an_answer(task)
+    if task.best.states is not None:
         part = Part(problem, question.faults, question.targets, memory)
-        samples = sample_faults(part, question, task.best.states, memory, task.seed)
-    with closing(samples):
-        for beliefs in samples:
-            yield beliefs and Progress(beliefs=beliefs)
+        yield from sample_faults(part, question, task.best.states, memory, task.seed)

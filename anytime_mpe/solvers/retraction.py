@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from anytime_mpe.inference.sums.repeated import (
     cases_at_once,
     small_circuit,
 )
-from anytime_mpe.inference.task import Progress, Sliced, Task
+from anytime_mpe.inference.task import Beliefs, Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints, read_only
@@ -28,6 +29,12 @@ from anytime_mpe.kernels.network import positions_of
 from anytime_mpe.solvers.sum_product import CONVERGED_DOUBT, sweeps
 
 MOST_SWEEPS = 16
+
+
+class _Retracted(NamedTuple):
+    marginals: Floats  # by state of the model
+    variables: Ints
+    log10_ratios: Floats  # of P(e) to P(e without the variable's finding)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,65 +52,75 @@ class FindingRetraction:
         has_finding[question.kept] = False
         retracted = targets[(has_finding & (problem.net.sizes > 1))[targets]]
         circuit = small_circuit(problem, task.memory)
-        if circuit and (exact := (yield from _by_circuit(circuit, problem, retracted))) is not None:
-            yield Progress(beliefs=beliefs_of(problem.net, targets, exact, None, 0.0))
+        if circuit and (exact := (yield from _by_circuit(circuit, problem, retracted))):
+            yield _progress(problem, targets, exact, 0.0)
             return
         part = Part(problem, targets[:0], targets, task.memory)
         found = yield from part.exact_order(MOST_EXACT_WORK / (1 + len(retracted)))
         if found is None or found[1] * (1 + len(retracted)) > QUICK_WORK:
             estimate = yield from _propagated(part, retracted, task.memory)
-            yield Progress(beliefs=beliefs_of(part.net, targets, estimate, None, CONVERGED_DOUBT))
-        if found is None:
-            return
-        if (exact := (yield from _summed(part, found[0], retracted))) is None:
-            yield IMPOSSIBLE
-        else:
-            yield Progress(beliefs=beliefs_of(part.net, targets, exact, None, 0.0))
+            yield _progress(problem, targets, estimate, CONVERGED_DOUBT)
+        if found is not None:
+            exact = yield from _summed(part, found[0], retracted)
+            yield _progress(problem, targets, exact, 0.0) if exact else IMPOSSIBLE
 
 
-def _by_circuit(circuit: CompiledModel, problem: Problem, retracted: Ints) -> Sliced[Floats | None]:
+def _progress(problem: Problem, targets: Ints, found: _Retracted, doubt: float) -> Progress:
+    peaks = scaling.peaks(problem.net, problem.net.unary)
+    chances = np.zeros(len(peaks))
+    chances[found.variables] = np.minimum(0.0, found.log10_ratios - peaks[found.variables])
+    posteriors = beliefs_of(problem.net, targets, found.marginals, None, doubt).probabilities
+    return Progress(beliefs=Beliefs(np.append(posteriors, chances[targets]), None, doubt))
+
+
+def _by_circuit(
+    circuit: CompiledModel, problem: Problem, retracted: Ints
+) -> Sliced[_Retracted | None]:
     """None if the findings are impossible, or too extreme for the circuit."""
     net, findings, step = problem.net, problem.findings, cases_at_once(circuit)
     marginals, score = circuit.posteriors(findings)
+    without = np.empty(len(retracted))
     for first in range(0, len(retracted), step):
         if first:
             yield
-        own = retracted[first : first + step]
-        cases, weights = np.arange(len(own)), None
-        entries = cases.repeat(net.sizes[own]), positions_of(net, own)
-        observed = findings.observed[None].repeat(len(own), axis=0)
-        observed[cases, own] = -1
+        block = retracted[first : first + step]
+        cases, weights = np.arange(len(block)), None
+        entries = cases.repeat(net.sizes[block]), positions_of(net, block)
+        observed = findings.observed[None].repeat(len(block), axis=0)
+        observed[cases, block] = -1
         if findings.likelihoods:
-            weights = circuit.weights_of(findings)[None].repeat(len(own), axis=0)
+            weights = circuit.weights_of(findings)[None].repeat(len(block), axis=0)
             weights[entries] = 0.0
-        values, scores = circuit.posteriors_of_many(observed, weights)
-        count(len(own) * circuit.terms)
-        marginals[entries[1]], score = values[entries], score + scores.sum()
-    return marginals if math.isfinite(score) else None
-
-
-def _summed(part: Part, order: Ints, retracted: Ints) -> Sliced[Floats | None]:
-    net, states = part.net, part.fixed
-    if (yield from part.sum(order, states)) == -math.inf:
+        values, without[first : first + step] = circuit.posteriors_of_many(observed, weights)
+        count(len(block) * circuit.terms)
+        marginals[entries[1]] = values[entries]
+    if not math.isfinite(score + without.sum()):
         return None
-    marginals = yield from part.marginals(states)
+    return _Retracted(marginals, retracted, score - without)
+
+
+def _summed(part: Part, order: Ints, retracted: Ints) -> Sliced[_Retracted | None]:
+    net, states = part.net, part.fixed
+    if (score := (yield from part.sum(order, states))) == -math.inf:
+        return None
+    marginals, without = (yield from part.marginals(states)), []
     part.add_hanging(marginals, states)
     for variable in retracted.tolist():
-        own, unary = slice(*net.state_start[variable : variable + 2]), net.unary.copy()
-        unary[own] = 0.0
+        entries, unary = slice(*net.state_start[variable : variable + 2]), net.unary.copy()
+        unary[entries] = 0.0
         part.eliminator.net = net._replace(unary=read_only(unary))
         if states[variable] < 0:
             wider = order
         else:  # a variable in one table widens nothing if it goes first
             is_leaf = net.link_start[variable + 1] - net.link_start[variable] == 1
             wider = np.append(variable, order) if is_leaf else np.append(order, variable)
-        yield from part.send_messages(wider, states)
-        marginals[own] = (yield from part.eliminator.marginals())[own]
+        without.append((yield from part.sum(wider, states)))
+        marginals[entries] = (yield from part.eliminator.marginals())[entries]
         yield
-    return marginals
+    return _Retracted(marginals, retracted, score - np.array(without))
 
 
-def _propagated(part: Part, retracted: Ints, memory: MemoryBudget) -> Sliced[Floats]:
+def _propagated(part: Part, retracted: Ints, memory: MemoryBudget) -> Sliced[_Retracted]:
     """What the tables tell a variable leaves its own finding out."""
     net = part.net
     sent = yield from sweeps(net, memory, MOST_SWEEPS)
@@ -111,6 +128,8 @@ def _propagated(part: Part, retracted: Ints, memory: MemoryBudget) -> Sliced[Flo
     marginals = part.normalised(10 ** scaling.below_peaks(net, told + net.unary))
     alone = part.normalised(10 ** scaling.below_peaks(net, told))
     part.add_hanging(marginals, part.fixed)
-    own = positions_of(net, retracted)
-    marginals[own] = alone[own]
-    return marginals
+    entries = positions_of(net, retracted)
+    marginals[entries] = alone[entries]
+    with np.errstate(all="ignore"):
+        ratios = scaling.log10_sums(net, told + net.unary) - scaling.log10_sums(net, told)
+    return _Retracted(marginals, retracted, ratios[retracted])

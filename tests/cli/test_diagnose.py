@@ -91,7 +91,7 @@ def test_a_marked_model_needs_no_options_and_its_display_names_stay_text(run, la
     assert fits_a_screen(done.out)
     assert label[:5] in done.out and " = bad" in done.out and "Blood test" in done.out
     assert label in page and "<script" not in page
-    assert page.index("Leading diagnosis") < page.index("Next tests") < page.index("the solvers")
+    assert page.index("Most probable fault") < page.index("Next tests") < page.index("the solvers")
 
 
 def test_all_lists_every_outcome_and_finding(run):

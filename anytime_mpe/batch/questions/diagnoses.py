@@ -14,7 +14,16 @@ from anytime_mpe.model.validation import check_count
 from anytime_mpe.query import Query
 
 NO_FAULT = "no fault"
-_FIELDS = ("exact", "proved", "quality", "faults", "diagnoses", "next_tests", "findings")
+_FIELDS: tuple[str, ...] = (
+    "exact",
+    "proved",
+    "quality",
+    "faults",
+    "diagnoses",
+    "next_tests",
+    "findings",
+)
+_FIELDS += ("normal", "ties", "ask_first", "any_fault", "why")
 
 
 class DiagnosesQuestion:
@@ -24,6 +33,7 @@ class DiagnosesQuestion:
         self, model: Model, deadline: float, roles: Roles, top_k: int = 1, **given: Any
     ) -> None:
         self.model, self.deadline, self._roles = model, deadline, roles
+        self.labels = roles.labels(model)
         self._top_k = check_count("top_k", top_k, 1, options.MOST_EXPLANATIONS)
         self._options: dict[str, Any] = given | {"roles": roles, "top_k": self._top_k}
         self._faults = [
@@ -39,13 +49,17 @@ class DiagnosesQuestion:
     def could_be_better(self, result: Diagnosis) -> bool:
         return not result.exact
 
+    def attributes(self) -> dict[str, Any]:
+        return {"normal": self._roles.normal_by_name(self.model)}
+
     def settings(self) -> dict[str, Any]:
         roles = self._roles
         return {
             "deadline": self.deadline,
             "seed": self._options.get("seed"),
             "faults": (roles.faults.tolist(), self._faults, self._top_k),
-            "tests": (roles.observable.tolist(), sorted(roles.costs.items())),
+            "tests": (roles.ranked.tolist(), sorted(roles.costs.items())),
+            **({"defaults": sorted(roles.defaults.items())} if roles.defaults else {}),
             **work_setting(self._options),
         }
 
@@ -62,7 +76,9 @@ class DiagnosesQuestion:
         for own in result.diagnoses:
             faults = ", ".join(f"{fault.variable}={fault.state}" for fault in own.faults)
             joint += (faults or NO_FAULT, own.probability)
-        test = next(((own.variable, own.information) for own in result.next_tests), (None, None))
+        tests: list[tuple[Cell, Cell]] = [(name, None) for name in result.ask_first]
+        tests += [(test.variable, test.information) for test in result.next_tests[:1]]
+        test = next(iter(tests), (None, None))
         chances = {(own.variable, own.state): own.probability for own in result.faults}
         figures = [*(joint[:2] or (None, None)), *test, bool(result.exact)]
         return Columns(figures, list(map(chances.get, self._faults)), joint[2:])

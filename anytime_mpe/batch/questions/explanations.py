@@ -31,6 +31,8 @@ from anytime_mpe.query import Query
 class ExplanationsQuestion:
     """The MPE, or with ``over`` the marginal MAP."""
 
+    labels: frozenset[str] = frozenset()
+
     def __init__(
         self,
         model: Model,
@@ -61,6 +63,9 @@ class ExplanationsQuestion:
     def could_be_better(self, result: Result) -> bool:
         lacks_posterior = self._posterior and result.log10_posterior is None
         return lacks_posterior or (self._top_k > 1 and not result.alternatives_proved)
+
+    def attributes(self) -> dict[str, Any]:
+        return {}
 
     def settings(self) -> dict[str, Any]:
         names = ["solvers", "seed", "gap", "target", "portfolio", "profile"]

@@ -31,6 +31,8 @@ class MarginalsQuestion:
 
     solver = SUM_TREE
 
+    labels: frozenset[str] = frozenset()
+
     def __init__(self, model: Model, deadline: float, of: Variables, **given: Any) -> None:
         self.model, self.deadline, self.options = model, deadline, given
         self._asked = asked = options.variables("of", of, model, may_be_empty=True)
@@ -42,6 +44,9 @@ class MarginalsQuestion:
 
     def could_be_better(self, result: Posteriors) -> bool:
         return False
+
+    def attributes(self) -> dict[str, Any]:
+        return {}
 
     def settings(self) -> dict[str, Any]:
         settings = {name: self.options.get(name) for name in ("solvers", "seed", "portfolio")}

@@ -25,6 +25,11 @@ class Columns(NamedTuple):
 
 
 class CaseQuestion(Protocol):
+    labels: frozenset[str]  # the variables whose columns hold the truth, and are no findings
+
+    def attributes(self) -> dict[str, Any]:
+        """What holds for all rows of a frame."""
+
     def submit(self, engine: Engine, evidence: Evidence | None) -> Query[Any]: ...
 
     def could_be_better(self, result: Any) -> bool:

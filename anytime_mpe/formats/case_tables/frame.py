@@ -1,6 +1,6 @@
 """A pandas frame as a table of cases."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,10 +19,17 @@ class FrameTable:
     """Text is read as a file's cell is, and any other value as in a dict of evidence."""
 
     def __init__(
-        self, frame: Any, model: Model, id_column: str | None, carry: Sequence[str]
+        self,
+        frame: Any,
+        model: Model,
+        id_column: str | None,
+        carry: Sequence[str],
+        labels: Container[str] = (),
     ) -> None:
         self._frame, self._model, self._next = frame, model, 0
-        self.header = header = Header(model, list(map(str, frame.columns)), id_column, carry)
+        self.header = header = Header(
+            model, list(map(str, frame.columns)), id_column, carry, labels=labels
+        )
         for at in header.unnamed:
             if any(map(str.strip, self._texts(at))):
                 raise InputError(f"Column {at + 1} has no name.")

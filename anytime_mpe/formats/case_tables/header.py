@@ -16,7 +16,7 @@ _COUNT_HEADER = "numcases"  # Netica's weight of a case
 
 
 class Header:
-    """A checked header.
+    """A checked header. The columns of the variables in ``labels`` are carried.
 
     Attributes
     ----------
@@ -35,6 +35,7 @@ class Header:
         id_column: str | None,
         carry: Sequence[str],
         may_lack_carried: bool = False,
+        labels: Container[str] = (),
     ) -> None:
         self.cells = cells
         headers = [cell.strip() for cell in cells]
@@ -45,6 +46,7 @@ class Header:
         aside = {*asked, *([] if id_column is None else [_column(names, id_column)])}
         variables = [_variable(model, cell, at not in aside) for at, cell in enumerate(cells)]
         carried = {at for at in asked if headers[at]}
+        carried |= {at for at, name in enumerate(variables) if name in labels}
         free = [at for at, name in enumerate(variables) if name is None and at not in carried]
         carried |= {at for at in free if folded(headers[at]) == _COUNT_HEADER}
         ids = [at for at in free if _ID_HEADER.fullmatch(folded(headers[at]))]

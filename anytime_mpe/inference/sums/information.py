@@ -17,7 +17,7 @@ from anytime_mpe.inference.simplify.pipeline import propagate_zeros, zero_tables
 from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.sums.repeated import Part, cases_at_once, leaves_among
 from anytime_mpe.inference.task import Beliefs, Sliced
-from anytime_mpe.inference.work import count
+from anytime_mpe.inference.work import UNCOUNTED_SLICE, count, counted
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.elimination.min_fill import Rule
 from anytime_mpe.kernels.network import Network, positions_of
@@ -25,7 +25,8 @@ from anytime_mpe.kernels.random import random_state
 from anytime_mpe.kernels.sums.diagnosis import add_outcomes, find_borders
 from anytime_mpe.kernels.sums.sampling import draw_leaves
 
-SLICE_SLOTS = 100_000
+SLICE_SLOTS, BORDERS_PER_SLICE = 100_000, 64
+FAR_LARGER = 16
 OUTER_BITS, INNER_BITS = 7, 9
 INNER_SUMS = 3
 FIXED_WEIGHT = 1e-6  # a state counts only if its variable was never summed
@@ -53,17 +54,49 @@ class Outcomes:
         """``marginals`` has a row for each of ``weights``, end to end."""
         add_outcomes(self._net, tests, marginals, weights, self._sums, self._bits)
 
-    def beliefs(self, doubt: float) -> Beliefs:
+    def means(self) -> tuple[Floats, Floats]:
+        """The tests' probabilities, end to end, and their entropies. NaN for one without sums."""
         net, tests = self._net, self._tests
         totals = scaling.sums(net, self._sums)[tests]
+        totals[totals == 0] = np.nan
         outcomes = self._sums[self._positions] / totals.repeat(net.sizes[tests])
-        return Beliefs(np.append(outcomes, self._bits[tests] / totals), None, doubt)
+        return outcomes, self._bits[tests] / totals
+
+
+class ExactTests:
+    """What is known exactly of each test so far. Estimates are held to it."""
+
+    def __init__(self, net: Network, tests: Ints) -> None:
+        self._net, self._tests, self._positions = net, tests, positions_of(net, tests)
+        self.marginals, self.bits = np.full(len(net.unary), np.nan), np.full(len(net.sizes), np.nan)
+        self.is_slow = False  # so that an estimate should come first
+
+    @property
+    def is_complete(self) -> bool:
+        return not np.isnan(self.bits[self._tests]).any()
+
+    def add(self, tests: Ints, outcomes: Outcomes) -> None:
+        self.marginals[positions_of(self._net, tests)], self.bits[tests] = outcomes.means()
+
+    def beliefs(self, estimate: Beliefs | None = None) -> Beliefs:
+        """The answer to `Information`. It needs an estimate unless it `is_complete`."""
+        outcomes, bits = self.marginals[self._positions], self.bits[self._tests]
+        is_estimated = np.isnan(bits)
+        if estimate is None or self.is_complete:
+            return Beliefs(np.concatenate([outcomes, bits, is_estimated]), None, 0.0)
+        sampled_outcomes, sampled_bits = np.split(estimate.probabilities, [len(outcomes)])
+        outcomes = np.where(np.isnan(outcomes), sampled_outcomes, outcomes)
+        bits = np.where(is_estimated, sampled_bits, bits)
+        return Beliefs(np.concatenate([outcomes, bits, is_estimated]), None, estimate.doubt)
 
 
 def group_tests(
-    problem: Problem, question: Information, most_states: float
-) -> Sliced[list[BorderGroup] | None]:
-    """None if the borders have more than ``most_states`` joint states in all."""
+    problem: Problem, question: Information, few_states: float, most_states: float
+) -> Sliced[list[BorderGroup]]:
+    """The tests whose borders fit in ``most_states`` joint states together, the smallest first.
+
+    A border joins one that holds it, unless that has over ``few_states`` and is far larger.
+    """
     net, tests = problem.net, question.targets
     is_fixed = (problem.observed >= 0) | (net.sizes == 1)
     known = is_fixed.copy()
@@ -78,71 +111,68 @@ def group_tests(
     for first in range(0, len(tests), step):
         if first:
             yield
-        own = tests[first : first + step]
-        rows = np.zeros((len(own), len(faults)), np.bool_)
-        find_borders(net, leaves, known, needed, column, own, rows.ravel(), *scratch)
-        count(5 * len(own) * len(net.slot_variable))
-        if (rows @ np.log2(net.sizes[faults])).max() > math.log2(most_states):
-            return None
-        for test, row in zip(own.tolist(), rows, strict=True):
+        block = tests[first : first + step]
+        rows = np.zeros((len(block), len(faults)), np.bool_)
+        find_borders(net, leaves, known, needed, column, block, rows.ravel(), *scratch)
+        count(border_work(net, len(block)))
+        fits = rows @ np.log2(net.sizes[faults]) <= math.log2(most_states)
+        for test, row in zip(block[fits].tolist(), rows[fits], strict=True):
             members.setdefault(row.tobytes(), []).append(test)
-    widest: dict[int, tuple[Ints, list[int]]] = {}
-    for key in sorted(members, reverse=True):  # a set of faults comes before its subsets
-        mask = int.from_bytes(key)
-        if (home := next((wide for wide in widest if wide & mask == mask), None)) is None:
-            widest[mask] = faults[np.frombuffer(key, np.bool_)], members[key]
-        else:
-            widest[home][1].extend(members[key])
-    groups = [BorderGroup(b, np.array(own), int(net.sizes[b].prod())) for b, own in widest.values()]
-    return groups if sum(group.states for group in groups) <= most_states else None
+    widest: dict[int, tuple[Ints, list[int], int]] = {}
+    for done, key in enumerate(sorted(members, reverse=True), 1):  # a set before its subsets
+        mask, border = int.from_bytes(key), faults[np.frombuffer(key, np.bool_)]
+        states = int(net.sizes[border].prod())
+        most = max(few_states, FAR_LARGER * states)
+        homes = (wide for wide in widest if wide & mask == mask and widest[wide][2] <= most)
+        widest.setdefault(next(homes, mask), (border, [], states))[1].extend(members[key])
+        if not done % BORDERS_PER_SLICE:
+            yield
+    groups = [BorderGroup(border, np.array(its), states) for border, its, states in widest.values()]
+    groups.sort(key=lambda group: group.states)
+    return groups[: np.searchsorted(np.cumsum([g.states for g in groups]), most_states, "right")]
+
+
+def border_work(net: Network, tests: int) -> int:
+    return 5 * tests * len(net.slot_variable)
 
 
 def enumerate_faults(
-    part: Part, order: Ints, groups: list[BorderGroup], tests: Ints
-) -> Sliced[Beliefs | None]:
-    """Exact, by a sum for each joint state of each border. None if the evidence is impossible."""
-    if (evidence := (yield from part.sum(order, part.fixed))) == -math.inf:
-        return None
-    outcomes = Outcomes(part.net, tests)
-    for border, own, _ in groups:
-        states = part.fixed.copy()
-        states[border] = 0
-        rest = order[states[order] < 0]
-        for joint in itertools.product(*map(range, part.net.sizes[border].tolist())):
-            states[border] = joint
-            if (total := (yield from part.sum(rest, states))) > -math.inf:
-                marginals = yield from part.marginals(states)
-                part.add_hanging(marginals, states)
-                outcomes.add(own, marginals, np.array([10 ** (total - evidence)]))
-            yield
-    return outcomes.beliefs(0.0)
+    part: Part, order: Ints, evidence: float, group: BorderGroup
+) -> Sliced[Outcomes | None]:
+    """Exact, by a sum for each joint state of the border. ``evidence`` is the sum over all."""
+    outcomes, border, states = Outcomes(part.net, group.tests), group.border, part.fixed.copy()
+    states[border] = 0
+    rest = order[states[order] < 0]
+    for joint in itertools.product(*map(range, part.net.sizes[border].tolist())):
+        states[border] = joint
+        if (total := (yield from part.sum(rest, states))) > -math.inf:
+            marginals = yield from part.marginals(states)
+            part.add_hanging(marginals, states)
+            outcomes.add(group.tests, marginals, np.array([10 ** (total - evidence)]))
+        yield
+    return outcomes
 
 
 def enumerate_by_circuit(
-    circuit: CompiledModel, problem: Problem, groups: list[BorderGroup], tests: Ints
-) -> Sliced[Beliefs | None]:
-    """As `enumerate_faults`, but None also if the findings are too extreme for the circuit."""
+    circuit: CompiledModel, problem: Problem, evidence: float, group: BorderGroup
+) -> Sliced[Outcomes | None]:
+    """As `enumerate_faults`, but None if the findings are too extreme for the circuit."""
     net, findings, step = problem.net, problem.findings, cases_at_once(circuit)
-    if not math.isfinite(evidence := circuit.log10_evidence(findings)):
-        return None
-    outcomes, done = Outcomes(net, tests), 0
-    for border, own, states in groups:
-        shape = [*net.sizes[border].tolist(), 1]
-        for first in range(0, states, step):
-            cases = np.arange(first, min(first + step, states))
-            observed, weights = findings.observed[None].repeat(len(cases), axis=0), None
-            observed[:, border] = np.transpose(np.unravel_index(cases, shape)[:-1])
-            if findings.likelihoods:
-                weights = circuit.weights_of(findings)[None].repeat(len(cases), axis=0)
-            values, scores = circuit.posteriors_of_many(observed, weights)
-            count(len(cases) * circuit.terms + 50_000)
-            if np.isnan(scores).any():
-                return None
-            outcomes.add(own, values.ravel(), 10 ** (scores - evidence))
-            if (done := done + len(cases)) >= step:
-                done = 0
-                yield
-    return outcomes.beliefs(0.0)
+    outcomes, shape = Outcomes(net, group.tests), [*net.sizes[group.border].tolist(), 1]
+    for first in range(0, group.states, step):
+        cases = np.arange(first, min(first + step, group.states))
+        observed, weights = findings.observed[None].repeat(len(cases), axis=0), None
+        observed[:, group.border] = np.transpose(np.unravel_index(cases, shape)[:-1])
+        if findings.likelihoods:
+            weights = circuit.weights_of(findings)[None].repeat(len(cases), axis=0)
+        values, scores = circuit.posteriors_of_many(observed, weights)
+        count(len(cases) * circuit.terms + 50_000)
+        if np.isnan(scores).any():
+            return None
+        outcomes.add(group.tests, values.ravel(), 10 ** (scores - evidence))
+        if counted() >= UNCOUNTED_SLICE:
+            yield
+    return outcomes
 
 
 class _Blocks:
@@ -228,4 +258,4 @@ def sample_faults(
         outcomes.add(question.targets, marginals, np.ones(1))
         if samples >= due:
             due = 1.15 * samples
-            yield outcomes.beliefs(samples**-0.5)
+            yield Beliefs(np.append(*outcomes.means()), None, samples**-0.5)
