@@ -99,7 +99,7 @@ def diagnosis_lines(diagnosis: "Diagnosis", lists_all: bool) -> Sequence[str]:
     from anytime_mpe.report.diagnosis import DiagnosisView
 
     view, width = DiagnosisView(diagnosis, terse=not lists_all), screen_width()
-    top = wrapped([view.leader, view.headline, *view.notes, view.normal_line, view.picked], width)
+    top = wrapped([view.headline, view.leader, *view.notes, view.normal_line, view.picked], width)
     conflict, faults, joint = view.conflict(), view.faults(), view.diagnoses()
     tests, why, findings = view.next_tests(), view.why(), view.findings()
     if lists_all:
