@@ -177,6 +177,7 @@ class Lookup:
         self._state_names = state_names
         self._intervals = intervals
         self._marks = marks
+        self._is_plain = not (intervals or marks.labels or marks.state_labels or marks.units)
         self._numbered = state_names is None and not intervals
         self._states: list[StateLookup | None] = [] if self._numbered else [None] * len(sizes)
         self._shared: dict[object, StateLookup] = {}
@@ -196,14 +197,24 @@ class Lookup:
         listed = (
             int(self._sizes[position]) if self._state_names is None else self._state_names[position]
         )
-        name, marks = self.variables.names[position], self._marks
+        name = self.variables.names[position]
+        is_plain = self._is_plain and name[-1:] not in ")]"
+        states = self._shared.get(listed) if is_plain else None
+        if states is None:
+            states = self._described_states(name, listed)
+            if is_plain:
+                self._shared[listed] = states
+        self._states[position] = states
+        return states
+
+    def _described_states(self, name: str, listed: int | tuple[str, ...]) -> StateLookup:
+        marks = self._marks
         declared, labels = self._intervals.get(name), marks.state_labels.get(name) or None
         units = marks.units.get(name, ""), unit_in_name(marks.label(name)) or unit_in_name(name)
         key = listed, declared, labels and tuple(labels.items()), units
         if (states := self._shared.get(key)) is None:
             names = Numerals(listed) if isinstance(listed, int) else Names(listed, labels)
             states = self._shared[key] = StateLookup(names, declared, *units)
-        self._states[position] = states
         return states
 
 
