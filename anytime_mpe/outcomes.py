@@ -96,6 +96,7 @@ def compiled_outcome(
     if solver == SUM_TREE:
         fields.update(variables=answer.variables, values=found, exact=found is not None)
         fields.update(log10_evidence=score, log10_evidence_bounds=(score, score))
+        fields["log10_evidence_interval"] = score, score
     else:
         is_whole = found is None or (over is None and solver != SEARCH)
         states = found if is_whole else _shown(found, model, over)
@@ -128,6 +129,7 @@ def _posteriors(estimate: Estimate, targets: Ints, common: dict[str, Any]) -> Po
         status = Status.OPTIMAL
     else:
         status = Status.FEASIBLE if beliefs and lower > -math.inf else Status.UNKNOWN
+    low, high = beliefs.log10_evidence_interval if beliefs else (lower, upper)
     return Posteriors(
         status=status,
         solver=estimate.source,
@@ -136,5 +138,7 @@ def _posteriors(estimate: Estimate, targets: Ints, common: dict[str, Any]) -> Po
         exact=exact,
         log10_evidence=log10_evidence,
         log10_evidence_bounds=(lower, upper),
+        log10_evidence_interval=(min(max(lower, low), upper), max(min(upper, high), lower)),
+        ends=None if beliefs is None or beliefs.ends is None else read_only(beliefs.ends),
         **common,
     )

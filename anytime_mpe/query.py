@@ -228,7 +228,7 @@ def wait_for(submit: Callable[[], Query[_Outcome]]) -> _Outcome:
 
 def _is_news(estimate: Estimate, last: Estimate) -> bool:
     """The bound that a query starts from is no news: no solver has improved anything yet."""
-    if estimate.beliefs and (not last.beliefs or estimate.beliefs[1:] != last.beliefs[1:]):
+    if estimate.beliefs and (not last.beliefs or estimate.beliefs[1:3] != last.beliefs[1:3]):
         return True
     return bool(estimate.trace) and (
         estimate.best.beats(last.best) or estimate.log10_upper_bound < last.log10_upper_bound

@@ -8,6 +8,7 @@ class Fault:
     """A fault in one of its states, with that state's own probability given the evidence.
 
     ``is_fault`` is False if the variable's normal state is in doubt, so that this may be it.
+    ``interval`` is a 95% interval for that probability. Both ends equal one that is exact.
     """
 
     variable: str
@@ -17,6 +18,7 @@ class Fault:
     probability: float | None
     observed: bool
     is_fault: bool = True
+    interval: tuple[float, float] | None = None
 
 
 @dataclass(slots=True)

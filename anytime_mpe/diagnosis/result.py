@@ -323,6 +323,7 @@ class Diagnosis(Provenance):
 
     def _fault(self, variable: int, state: int) -> Fault:
         model, probabilities = self.model, self.posteriors.probabilities
+        intervals = self.posteriors.intervals
         name, own = model.name_at(variable), model.state_name(variable, state)
         return Fault(
             name,
@@ -332,4 +333,5 @@ class Diagnosis(Provenance):
             probabilities[name][own] if probabilities else None,
             bool(self._case.findings.observed[variable] >= 0),
             variable not in self._in_doubt and state not in self._normal_of[variable],
+            intervals[name][own] if intervals else None,
         )

@@ -45,6 +45,8 @@ class Beliefs(NamedTuple):
     probabilities: Floats  # the targets' states, end to end
     log10_evidence: float | None
     doubt: float  # a rough guess at the largest error, to choose between estimates; 0 is exact
+    ends: Floats | None = None  # of an estimate: a row for each probability, with its 95% interval
+    log10_evidence_interval: tuple[float, float] = (-math.inf, math.inf)
 
 
 class SubproblemSearch(Protocol):

@@ -1,11 +1,12 @@
 """What a query for posteriors returns, and streams on the way."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from anytime_mpe.model.result import NOTEBOOK_ROWS, Outcome, strict_json
 
 POSTERIORS_VERSION = 1
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +29,15 @@ class Posteriors(Outcome):
     variables, values
         The positions of the variables that were asked for, and their probabilities end to end.
     exact
-        Whether the probabilities are exact. If not, they are estimates with no guarantee.
+        Whether the probabilities are exact. If not, `intervals` says how well each is known.
     log10_evidence
         log10 P(e): exact if its bounds meet, else an estimate, or None without one.
     log10_evidence_bounds
         Proved lower and upper bounds on it.
+    log10_evidence_interval
+        A 95% interval for it, within those bounds.
+    ends
+        For each of ``values``, a row with the ends of its interval. See `intervals`.
     """
 
     variables: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, int), repr=False)
@@ -39,13 +45,31 @@ class Posteriors(Outcome):
     exact: bool = False
     log10_evidence: float | None = None
     log10_evidence_bounds: tuple[float, float] = (-math.inf, math.inf)
+    log10_evidence_interval: tuple[float, float] = (-math.inf, math.inf)
+    ends: NDArray[np.float64] | None = field(default=None, repr=False)
 
     @cached_property
     def probabilities(self) -> dict[str, dict[str, float]] | None:
         """``{variable: {state: probability}}``, or None without an answer."""
-        if self.values is None:
-            return None
-        model, values = self.model, iter(self.values.tolist())
+        return None if self.values is None else self._by_name(iter(self.values.tolist()))
+
+    @cached_property
+    def intervals(self) -> dict[str, dict[str, tuple[float, float]]] | None:
+        """``{variable: {state: (low, high)}}``: a 95% interval for each probability.
+
+        Both ends equal a probability that is exact, and only such a one.
+        """
+        return None if self.values is None else self._by_name(map(tuple, self._ends.tolist()))
+
+    @property
+    def _ends(self) -> NDArray[np.float64]:
+        assert self.values is not None
+        if self.exact:
+            return self.values[:, None].repeat(2, axis=1)
+        return np.tile([0.0, 1.0], (len(self.values), 1)) if self.ends is None else self.ends
+
+    def _by_name(self, values: Iterator[_Value]) -> dict[str, dict[str, _Value]]:
+        model = self.model
         return {
             model.name_at(variable): dict(zip(model.states_at(variable), values, strict=False))
             for variable in self.variables.tolist()
@@ -59,10 +83,12 @@ class Posteriors(Outcome):
             "exact": self.exact,
             "log10_evidence": strict_json(self.log10_evidence),
             "log10_evidence_bounds": strict_json(self.log10_evidence_bounds),
+            "log10_evidence_interval": strict_json(self.log10_evidence_interval),
             "solver": self.solver,
             "elapsed": self.elapsed,
             "probabilities": self.probabilities
             and {name: dict(own) for name, own in self.probabilities.items()},
+            "intervals": None if self.values is None else self._by_name(iter(self._ends.tolist())),
         }
         return answer if brief else answer | self._details()
 

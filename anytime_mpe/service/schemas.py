@@ -183,6 +183,10 @@ class PosteriorsAnswer(Answered):
     log10_evidence_bounds: list[float | None] = Field(
         description="Proved: the lower and the upper. Null where infinite."
     )
+    log10_evidence_interval: list[float | None] = Field(description="A 95% interval, likewise.")
+    intervals: dict[str, dict[str, list[float]]] | None = Field(
+        description="The ends of each probability's 95% interval. Both equal one that is exact."
+    )
 
 
 class ModelSummary(BaseModel):
