@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,8 @@ class Marks:
         observations alone, and real files give it to no target.
     units
         The unit in which a variable is measured, where the file declares one.
+    levels
+        The number that each state of a variable stands for, as in Netica's case files.
     """
 
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -38,6 +40,10 @@ class Marks:
     mandatory: Sequence[str] = ()
     unranked: Sequence[str] = ()
     units: Mapping[str, str] = field(default_factory=dict)
+    levels: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return any(getattr(self, one.name) for one in fields(self))
 
     def label(self, variable: str) -> str:
         """The variable's display name, or else its name."""
@@ -53,7 +59,8 @@ class Marks:
         mappings = [self.labels, self.units, *self.state_labels.values()]
         texts = sum(sys.getsizeof(text) + 64 for mapping in mappings for text in mapping.values())
         roles = self.faults, self.observable, self.defaults, self.mandatory, self.unranked
-        return texts + 256 * sum(map(len, (self.state_labels, self.costs, *roles)))
+        levels = sum(256 + 32 * len(numbers) for numbers in self.levels.values())
+        return texts + levels + 256 * sum(map(len, (self.state_labels, self.costs, *roles)))
 
 
 NO_MARKS = Marks()

@@ -2,13 +2,15 @@
 
 from contextlib import suppress
 
+from anytime_mpe.formats.case_tables.netica_numbers import NeticaNumber, find_numbered_state
+from anytime_mpe.formats.case_tables.shown_values import find_shown_state
 from anytime_mpe.formats.evidence.typed import parse_value
 from anytime_mpe.formats.source import check_decoded
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED, Finding, checked_finding, find_state
 from anytime_mpe.model.measured import read_measured
 from anytime_mpe.model.model import Model
-from anytime_mpe.model.names import folded
+from anytime_mpe.model.names import NUMBER, folded
 
 NO_STATE = -2  # a cell that is bad, or has a finding other than one state
 _SPELLINGS_KEPT = 1000
@@ -22,10 +24,6 @@ class Typed(str):
     value: float
 
 
-class Position(str):
-    """Netica's ``#2``, which is the third state."""
-
-
 class Spellings(dict[str, int]):
     """What each cell of one column says: a state's position, `UNOBSERVED` or `NO_STATE`."""
 
@@ -37,10 +35,17 @@ class Spellings(dict[str, int]):
     def __missing__(self, cell: str) -> int:
         state = NO_STATE
         with suppress(InputError):
-            state = self.position(read_cell(self._model, self._variable, cell, self._delimiter))
+            finding = read_cell(self._model, self._variable, cell, self._delimiter)
+            if finding != cell or self._delimiter or self._is_same_as_number(cell):
+                state = self.position(finding)
         if len(self) < _SPELLINGS_KEPT and len(cell) < _LONGEST_KEPT:
             self[cell] = state
         return state
+
+    def _is_same_as_number(self, name: str) -> bool:
+        """A `Typed` cell has the same key as this state's name, but may fit another state too."""
+        is_number = NUMBER.fullmatch(name)
+        return not is_number or find_state(self._model, self._variable, float(name)) == name
 
     def position(self, finding: Finding | None) -> int:
         if not isinstance(finding, str):
@@ -58,11 +63,10 @@ def read_cell(model: Model, variable: str, cell: str, delimiter: str = "") -> Fi
     text, state = folded(cell), find_state(model, variable, cell)
     if state is not None or text in _MISSING:
         return state
-    if isinstance(cell, Position):
-        states = model.states(variable)
-        if int(cell[1:]) >= len(states):
-            raise InputError(f"{variable!r} has no state {cell}: the last is #{len(states) - 1}.")
-        return states[int(cell[1:])]
+    if isinstance(cell, NeticaNumber) and (state := find_numbered_state(model, variable, cell)):
+        return state
+    if state := find_shown_state(model, variable, text):
+        return state
     if cell.startswith("'"):  # a spreadsheet's mark for text
         state = find_state(model, variable, cell[1:])
     return parse_value(model, variable, cell, "|") if state is None else state

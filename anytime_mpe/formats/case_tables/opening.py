@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from itertools import chain, islice
 
-from anytime_mpe.formats.case_tables.cells import Position
 from anytime_mpe.formats.case_tables.delimited import (
     Record,
     UnsplitLine,
@@ -13,17 +12,19 @@ from anytime_mpe.formats.case_tables.delimited import (
     bounded_lines,
     records_from_header,
 )
+from anytime_mpe.formats.case_tables.netica_numbers import NeticaNumber
 from anytime_mpe.formats.case_tables.workbook import is_workbook, sheet_records
 from anytime_mpe.formats.source import FilePath, format_suffix, open_bytes, reading, text_stream
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.limits import MAX_WORKBOOK_BYTES
+from anytime_mpe.model.names import NUMBER
 
 IsColumn = Callable[[str], bool]
 _NETICA_MARK = "~->[CASE-1]->~"
 _NETICA_MARK_LINES = 3  # it stands in one of the first lines, if anywhere
 
 _COMMENT = re.compile(r'("[^"\r\n]*")|//[^\r\n]*|/\*.*?\*/|(/\*)[^\r\n]*')
-_POSITION = re.compile(r"#\d{1,9}", re.ASCII)
+_NUMBER = re.compile(rf"#\d{{1,9}}|{NUMBER.pattern}", re.ASCII | re.IGNORECASE)
 
 
 def file_records(
@@ -42,13 +43,13 @@ def file_records(
 def text_records(
     lines: Iterator[str], path: FilePath, is_column: IsColumn
 ) -> Iterator[Record | UnsplitLine]:
-    """A Netica case file adds comments to a table, and states by position."""
+    """A Netica case file adds comments to a table, and states by position or level."""
     head = list(islice(lines, _NETICA_MARK_LINES))
     lines = chain(head, lines)
     if format_suffix(path) != ".cas" and not any(_NETICA_MARK in line for line in head):
         return records_from_header(lines, is_column)
     records = records_from_header(_without_comments(lines), is_column, lined_up=True)
-    return map(_with_positions, map(as_record, records))
+    return map(_with_numbers, map(as_record, records))
 
 
 def line_count(path: FilePath) -> int | None:
@@ -78,6 +79,6 @@ def _without_comments(lines: Iterator[str]) -> Iterator[str]:
         raise InputError("This comment is never closed.", line=opened_at)
 
 
-def _with_positions(record: Record) -> Record:
-    cells = [Position(cell) if _POSITION.fullmatch(cell) else cell for cell in record.cells]
+def _with_numbers(record: Record) -> Record:
+    cells = [NeticaNumber(cell) if _NUMBER.fullmatch(cell) else cell for cell in record.cells]
     return record._replace(cells=cells)

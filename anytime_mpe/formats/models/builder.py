@@ -40,6 +40,14 @@ def unsupported(kind: str, evidence: str, line: int | None) -> InputError:
     return InputError(reason, line=line)
 
 
+def unsupported_dynamic(program: str, evidence: str, line: int) -> InputError:
+    reason = (
+        f"This is a dynamic network: {evidence}. {program}'s dynamic networks are not read. "
+        "Only GeNIe's are, from an XDSL file."
+    )
+    return InputError(reason, line=line)
+
+
 def read_numbers(text: str, line: int) -> Floats:
     """All the probabilities in ``text``, which begins on ``line``."""
     try:
@@ -66,16 +74,17 @@ class NetworkBuilder:
     def __init__(self) -> None:
         self.states: dict[str, tuple[str, ...]] = {}
         self.saved_findings: list[str] = []
-        self.faults: dict[str, list[str]] = {}  # these seven are as in `Marks`
+        self.conditional_costs: list[str] = []
+        self.faults: dict[str, list[str]] = {}  # this and the next nine are as in `Marks`
         self.observable: list[str] = []
         self.costs: dict[str, float] = {}
         self.defaults: dict[str, str] = {}
         self.mandatory: list[str] = []
         self.unranked: list[str] = []
         self.units: dict[str, str] = {}
-        self.conditional_costs: list[str] = []
-        self._labels: dict[str, str] = {}
-        self._state_labels: dict[str, dict[str, str]] = {}
+        self.levels: dict[str, list[float]] = {}
+        self.labels: dict[str, str] = {}
+        self.state_labels: dict[str, dict[str, str]] = {}
         self._lines: dict[str, int] = {}
         self._tables: dict[str, tuple[Sequence[str], Floats | NoisyTable]] = {}
         self._noisy_shapes: list[tuple[int, ...]] = []
@@ -115,10 +124,10 @@ class NetworkBuilder:
     def add_labels(self, name: str, label: str, state_labels: Sequence[str] = ()) -> None:
         """A variable's display names. One that is blank, or that was not decoded, is left out."""
         if (label := " ".join(label.split())) not in ("", name) and label.isprintable():
-            self._labels[name] = label
+            self.labels[name] = label
         for state, own in zip(self.states[name], state_labels, strict=False):
             if (text := " ".join(own.split())) not in ("", state) and text.isprintable():
-                self._state_labels.setdefault(name, {})[state] = text
+                self.state_labels.setdefault(name, {})[state] = text
 
     def reserve(self, child: str, parents: Sequence[str], line: int) -> tuple[int, ...]:
         """The shape of a table that fits within the limits, with the child last."""
@@ -218,8 +227,8 @@ class NetworkBuilder:
 
     def _marks(self) -> Marks:
         return Marks(
-            labels=self._labels,
-            state_labels=self._state_labels,
+            labels=self.labels,
+            state_labels=self.state_labels,
             faults=self.faults,
             observable=self.observable,
             costs=self.costs,
@@ -227,6 +236,7 @@ class NetworkBuilder:
             mandatory=self.mandatory,
             unranked=self.unranked,
             units=self.units,
+            levels=self.levels,
         )
 
     def _notes(self) -> list[str]:

@@ -10,7 +10,12 @@ import numpy as np
 
 from anytime_mpe.formats.allowance import check_parts
 from anytime_mpe.formats.models.borders import interval_names, intervals_between
-from anytime_mpe.formats.models.builder import NetworkBuilder, read_numbers, unsupported
+from anytime_mpe.formats.models.builder import (
+    NetworkBuilder,
+    read_numbers,
+    unsupported,
+    unsupported_dynamic,
+)
 from anytime_mpe.formats.text.cursor import (
     QUOTED,
     Attributes,
@@ -85,6 +90,8 @@ def read_dne(text: str) -> Model:
         states = _states(node)
         builder.add_variable(node.name, states, node.line, _intervals(node, len(states)))
         builder.add_labels(node.name, " ".join(node.items("title")), node.items("statetitles"))
+        if len(points := _points(node)) == len(states):
+            builder.levels[node.name] = [point.low for point in points]
         if node.attributes.keys() & {"evidence", "value", "likelihood"}:
             builder.saved_findings.append(node.name)
     families = [(node, node.items("parents")) for node in nodes]
@@ -136,7 +143,7 @@ def _check_kind(node: _DneBlock) -> None:
     if kind != "NATURE":
         raise InputError(f"{node.name!r} is of the unknown kind {kind!r}.", line=node.line)
     if any(delay.strip("0.") for delay in node.items("delays")):
-        raise unsupported("a dynamic network", f"{node.name!r} has a time-delayed link", node.line)
+        raise unsupported_dynamic("Netica", f"{node.name!r} has a time-delayed link", node.line)
     if node.is_continuous and not node.items("levels"):
         raise unsupported("a continuous network", f"{node.name!r} has no intervals", node.line)
 
