@@ -21,13 +21,12 @@ def convert(
     """Write a model as BIF or UAI."""
     from anytime_mpe.cli.inputs import read_model
     from anytime_mpe.cli.outputs import check_not_input, check_writable
-    from anytime_mpe.formats.source import format_suffix
-    from anytime_mpe.formats.writing import save
+    from anytime_mpe.formats.writing import write_model
 
     check_not_input(output, model_file)
     check_writable(output, overwrite)
     model = read_model(model_file, table_order, encoding, steps=steps)
-    save(model, output, overwrite=True)
+    loss = write_model(model, output, overwrite=True)
     terminal.tell(f"Wrote {output}.")
-    if format_suffix(output) == ".uai":
-        terminal.tell("UAI has no names: variables and states are numbered from 0, in order.")
+    if loss:
+        terminal.tell(loss)

@@ -3,6 +3,7 @@
 import lzma
 import os
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 from isal import igzip
 
 from anytime_mpe.formats.atomic import replacing
-from anytime_mpe.formats.models.borders import spell_intervals
+from anytime_mpe.formats.models.bif_properties import VERSION_LINE, MarkLines, intervals_line
 from anytime_mpe.formats.source import FilePath, format_suffix
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.limits import MAX_ENTRIES
@@ -24,10 +25,16 @@ _BARE_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 def save(model: Model, path: FilePath, overwrite: bool = False) -> None:
     """Write ``model`` as ``.bif`` or ``.uai``, compressed if the name ends in ``.gz`` or ``.xz``.
 
-    Every number reads back exactly. UAI has no names or intervals, and BIF holds only Bayesian
-    networks whose rows sum to 1. The file appears whole or not at all. Noisy nodes are written
-    as full tables.
+    Every number reads back exactly. BIF keeps names, intervals and marks, but holds only Bayesian
+    networks whose rows sum to 1. UAI holds only numbers, and a warning says what it leaves out.
+    The file appears whole or not at all. Noisy nodes are written as full tables.
     """
+    if loss := write_model(model, path, overwrite):
+        warnings.warn(loss, stacklevel=2)
+
+
+def write_model(model: Model, path: FilePath, overwrite: bool) -> str | None:
+    """As `save`, but it returns the warning's text."""
     writers = {".bif": _bif_lines, ".uai": _uai_lines}
     if format_suffix(path) not in writers:
         raise InputError("A model is saved as .bif or .uai, with or without .gz or .xz.", path)
@@ -42,6 +49,37 @@ def save(model: Model, path: FilePath, overwrite: bool = False) -> None:
             file.writelines(line + "\n" for line in writers[format_suffix(path)](model))
     except OSError as error:
         raise InputError(f"The file can't be written: {error.strerror}.", path) from None
+    return _left_out_of_uai(model) if format_suffix(path) == ".uai" else None
+
+
+def _left_out_of_uai(model: Model) -> str | None:
+    marks = model.marks
+    kinds = {
+        "names": _is_named(model),
+        "intervals": model.intervals,
+        "display names": marks.labels or marks.state_labels,
+        "units": marks.units,
+        "levels": marks.levels,
+        "diagnostic roles": marks.faults or marks.observable or marks.mandatory or marks.unranked,
+        "default states": marks.defaults,
+        "costs": marks.costs,
+    }
+    if not (lost := [kind for kind, present in kinds.items() if present]):
+        return None
+    listed = " and ".join(filter(None, (", ".join(lost[:-1]), lost[-1])))
+    advice = " Save the model as .bif to keep everything." * model.directed
+    return (
+        f"UAI leaves out the model's {listed}. "
+        f"Variables and states are numbered from 0, in order.{advice}"
+    )
+
+
+def _is_named(model: Model) -> bool:
+    def are_numerals(names: Iterable[str]) -> bool:
+        return all(name == str(position) for position, name in enumerate(names))
+
+    state_lists = map(model.states_at, range(len(model.sizes)))
+    return not (are_numerals(model.variables) and all(map(are_numerals, state_lists)))
 
 
 def _spaced(numbers: Iterable[float]) -> str:
@@ -75,13 +113,18 @@ def _bif_lines(model: Model) -> Iterator[str]:
     if not model.directed or not model.variables:
         raise InputError("BIF holds only Bayesian networks. Save this model as .uai.")
     states = {name: model.states(name) for name in model.variables}
-    labels = {name: list(map(_bif_name, own)) for name, own in states.items()}
-    yield "network unknown {\n}"
-    for name, own in labels.items():
+    labels = {name: list(map(_bif_name, listed)) for name, listed in states.items()}
+    mark_lines = MarkLines(model.marks)
+    yield "network unknown {"
+    if model.marks:
+        yield VERSION_LINE
+    yield "}"
+    for name, listed in labels.items():
         yield f"variable {_bif_name(name)} {{"
-        yield f"  type discrete [ {len(own)} ] {{ {', '.join(own)} }};"
+        yield f"  type discrete [ {len(listed)} ] {{ {', '.join(listed)} }};"
         if name in model.intervals:
-            yield f'  property "intervals {spell_intervals(model.intervals[name])}";'
+            yield intervals_line(model.intervals[name])
+        yield from mark_lines.of(name, states[name])
         yield "}"
     for number in range(model.table_count):
         scope, table = model.table(number)

@@ -30,6 +30,11 @@ def test_convert_keeps_the_tables_and_overwrites_only_when_told(run, name):
     assert run("convert", PUMP, name, "--overwrite").code == 0
 
 
+def test_convert_says_what_the_format_leaves_out(run):
+    assert "UAI leaves out the model's names" in run("convert", PUMP, "a.uai").err
+    assert "leaves out" not in run("convert", PUMP, "a.bif").err
+
+
 def test_batch_prints_csv_and_sums_up_on_stderr(run):
     done = run(*BATCH)
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anytime_mpe.formats.allowance import find_words, split_words
+from anytime_mpe.formats.allowance import find_words
+from anytime_mpe.formats.models.bif_properties import declares_marks, read_intervals, read_marks
 from anytime_mpe.formats.models.builder import NetworkBuilder, read_numbers
 from anytime_mpe.formats.models.labelled_rows import RowBlock, row_error
 from anytime_mpe.formats.models.node_kinds import check_discrete
 from anytime_mpe.formats.text.cursor import Cursor, Value, pattern
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.errors import InputError, suggestion
-from anytime_mpe.model.intervals import spelled_intervals
 from anytime_mpe.model.model import Model
 
 _QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
@@ -36,7 +36,6 @@ _WORDS = pattern(rf'{_QUOTED}|[^\s,|"]+')
 _PHRASES = pattern(rf'{_QUOTED}|[^\s,|"](?:[^,|"\n]*[^\s,|"])?')
 # As phrases, but a comma between brackets, as in (0, 2.5], is part of the name.
 _BRACKETED = pattern(rf'{_QUOTED}|(?=\S)(?:[(\[][^()\[\]|"\n]*+[)\]]|[^,|"\n])++')
-_INTERVALS = pattern(r'\s*"intervals ([^"]*+)"')
 _ESCAPE = re.compile(r'\\(["\\])')
 _OBSERVED = pattern(r'\s*"?\s*observed\b')
 
@@ -50,19 +49,25 @@ class _BifBlock(RowBlock):
 def read_bif(text: str) -> Model:
     comments = _COMMENTS if "//" in text or "/*" in text else None
     cursor, builder, blocks = Cursor(text, comments), NetworkBuilder(), []
+    properties: dict[str, list[Value]] = {}
+    has_marks = False
     while not cursor.at_end:
         line = cursor.line
         keyword = cursor.expect(_BLOCK, "network, variable or probability")[1].lower()
         if keyword == "probability":
             blocks.append(_read_block(cursor, line))
         elif keyword == "variable":
-            _read_variable(cursor, builder, line)
+            properties |= _read_variable(cursor, builder, line)
         else:
             cursor.take(_NAME)
             cursor.expect_symbol("{")
             while not cursor.take_symbol("}"):
-                cursor.expect(_PROPERTY, "a property or '}'")
+                line, found = cursor.line, cursor.expect(_PROPERTY, "a property or '}'")
+                has_marks |= declares_marks(Value(found[1], line))
         cursor.take_symbol(";")
+    if has_marks:
+        for name, listed in properties.items():
+            read_marks(name, listed, builder)
     for block in blocks:
         scope = _split(block.scope, lambda names: all(name in builder.states for name in names))
         if not scope:
@@ -89,22 +94,24 @@ def _split(text: str, fits: Callable[[list[str]], bool]) -> list[str]:
     return names
 
 
-def _read_variable(cursor: Cursor, builder: NetworkBuilder, line: int) -> None:
+def _read_variable(cursor: Cursor, builder: NetworkBuilder, line: int) -> dict[str, list[Value]]:
+    """Returns the variable's properties under its name, if it has any."""
     name = _unquote(cursor.expect(_NAME, "a name")[0].strip())
     cursor.expect_symbol("{")
     states: list[str] = []
-    intervals = None
+    properties = []
     while not cursor.take_symbol("}"):
+        property_line = cursor.line
         if found := cursor.take(_PROPERTY):
+            properties.append(Value(found[1], property_line))
             if _OBSERVED.match(found[1]):
                 builder.saved_findings.append(name)
-            elif spelled := _INTERVALS.match(found[1]):
-                intervals = spelled_intervals(split_words(spelled[1]))
         elif states:
             raise cursor.expected("a property or '}'")
         else:
             states = _read_states(cursor, name)
-    builder.add_variable(name, states, line, intervals)
+    builder.add_variable(name, states, line, read_intervals(name, len(states), properties))
+    return {name: properties} if properties else {}
 
 
 def _read_states(cursor: Cursor, name: str) -> list[str]:

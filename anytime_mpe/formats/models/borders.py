@@ -1,4 +1,4 @@
-"""Intervals as files declare them: by their borders, or spelled out in a BIF property."""
+"""Intervals as files declare them, by their borders."""
 
 from collections.abc import Sequence
 
@@ -14,14 +14,6 @@ def intervals_between(borders: Sequence[str], count: int) -> Sequence[Interval] 
         return checked_intervals("", list(map(float, borders)), count)
     except (InputError, ValueError):
         return None
-
-
-def spell_intervals(intervals: Sequence[Interval]) -> str:
-    """Such as ``[0.0,5.0) [5.0,inf]``."""
-    return " ".join(
-        f"{'[' if holds_low else '('}{float(low)!r},{float(high)!r}{']' if holds_high else ')'}"
-        for low, high, holds_low, holds_high in intervals
-    )
 
 
 def interval_names(borders: Sequence[str]) -> list[str]:
