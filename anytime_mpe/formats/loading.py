@@ -73,7 +73,7 @@ def load(
         data = read_bytes(path)
         text = as_utf8(data, encoding)
         kind = _model_format(text, path)
-        if steps and kind != "xml":
+        if steps and kind in ("uai", "ergo"):
             raise InputError(NOT_DYNAMIC)
         if kind == "uai":
             build = scan_uai(text, table_order, logarithms=format_suffix(path) == ".lg")
@@ -86,7 +86,7 @@ def load(
         if kind == "dsl":
             reason = "This is GeNIe's older DSL format. Open it in GeNIe, and save it as XDSL."
             raise InputError(reason, line=1)
-        return _TEXT_READERS[kind](decode(text))
+        return _without_steps(_TEXT_READERS[kind](decode(text)), steps)
 
 
 def _model_format(text: ReadBytes, path: FilePath) -> str:
@@ -108,9 +108,14 @@ def _model_format(text: ReadBytes, path: FilePath) -> str:
 def _read_xml(root: Element, text: ReadBytes, order: TableOrder | None, steps: int | None) -> Model:
     if root.tag == "smile":
         return read_xdsl(root, order or xdsl_order(text, writers(root)), steps)
-    if steps:
-        raise InputError(NOT_DYNAMIC)
     if root.tag in _XML_READERS:
-        return _XML_READERS[root.tag](root)
+        return _without_steps(_XML_READERS[root.tag](root), steps)
     reason = f"The XML opens with <{root.tag}>, so it is not XMLBIF, XDSL or ProbModelXML."
     raise InputError(reason, line=root.line)
+
+
+def _without_steps(model: Model, steps: int | None) -> Model:
+    """Checked after the reading, which refuses another program's dynamic network as such."""
+    if steps:
+        raise InputError(NOT_DYNAMIC)
+    return model

@@ -19,6 +19,7 @@ Answer = NDArray[np.int64] | Result | Posteriors
 UaiTask = Literal["MPE", "MMAP", "MAR", "PR"]
 
 NOT_ALL_POSTERIORS = "A MAR result needs the posteriors of all variables."
+_NEXT_ANSWER = "-BEGIN-"
 
 
 def load_query(path: FilePath, model: Model) -> list[str]:
@@ -48,9 +49,12 @@ def load_query(path: FilePath, model: Model) -> list[str]:
 def load_solution(
     path: FilePath, model: Model, task: UaiTask, of: Sequence[str] | None = None
 ) -> NDArray[np.float64]:
-    """From a ``PR`` file, log10 P(e). From a ``MAR`` file, the posteriors of ``of``, end to end."""
+    """From a ``PR`` file, log10 P(e). From a ``MAR`` file, the posteriors of ``of``, end to end.
+
+    Of several answers, the last is the best.
+    """
     with reading(path):
-        words = decode(read_bytes(path, MAX_EVIDENCE_BYTES)).split()
+        words = decode(read_bytes(path, MAX_EVIDENCE_BYTES)).rpartition(_NEXT_ANSWER)[2].split()
         try:
             numbers = np.array(words[1:] if words[:1] == [task] else words, np.float64)
         except ValueError as error:
@@ -77,7 +81,7 @@ def uai_result(*answers: Answer, task: UaiTask | None = None) -> str:
     task = task or (_task_of(answers[0]) if answers else "MPE")
     solutions = (_solution(answer, task) for answer in answers)
     lines = [" ".join(map(repr, numbers)) for numbers in solutions if numbers]
-    return f"{task}\n" + "\n-BEGIN-\n".join(lines) + "\n" * bool(lines)
+    return f"{task}\n" + f"\n{_NEXT_ANSWER}\n".join(lines) + "\n" * bool(lines)
 
 
 def _task_of(answer: Answer) -> UaiTask:

@@ -91,6 +91,19 @@ def test_thresholds_become_intervals():
     assert model.intervals == {"T": ((-np.inf, 5, False, False), (5, 9.5, True, True))}
 
 
+def test_of_two_lists_of_variables_the_first_counts():
+    second = '<Variables><Variable name="Flow"/></Variables><Values>'
+
+    assert joint(read(TEXT.replace("<Values>", second))) == pytest.approx(JOINT)
+
+
+def test_a_unit_is_kept():
+    text = TEXT.replace("<States>", "<Unit> °C </Unit><States>", 1)
+
+    assert read(text).marks.units == {"Pump": "°C"}
+    assert read(TEXT.replace("<States>", "<Unit/><States>")).marks.units == {}
+
+
 def test_saved_findings_are_noted():
     saved = '<Evidence><EvidenceCase><Finding variable="Flow"/></EvidenceCase></Evidence>'
 

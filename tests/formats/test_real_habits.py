@@ -119,3 +119,25 @@ def test_an_unknown_encoding_is_named(write, encoding):
 def test_genies_dsl_is_refused_with_the_way_out(write):
     with pytest.raises(InputError, match=r"DSL .* save it as XDSL"):
         load(write("a.dsl", "net Pump\n{\n node Belt { TYPE = CPT; };\n};"))
+
+
+def test_an_xml_file_that_is_cut_anywhere_is_told_so(write):
+    content = TEXTS["xdsl"].replace("Pump", "Pümp").rstrip().encode()
+    for length in range(1, len(content)):
+        with pytest.raises(InputError, match="looks cut off"):
+            load(write("a.xdsl", content[:length]))
+
+
+@pytest.mark.parametrize("steps", [None, 3])
+@pytest.mark.parametrize(
+    ("program", "text"),
+    [
+        ("Hugin", 'class A { node Wear { states = ("a" "b"); } temporal T_Wear : Wear { } }'),
+        ("Netica", TEXTS["dne"].replace("(Pump, Valve);", "(Pump, Valve); delays = ((1), (0));")),
+        ("OpenMarkov", '<ProbModelXML><ProbNet type="DBN"/></ProbModelXML>'),
+    ],
+    ids=range(3),
+)
+def test_another_programs_dynamic_network_is_refused_as_one(write, program, text, steps):
+    with pytest.raises(InputError, match=f"{program}'s dynamic networks are not read"):
+        load(write("a", text), steps=steps)

@@ -60,6 +60,12 @@ def test_comments_that_count_the_tables_leave_the_standard_order(write):
     assert "table_order" in load(path).notes[0]
 
 
+def test_comments_that_count_the_tables_need_no_note_if_both_orders_agree(write):
+    text = "BAYES\n2\n2 2 \n2\n1 0   # 1\n2 0 1   # 2\n\n2 .4 .6 4 .1 .9 .3 .7"
+
+    assert load(write("a.uai", text)).notes == ()
+
+
 def test_a_doubt_that_changes_no_table_is_no_refusal(write):
     model = load(write("a.uai", "BAYES 2 2 2 2\n1 0 # a\n2 0 1 # b\n2 .4 .6 4 .1 .9 .3 .7"))
 

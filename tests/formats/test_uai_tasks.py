@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import anytime_mpe as mpe
+from anytime_mpe.formats.uai_tasks import load_solution
 from anytime_mpe.model.evidence import resolve_evidence
 
 MODEL = mpe.Model.markov({"a": ["x", "y"], "b": ["z"]}, [(["a", "b"], [[1.0], [3.0]])])
@@ -33,3 +34,12 @@ def test_a_query_file_gives_names_in_its_order(tmp_path):
     (tmp_path / "m.query").write_text("2\n1\n0\n")
 
     assert mpe.load_query(tmp_path / "m.query", MODEL) == ["b", "a"]
+
+
+def test_of_several_answers_in_a_file_the_last_is_read(write):
+    answers = posteriors([0, 1], [0.5, 0.5, 1]), posteriors([0, 1], [0.25, 0.75, 1])
+
+    marginals = load_solution(write("a.MAR", mpe.uai_result(*answers)), MODEL, "MAR")
+
+    assert marginals.tolist() == [0.25, 0.75, 1]
+    assert load_solution(write("a.PR", "PR\n-2\n-BEGIN-\n-1.5\n"), MODEL, "PR") == [-1.5]

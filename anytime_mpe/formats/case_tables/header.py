@@ -13,6 +13,7 @@ from anytime_mpe.model.selection import select_names
 _ID_HEADER = re.compile(r"id|case(?:[ _-]?id)?|idnum")
 _INDEX_HEADERS = ("", "Unnamed: 0")  # what R and pandas put above their row numbers
 _COUNT_HEADER = "numcases"  # Netica's weight of a case
+_ADD_HEADER = "Put a row with the variables' names above the cases."
 
 
 class Header:
@@ -45,6 +46,8 @@ class Header:
         asked = select_names(names, carry, None if may_lack_carried else "column")
         aside = {*asked, *([] if id_column is None else [_column(names, id_column)])}
         variables = [_variable(model, cell, at not in aside) for at, cell in enumerate(cells)]
+        if not any(variables):
+            raise InputError(_no_header(model, headers))
         carried = {at for at in asked if headers[at]}
         carried |= {at for at, name in enumerate(variables) if name in labels}
         free = [at for at, name in enumerate(variables) if name is None and at not in carried]
@@ -66,10 +69,9 @@ class Header:
         seen = set()
         for name in filter(None, (v or h for v, h in zip(variables, headers, strict=True))):
             if name in seen:
-                raise InputError(f"There are two columns for {name!r}.")
+                hint = f" If this row is a case, the header is missing. {_ADD_HEADER}"
+                raise InputError(f"There are two columns for {name!r}.{hint * name.isdigit()}")
             seen.add(name)
-        if not any(variables):
-            raise InputError("No column names a variable of the model.")
         self.carried = {headers[at]: at for at in sorted(carried - {self.id})}
         self.findings = {
             at: name
@@ -95,6 +97,16 @@ def is_known(model: Model, cell: str, asked: Container[str] = ()) -> bool:
 def _variable(model: Model, cell: str, by_label: bool) -> str | None:
     position = model.lookup.variables.locate(cell, by_label)
     return None if position is None else model.name_at(position)
+
+
+def _no_header(model: Model, cells: list[str]) -> str:
+    first = [cell[:80] for cell in cells if cell][:3]
+    nearest = next(filter(None, (suggestion(cell, model.variables) for cell in first)), "")
+    return (
+        "No column names a variable of the model, so the table has no header, or is for another "
+        f"model. Its first row has {', '.join(map(repr, first)) or 'no text'}.{nearest} "
+        f"{_ADD_HEADER}"
+    )
 
 
 def _column(headers: Names, name: str) -> int:

@@ -6,7 +6,12 @@ import numpy as np
 
 from anytime_mpe.formats.allowance import split_words
 from anytime_mpe.formats.models.borders import intervals_between
-from anytime_mpe.formats.models.builder import NetworkBuilder, read_numbers, unsupported
+from anytime_mpe.formats.models.builder import (
+    NetworkBuilder,
+    read_numbers,
+    unsupported,
+    unsupported_dynamic,
+)
 from anytime_mpe.formats.models.spaced_names import SpacedNames
 from anytime_mpe.formats.text.cursor import (
     QUOTED,
@@ -97,7 +102,8 @@ def _read_node(cursor: Cursor, builder: NetworkBuilder, head: re.Match[str], lin
     if kind in ("decision", "utility"):
         raise unsupported("an influence diagram", f"{name!r} is a {kind} node", line)
     if kind == "temporal":
-        raise unsupported("a dynamic network", f"{name!r} is a temporal clone", line)
+        clone = name.partition(":")[0].strip()  # the node that it copies comes after the colon
+        raise unsupported_dynamic("Hugin", f"{clone!r} is a temporal clone", line)
     if kind == "function":
         raise unsupported("a network with function nodes", f"{name!r} is one", line)
     if domain and domain.lower() == "continuous":

@@ -18,6 +18,7 @@ from anytime_mpe.formats.models.builder import (
     from_first_parent_fastest,
     read_numbers,
     unsupported,
+    unsupported_dynamic,
 )
 from anytime_mpe.formats.models.tuning_node import tuning
 from anytime_mpe.formats.text.xmltree import Element
@@ -33,8 +34,6 @@ _OTHER_MODELS = {
     "LIMID": "an influence diagram",
     "MID": "an influence diagram",
     "DAN": "a decision analysis network",
-    "DBN": "a dynamic network",
-    "DynamicBayesianNetwork": "a dynamic network",
 }
 # Whether the child's states rise or fall with the levels of a noisy-MAX.
 _LEVEL_STEP = {"OR / MAX": 1, "GeneralizedMax": 1, "AND / MIN": -1, "GeneralizedMin": -1}
@@ -45,6 +44,8 @@ def read_pgmx(root: Element) -> Model:
     kind = network.attributes.get("type", "")
     if kind in _OTHER_MODELS:
         raise unsupported(_OTHER_MODELS[kind], f"its type is {kind!r}", network.line)
+    if kind in ("DBN", "DynamicBayesianNetwork"):
+        raise unsupported_dynamic("OpenMarkov", f"its type is {kind!r}", network.line)
     if kind != "BayesianNetwork":
         reason = f"The model's type is {kind!r}. Of ProbModelXML, only 'BayesianNetwork' is read."
         raise InputError(reason, line=network.line)
@@ -79,14 +80,11 @@ def _listed(element: Element, tag: str) -> list[Element]:
     return found.children if found else []
 
 
-def _names(element: Element, tag: str) -> list[str]:
-    return [named.attributes.get("name", "") for named in _listed(element, tag)]
-
-
 def _scope(potential: Element) -> list[str]:
-    """The child, then the parents."""
-    if scope := _names(potential, "variables"):
-        return scope
+    """The child, then the parents. OpenMarkov may write the list twice, and reads the first."""
+    for listed in potential.all("variables")[:1]:
+        if scope := [variable.attributes.get("name", "") for variable in listed.children]:
+            return scope
     raise InputError("The potential names no variable.", line=potential.line)
 
 
@@ -99,8 +97,8 @@ def _read_variable(variable: Element, builder: NetworkBuilder) -> None:
     if kind == "numeric":
         raise unsupported("a continuous network", f"{name!r} is numeric", line)
     if "timeslice" in variable.attributes:
-        raise unsupported("a dynamic network", f"{name!r} has a time slice", line)
-    states = _names(variable, "states")
+        raise unsupported_dynamic("OpenMarkov", f"{name!r} has a time slice", line)
+    states = [state.attributes.get("name", "") for state in _listed(variable, "states")]
     thresholds = _listed(variable, "thresholds") if kind == "discretized" else []
     if thresholds and len(thresholds) != len(states) + 1:
         reason = f"{name!r} has {len(thresholds)} thresholds, but needs {len(states) + 1}."
@@ -110,6 +108,8 @@ def _read_variable(variable: Element, builder: NetworkBuilder) -> None:
         for (low, low_is_left), (high, high_is_left) in pairwise(map(_threshold, thresholds))
     ]
     builder.add_variable(name, states, line, intervals=intervals)
+    if (unit := variable.optional("unit")) and unit.text.strip():
+        builder.units[name] = " ".join(unit.text.split())
 
 
 def _threshold(threshold: Element) -> tuple[float, bool]:

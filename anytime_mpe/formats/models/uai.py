@@ -69,7 +69,7 @@ def scan_uai(
         and not find_cycle(scope_start, scope_variables)
     )
     scopes = _Scopes(sizes, scope_start, scope_variables, table_start)
-    notes = [COUNTED_NOTE] if directed and not order and counts_from_one(scope_lines) else []
+    notes = []
     if bayes and order:
         values = _in_standard_order(scopes, values, order)
     elif directed and not logarithms:
@@ -77,14 +77,20 @@ def scan_uai(
         if found == "standard" and (miss := _worst_miss(scopes, values, True)) <= COARSEST_ROUNDING:
             found = order_by_sums(text, _worst_miss(scopes, values, False), miss)
         values = _in_standard_order(scopes, values, found)
+        if counts_from_one(scope_lines) and _order_matters(scopes, values, "pyagrum"):
+            notes.append(COUNTED_NOTE)
     return partial(
         Model, sizes, scope_start, scope_variables, values, directed=directed, notes=notes
     )
 
 
+def _order_matters(scopes: _Scopes, values: Floats, order: TableOrder) -> bool:
+    return not np.array_equal(values, _in_standard_order(scopes, values, order))
+
+
 def _in_standard_order(scopes: _Scopes, values: Floats, order: TableOrder | OrderDoubt) -> Floats:
     if isinstance(order, OrderDoubt):
-        if not np.array_equal(values, _in_standard_order(scopes, values, order.order)):
+        if _order_matters(scopes, values, order.order):
             raise order
         return values
     if order == "standard":

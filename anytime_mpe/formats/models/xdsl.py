@@ -21,7 +21,10 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.noisy_max import NoisyTable
 
-NOT_DYNAMIC = "Only a dynamic network in an XDSL file takes --steps or steps=, and this is none."
+NOT_DYNAMIC = (
+    "Only a dynamic network in an XDSL file takes --steps or steps=. "
+    "This file declares no time steps."
+)
 _REFUSED = {
     "decision": ("an influence diagram", "a decision node"),
     "utility": ("an influence diagram", "a utility node"),

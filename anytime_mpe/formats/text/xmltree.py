@@ -14,6 +14,12 @@ from anytime_mpe.model.limits import MAX_NESTING
 _MOST_DECLARED_ATTRIBUTES = 200  # the parser goes through them at each element
 _DECLARATION = re.compile(rb"\s*<\?xml\s[^>]*>", re.IGNORECASE)
 _ENCODING = re.compile(rb"""encoding\s*=\s*["']([\w.-]+)""", re.IGNORECASE)
+_CUT_SHORT = "The file ends before its XML is complete, so it looks cut off. Save or copy it again."
+_EARLY_ENDS = (
+    expat.errors.XML_ERROR_NO_ELEMENTS,
+    expat.errors.XML_ERROR_UNCLOSED_TOKEN,
+    expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
+)
 
 
 @dataclass(slots=True)
@@ -97,7 +103,8 @@ def parse_xml(data: ReadBytes, encoding: str | None = None) -> Element:
     try:
         builder.parser.Parse(text, True)
     except expat.ExpatError as error:
-        reason = f"The XML is not well-formed: {expat.ErrorString(error.code)}."
+        fault = expat.ErrorString(error.code)
+        reason = _CUT_SHORT if fault in _EARLY_ENDS else f"The XML is not well-formed: {fault}."
         raise InputError(reason, line=error.lineno) from None
     finally:
         del builder.parser  # its handlers would keep the tree alive in a cycle
@@ -117,6 +124,8 @@ def _declared_text(data: ReadBytes, given: str | None) -> str:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
         reason = f"The text is not {encoding}. Save it as UTF-8, or give --encoding or encoding=."
+        if error.reason == "unexpected end of data":
+            reason = _CUT_SHORT
         raise InputError(reason, line=1 + content.count(b"\n", 0, error.start)) from None
     except (LookupError, ValueError):
         raise InputError(f"The declared encoding {encoding!r} is unknown.", line=1) from None
