@@ -45,8 +45,8 @@ def test_genies_marks_are_the_defaults(lamp):
 
 
 def test_marks_leave_the_digest_alone(lamp, tmp_path):
-    mpe.save(lamp, tmp_path / "lamp.bif")
-    plain = mpe.load(tmp_path / "lamp.bif")
+    (tmp_path / "plain.xdsl").write_text(XDSL.replace("diagtype", "role"))
+    plain = mpe.load(tmp_path / "plain.xdsl")
     assert plain.digest == lamp.digest
     with pytest.raises(mpe.InputError, match="does not mark its faults"):
         mpe.diagnose(plain)

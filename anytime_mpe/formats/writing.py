@@ -20,6 +20,10 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.tables import check_row_sums
 
 _BARE_NAME = re.compile(r"[\w.+-]+", re.ASCII)
+_EXPANDED = (
+    "The noisy nodes' parameters are left out, and their full tables are written instead. "
+    "Keep the original, which is far smaller: this file may be too large to load."
+)
 
 
 def save(model: Model, path: FilePath, overwrite: bool = False) -> None:
@@ -33,8 +37,8 @@ def save(model: Model, path: FilePath, overwrite: bool = False) -> None:
         warnings.warn(loss, stacklevel=2)
 
 
-def write_model(model: Model, path: FilePath, overwrite: bool) -> str | None:
-    """As `save`, but it returns the warning's text."""
+def write_model(model: Model, path: FilePath, overwrite: bool) -> str:
+    """As `save`, but it returns the warning's text, which is empty if nothing is left out."""
     writers = {".bif": _bif_lines, ".uai": _uai_lines}
     if format_suffix(path) not in writers:
         raise InputError("A model is saved as .bif or .uai, with or without .gz or .xz.", path)
@@ -49,10 +53,11 @@ def write_model(model: Model, path: FilePath, overwrite: bool) -> str | None:
             file.writelines(line + "\n" for line in writers[format_suffix(path)](model))
     except OSError as error:
         raise InputError(f"The file can't be written: {error.strerror}.", path) from None
-    return _left_out_of_uai(model) if format_suffix(path) == ".uai" else None
+    losses = _left_out_of_uai(model) if format_suffix(path) == ".uai" else ""
+    return f"{losses} {_EXPANDED * model.is_compact}".strip()
 
 
-def _left_out_of_uai(model: Model) -> str | None:
+def _left_out_of_uai(model: Model) -> str:
     marks = model.marks
     kinds = {
         "names": _is_named(model),
@@ -65,9 +70,9 @@ def _left_out_of_uai(model: Model) -> str | None:
         "costs": marks.costs,
     }
     if not (lost := [kind for kind, present in kinds.items() if present]):
-        return None
+        return ""
     listed = " and ".join(filter(None, (", ".join(lost[:-1]), lost[-1])))
-    advice = " Save the model as .bif to keep everything." * model.directed
+    advice = " Save the model as .bif to keep them." * model.directed
     return (
         f"UAI leaves out the model's {listed}. "
         f"Variables and states are numbered from 0, in order.{advice}"

@@ -103,6 +103,7 @@ def test_a_bad_row_has_its_own_error_and_the_others_go_on(write, row, reason):
         ("speed\n", {"sheet": "Cases"}, "not a workbook"),
         ("id\n1\n", {}, "No column names a variable"),
         ("None,2\n", {}, "no header.*first row has 'None', '2'"),
+        ("None,2\n", {"carry": ["note"]}, "no header"),
         ("sped\n", {}, "no header.*Did you mean 'speed'"),
         ("\n", {}, "empty"),
         (b"PK\x03\x04", {}, "CSV UTF-8"),

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anytime_mpe import InputError, Model, load, save, uai_result
+from anytime_mpe import InputError, Model, NoisyOr, load, save, uai_result
 from tests.formats.samples import joint, names
 from tests.reference import random_model
 
@@ -31,6 +31,16 @@ def test_bif_keeps_every_number_and_name(write, seed, words):
 
     assert names(load(path)) == names(model)
     np.testing.assert_allclose(joint(load(path)), joint(model), rtol=1e-14)
+
+
+def test_expanding_a_compact_model_is_warned_of(tmp_path):
+    causes = [f"c{number}" for number in range(18)]
+    effect = NoisyOr(dict.fromkeys(causes, 1.0), present="yes")
+    tables = dict.fromkeys(causes, ([], [0.5, 0.5])) | {"e": effect}
+    model = Model.bayesian({name: ["no", "yes"] for name in tables}, tables)
+
+    with pytest.warns(UserWarning, match="parameters are left out"):
+        save(model, tmp_path / "a.uai")
 
 
 def test_an_existing_file_is_kept(write, pump):

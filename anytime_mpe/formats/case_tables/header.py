@@ -42,12 +42,12 @@ class Header:
         headers = [cell.strip() for cell in cells]
         for header in headers:
             check_decoded(header)
+        if not any(_names_a_variable(model, cell) for cell in cells):
+            raise InputError(_no_header(model, headers))
         names = Names(headers)
         asked = select_names(names, carry, None if may_lack_carried else "column")
         aside = {*asked, *([] if id_column is None else [_column(names, id_column)])}
         variables = [_variable(model, cell, at not in aside) for at, cell in enumerate(cells)]
-        if not any(variables):
-            raise InputError(_no_header(model, headers))
         carried = {at for at in asked if headers[at]}
         carried |= {at for at, name in enumerate(variables) if name in labels}
         free = [at for at, name in enumerate(variables) if name is None and at not in carried]
@@ -88,6 +88,10 @@ def is_known(model: Model, cell: str, asked: Container[str] = ()) -> bool:
     """Whether a cell could head a column. ``asked`` has further names, `folded`."""
     if folded(cell) in asked or _ID_HEADER.fullmatch(folded(cell)):
         return True
+    return _names_a_variable(model, cell)
+
+
+def _names_a_variable(model: Model, cell: str) -> bool:
     try:
         return find_variable(model, cell) is not None
     except InputError:  # it fits several, which the header's check will say
