@@ -1,5 +1,7 @@
+import gc
 import os
 import secrets
+import sys
 from importlib import import_module
 
 import pytest
@@ -8,11 +10,26 @@ from hypothesis import settings
 # Or Ray would save a token in the home folder of whoever runs the tests.
 os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))
 
+# Many containers turn bytecode off. Each process that a test starts would compile the package.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.register_profile("thorough", max_examples=3000, deadline=None, database=None)
 settings.load_profile("quick")
 
 MARKERS_OF_FIXTURES = {"browser": ["browser"], "guest_run": ["ray", "namespaces"]}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imports leave a million objects, which each full garbage collection would walk."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

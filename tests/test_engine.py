@@ -98,12 +98,14 @@ def test_a_bad_engine_option_is_refused(options):
 def test_a_memory_limit_may_be_text(engine, text, size):
     tell = team(a=Tell(lambda task: task.memory.available))
 
-    assert told(engine.solve(COINS, portfolio=tell, memory_limit=text)) == [str(size // 2)] * 2
+    result = engine.solve(COINS, {}, PATIENCE, portfolio=tell, memory_limit=text)
+
+    assert told(result) == [str(size // 2)] * 2
 
 
 def test_an_inline_lineup_runs_in_the_callers_thread(engine, inline):
     with registered("tell", Tell(lambda _: threading.get_ident())) as name:
-        result = engine.solve(COINS, solvers=[name])
+        result = engine.solve(COINS, {}, PATIENCE, solvers=[name])
 
     assert told(result)[0] == str(threading.get_ident())
 

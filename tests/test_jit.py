@@ -137,13 +137,16 @@ def test_the_digest_follows_every_form_of_import(package, monkeypatch, statement
     assert digest(buckets="step = 1") == digest(unrelated="step = 3") != digest(buckets="step = 2")
 
 
-def test_kernels_run_as_python_for_debugging():
+def test_kernels_run_as_python_for_debugging(capsys):
     script = """
 import anytime_mpe as mpe
 model = mpe.load("examples/pump.bif")
 print(round(mpe.solve(model, {"Noise": "grinding"}, deadline=60).log10_prob, 9))
 """
-    assert python(ROOT, "-c", script, NUMBA_DISABLE_JIT="1") == python(ROOT, "-c", script)
+    as_python = python(ROOT, "-c", script, NUMBA_DISABLE_JIT="1")
+    exec(script.replace("examples", str(ROOT / "examples")), {})
+
+    assert as_python == capsys.readouterr().out.splitlines()
 
 
 def test_a_loaded_kernel_imports_nothing_and_can_be_compiled_into_another(package):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import anytime_mpe as mpe
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.starts import start_from
-from tests.actors.fakes import PATIENCE, coins, eventually
+from tests.actors.fakes import PATIENCE, coins, eventually, extended
 from tests.reference import joint_table, random_model
 from tests.sums import log10_sum
 
@@ -172,10 +172,9 @@ def test_one_search_runs_between_calls_and_ends_when_nobody_asks(engine):
 def test_a_query_keeps_its_findings_and_its_deadline_across_an_update(engine):
     with engine.monitor(COINS, idle=0, **ENDLESS) as monitor:
         monitor.update({"c0": "0"})
-        query = monitor.submit(0.2)
-        assert query.extend(PATIENCE)
+        query, first = extended(monitor.submit, 0.1)
         monitor.update({"c0": "1"})
-        time.sleep(0.25)
+        time.sleep(first + 0.05)
 
         assert not query.done() and query.best().assignment["c0"] == "0"
         query.cancel()

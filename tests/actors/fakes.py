@@ -52,6 +52,14 @@ def eventually(condition):
     return outcome
 
 
+def extended(submit, deadline):
+    """A query from ``submit(deadline)`` that was extended in time, and that first deadline."""
+    while not (query := submit(deadline)).extend(PATIENCE):
+        deadline *= 2
+        assert deadline < PATIENCE, "no query could be extended"
+    return query, deadline
+
+
 def idle():
     while True:
         time.sleep(0.001)

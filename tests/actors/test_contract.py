@@ -6,6 +6,7 @@ import math
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -27,6 +28,7 @@ from tests.actors.fakes import (
     Tell,
     coins,
     eventually,
+    extended,
     heads,
     registered,
     team,
@@ -166,10 +168,9 @@ def test_cancel_keeps_the_best_answer(engine):
 
 
 def test_an_extended_query_works_past_its_first_deadline(engine):
-    query = engine.submit(COINS, {}, 0.3, portfolio=team(a=Script()))
-    assert query.extend(PATIENCE)
+    query, first = extended(partial(engine.submit, COINS, {}, portfolio=team(a=Script())), 0.1)
 
-    assert eventually(lambda: any(work.end > 0.4 for work in query.best().activity))
+    assert eventually(lambda: any(work.end > first + 0.1 for work in query.best().activity))
     query.cancel()
 
 

@@ -155,9 +155,13 @@ class Reserver:
 def test_it_waits_for_memory_that_other_queries_hold():
     with Engine(1, memory_limit="256MB") as engine:
         expected = engine.solve(coins(), portfolio=team(a=Reserver()), work=1e8)
-        hog = engine.submit(coins(), deadline=0.3, portfolio=team(a=Hog(200 * 2**20)))
+        hog = engine.submit(coins(), deadline=PATIENCE, portfolio=team(a=Hog(200 * 2**20)))
         eventually(lambda: hog.best().states is not None)
-        result = engine.solve(coins(), portfolio=team(a=Reserver()), work=1e8)
+        query = engine.submit(coins(), deadline=PATIENCE, portfolio=team(a=Reserver()), work=1e8)
+        time.sleep(0.2)
+        assert not query.done()
+        hog.cancel()
+        result = query.result()
 
     assert result.repeatable and course(result) == course(expected)
     assert np.array_equal(result.states, heads(3))

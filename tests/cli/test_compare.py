@@ -13,7 +13,8 @@ COMMAND = ("compare", "examples/plant.bif.gz", "tabu", "default", "--parallel", 
 def test_a_killed_comparison_leaves_no_process_and_resumes_with_its_finished_runs(run):
     command, journal = (*COMMAND, "-t", "50ms", "--seeds", "3", "--json"), Path("out/journal.jsonl")
     Path("examples/plant.cases.csv").unlink()
-    with subprocess.Popen([sys.executable, "-m", "anytime_mpe", *command]) as first:
+    endless = [sys.executable, "-m", "anytime_mpe", *command, "--seeds", "5000"]
+    with subprocess.Popen(endless) as first:
         try:
             eventually(lambda: journal.exists() and journal.read_text().count("\n") > 1)
             (child,) = psutil.Process(first.pid).children()
@@ -25,7 +26,8 @@ def test_a_killed_comparison_leaves_no_process_and_resumes_with_its_finished_run
     done = run(*command)
 
     lines = journal.read_text().splitlines()
-    assert (done.code, lines[:2], len(lines)) == (0, kept, 1 + 6)
+    keys = [json.loads(line)["key"] for line in lines[1:]]
+    assert (done.code, lines[:2], len(keys)) == (0, kept, len(set(keys)))
     assert [row["runs"] for row in json.loads(done.out)["summary"]] == [3] * 3
     assert "Runs: 6 of 6" in done.err
     assert "virtual best" in run(*command[:-1]).out

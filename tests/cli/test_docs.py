@@ -22,10 +22,18 @@ def commands(page):
     return list(map(shlex.split, lines))
 
 
+def by_work(command):
+    """With work in place of a deadline, which a busy machine might not meet."""
+    if "--deadline" not in command:
+        return command
+    at = command.index("--deadline")
+    return [*command[:at], "--work", "6e8", "--workers", "2", *command[at + 2 :]]
+
+
 def test_the_readmes_first_command_shows_faults_and_the_status_on_one_screen(run):
     first = commands(README)[0]
 
-    done = run(*first)
+    done = run(*by_work(first))
 
     lines = done.out.splitlines()
     assert (first[0], done.code) == ("diagnose", 0)
@@ -55,7 +63,7 @@ def test_the_tutorial_shows_what_its_commands_print(run):
     assert len(steps) >= 5
     for step in steps:
         command, *expected = step.splitlines()
-        done = run(*shlex.split(command))
+        done = run(*by_work(shlex.split(command)))
         assert done.code == (3 if "impossible:" in step else 0), done.err
         printed = iter(done.out.splitlines())
         for line in expected:

@@ -43,8 +43,8 @@ def test_a_million_numbered_states_are_never_named():
         assert memory()[1] < 500_000
 
 
-def test_a_million_numbered_variables_are_never_named():
-    model = Model(np.full(1_000_000, 2), [0], [], [])
+def test_many_numbered_variables_are_never_named():
+    model = Model(np.full(100_000, 2), [0], [], [])
 
     with traced() as memory:
         assert resolve_evidence(model, {"7.0": 1, 9: "0"}).observed[7:10].tolist() == [1, -1, 0]

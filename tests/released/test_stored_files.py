@@ -16,16 +16,21 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 import pytest
 import yaml
 
 import anytime_mpe as mpe
 from anytime_mpe.inference.problem import PackedModel, Problem
+from anytime_mpe.jobs.journal import JournalFile
 from anytime_mpe.model.generators.families import generate
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.features.query import feature_row
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.selectors import load_selectors
+from anytime_mpe.policies.training.configuration import load_configuration
+from anytime_mpe.policies.training.journal import JOURNAL_VERSION
+from anytime_mpe.policies.training.runs import JobRecord
 
 BATCH_OPTIONS = ["-k", "2", "--posterior", "-t", "2s", "--seed", "3", "--show", "Seal,B*"]
 EVIDENCE = {"Lamp": "lit", "Noise": "grinding"}
@@ -49,7 +54,7 @@ def read(name):
 
 def plan_with(solvers=None, **settings):
     with mpe.Engine(workers=1, **settings) as engine:
-        result = engine.solve(mpe.load("pump.bif"), EVIDENCE, deadline=0.2, solvers=solvers)
+        result = engine.solve(mpe.load("pump.bif"), EVIDENCE, work=1e6, solvers=solvers)
     assert not result.faults
     return result.plan
 
@@ -129,7 +134,18 @@ def test_selectors_still_back_their_favourite_beside_a_prover_and_their_hedge(fa
     assert shares.keys() >= {"greedy", "branch-and-bound", *read("selectors.json")["hedge"]}
 
 
-def test_training_keeps_its_runs_and_makes_new_ones(run, versions):
+def test_a_trainings_configuration_and_runs_open_whole(versions):
+    lines = list(map(json.loads, Path("runs.jsonl").read_text().strip().splitlines()))
+
+    with JournalFile(Path("runs.jsonl"), JobRecord, JOURNAL_VERSION) as journal:
+        opened = json.loads(msgspec.json.encode(journal.records))
+    configuration = json.loads(msgspec.json.encode(load_configuration(Path("training.yaml"))))
+
+    assert all(line["record"].items() <= opened[line["key"]].items() for line in lines)
+    assert read("selectors.json")["configuration"].items() <= configuration.items()
+
+
+def test_training_keeps_its_runs_and_makes_new_ones(run):
     runs = Path("runs.jsonl").read_bytes()
     summary, selectors = read("summary.json"), read("selectors.json")
 

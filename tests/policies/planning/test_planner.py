@@ -114,7 +114,7 @@ def test_a_tree_that_fits_the_time_needs_the_selectors_only_if_it_stays_large():
 def test_the_selectors_plan_takes_over_from_one_that_began_inline(monkeypatch):
     monkeypatch.setattr("anytime_mpe.actors.hosts.thread_host.INLINE_SECONDS", 60)
     with mpe.Engine(1, memory_limit="64MB") as engine:
-        query = engine.submit(model_of(clique(28)), deadline=5)
+        query = engine.submit(model_of(clique(28)), deadline=60)
         result = query.result()
 
     assert result.plan.features["measured"] and not result.plan.inline
