@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from anytime_mpe.batch.answers import solve_cases as solve_cases
-    from anytime_mpe.batch.evaluation import evaluate as evaluate
     from anytime_mpe.batch.files import write_answers as write_answers
     from anytime_mpe.batch.frames import solve_table as solve_table
     from anytime_mpe.comparison.results import ComparedRuns as ComparedRuns
     from anytime_mpe.comparison.running import compare as compare
-    from anytime_mpe.diagnosis.evaluation import Evaluation as Evaluation
-    from anytime_mpe.diagnosis.result import Diagnosis as Diagnosis
-    from anytime_mpe.diagnosis.roles import roles_of as roles_of
-    from anytime_mpe.engine import Engine as Engine
+    from anytime_mpe.engine.default import diagnose as diagnose
+    from anytime_mpe.engine.default import posteriors as posteriors
+    from anytime_mpe.engine.default import solve as solve
+    from anytime_mpe.engine.engine import Engine as Engine
+    from anytime_mpe.engine.monitor import Monitor as Monitor
+    from anytime_mpe.evaluation.running import evaluate as evaluate
+    from anytime_mpe.evaluation.scores import Evaluation as Evaluation
     from anytime_mpe.formats.evidence.loading import load_cases as load_cases
     from anytime_mpe.formats.evidence.loading import load_evidence as load_evidence
     from anytime_mpe.formats.loading import load as load
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     from anytime_mpe.formats.writing import save as save
     from anytime_mpe.inference.task import Progress as Progress
     from anytime_mpe.inference.task import Task as Task
-    from anytime_mpe.keeper import OverloadedError as OverloadedError
     from anytime_mpe.model.errors import InputError as InputError
     from anytime_mpe.model.model import Model as Model
     from anytime_mpe.model.noisy_in_code import NoisyMax as NoisyMax
@@ -33,46 +34,45 @@ if TYPE_CHECKING:
     from anytime_mpe.model.posteriors import Posteriors as Posteriors
     from anytime_mpe.model.result import Result as Result
     from anytime_mpe.model.result import Status as Status
-    from anytime_mpe.monitor import Monitor as Monitor
-    from anytime_mpe.query import Query as Query
-    from anytime_mpe.shared import diagnose as diagnose
-    from anytime_mpe.shared import posteriors as posteriors
-    from anytime_mpe.shared import solve as solve
+    from anytime_mpe.queries.query import Query as Query
+    from anytime_mpe.queries.solver_query import OverloadedError as OverloadedError
+    from anytime_mpe.questions.diagnosis.result import Diagnosis as Diagnosis
+    from anytime_mpe.questions.diagnosis.roles import roles_of as roles_of
     from anytime_mpe.solvers.registry import register_solver as register_solver
     from anytime_mpe.solvers.registry import solver_names as solver_names
 
 # Names load on first use, so that `anytime-mpe --help` does not wait for Numba.
 _HOMES = {
     "ComparedRuns": "comparison.results",
-    "Diagnosis": "diagnosis.result",
-    "Engine": "engine",
-    "Evaluation": "diagnosis.evaluation",
+    "Diagnosis": "questions.diagnosis.result",
+    "Engine": "engine.engine",
+    "Evaluation": "evaluation.scores",
     "InputError": "model.errors",
     "Model": "model.model",
-    "Monitor": "monitor",
+    "Monitor": "engine.monitor",
     "NoisyMax": "model.noisy_in_code",
     "NoisyOr": "model.noisy_in_code",
-    "OverloadedError": "keeper",
+    "OverloadedError": "queries.solver_query",
     "Posteriors": "model.posteriors",
     "Progress": "inference.task",
-    "Query": "query",
+    "Query": "queries.query",
     "Result": "model.result",
     "Status": "model.result",
     "Task": "inference.task",
     "compare": "comparison.running",
-    "diagnose": "shared",
-    "evaluate": "batch.evaluation",
+    "diagnose": "engine.default",
+    "evaluate": "evaluation.running",
     "from_pgmpy": "formats.models.libraries",
     "from_pyagrum": "formats.models.libraries",
     "load": "formats.loading",
     "load_cases": "formats.evidence.loading",
     "load_evidence": "formats.evidence.loading",
     "load_query": "formats.uai_tasks",
-    "posteriors": "shared",
+    "posteriors": "engine.default",
     "register_solver": "solvers.registry",
-    "roles_of": "diagnosis.roles",
+    "roles_of": "questions.diagnosis.roles",
     "save": "formats.writing",
-    "solve": "shared",
+    "solve": "engine.default",
     "solve_cases": "batch.answers",
     "solve_table": "batch.frames",
     "solver_names": "solvers.registry",

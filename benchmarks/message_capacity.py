@@ -23,12 +23,12 @@ class Sleep:
 def send_on_threads(engine, report, count):
     start = time.thread_time()
     for _ in range(count):
-        engine._host._meta.report(report)
+        engine.dispatcher.host._meta.report(report)
     return time.thread_time() - start
 
 
 def send_on_ray(engine, report, count):
-    meta = engine._host._meta
+    meta = engine.dispatcher.host._meta
     process = psutil.Process(
         meta.__ray_call__.remote(lambda _: psutil.Process().pid).future().result()
     )
@@ -51,7 +51,7 @@ def main():
             while not query.best().activity:
                 time.sleep(0.01)
             candidate = Incumbent(np.zeros(len(model.sizes), np.int64), 0.0)
-            report = Report(query._request.query, 0, "sleep", (0, 0, 0), candidates=(candidate,))
+            report = Report(query.request.query, 0, "sleep", (0, 0, 0), candidates=(candidate,))
             start = time.perf_counter()
             cpu = send(engine, report, args.messages)
             wall = time.perf_counter() - start

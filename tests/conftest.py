@@ -46,4 +46,4 @@ def pytest_collection_modifyitems(items):
 
 def pytest_xdist_setupnodes():
     """Fill the kernel cache once, or each of the test processes would."""
-    import_module("anytime_mpe.engine")
+    import_module("anytime_mpe.engine.engine")

@@ -21,7 +21,7 @@ from anytime_mpe.inference.sums import repeated
 from anytime_mpe.inference.sums.causes import has_only_causes
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.noisy_max import NoisyTable
-from anytime_mpe.report.diagnosis import DiagnosisView
+from anytime_mpe.questions.diagnosis.view import DiagnosisView
 from anytime_mpe.solvers import information as information_solver
 from anytime_mpe.solvers import retraction
 from anytime_mpe.solvers.information import InformationGain
@@ -216,7 +216,9 @@ def test_a_large_model_streams_labelled_estimates(engine):  # noqa: F811
             query.cancel()
     assert report.final
     assert report is query.result()
-    assert not (query.extend(1) or report.errors or report.exact or engine._running)
+    assert not (
+        query.extend(1) or report.errors or report.exact or engine.dispatcher.keeper.running
+    )
     assert whole.quality["next_tests"] == whole.quality["impact"] == "estimated"
     assert any(note.startswith("Estimated") for note in report.notes)
     assert 0 < report.next_tests[0].information <= 1

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import anytime_mpe as mpe
-from anytime_mpe.cli.diagnose import diagnosis_lines
-from anytime_mpe.diagnosis import normal as normal_module
+from anytime_mpe.cli.screen import view_lines
+from anytime_mpe.questions.diagnosis import normal as normal_module
+from anytime_mpe.questions.diagnosis.view import DiagnosisView
 
 XDSL = """<smile version="1.0" id="lamp"><nodes>
 <cpt id="bulb" diagtype="target"><state id="no" fault="true" label="Burnt &lt;out&gt;"/>
@@ -113,7 +114,7 @@ def test_a_state_that_may_be_normal_is_not_called_a_fault():
         ("no", False),
     ]
     assert report.any_fault is None
-    text = "\n".join(diagnosis_lines(report, lists_all=False))
+    text = "\n".join(view_lines(DiagnosisView(report, terse=True).view(), "--all"))
     assert "No normal state is known for net" in text
     assert "fault" not in text.lower()
 

@@ -150,19 +150,19 @@ def test_close_ends_the_queries_and_every_thread():
 
 def test_close_may_overtake_a_submit_that_has_a_callback(monkeypatch):
     engine, start, results = mpe.Engine(1), threading.Thread.start, []
-    host_close, may_close, closed = engine._host.close, threading.Event(), Future()
+    host_close, may_close, closed = engine.dispatcher.host.close, threading.Event(), Future()
     closer = threading.Thread(target=lambda: closed.set_result(engine.close()))
 
     def begin_closing(*_):
         start(closer)
-        engine._closing.wait()
+        engine.dispatcher.keeper.closing.wait()
 
     def finish_closing():
         may_close.set()
         closer.join()
 
-    monkeypatch.setattr(engine._host, "submit", begin_closing)
-    monkeypatch.setattr(engine._host, "close", lambda: (may_close.wait(), host_close()))
+    monkeypatch.setattr(engine.dispatcher.host, "submit", begin_closing)
+    monkeypatch.setattr(engine.dispatcher.host, "close", lambda: (may_close.wait(), host_close()))
     monkeypatch.setattr(threading.Thread, "start", lambda own: (finish_closing(), start(own)))
     with pytest.raises(RuntimeError, match="closed"):
         engine.submit(COINS, solvers=["greedy"], on_result=results.append)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import anytime_mpe as mpe
-from anytime_mpe.report.evaluation import wilson_interval
+from anytime_mpe.evaluation.view import wilson_interval
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PUMP = mpe.load(EXAMPLES / "pump.bif")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import anytime_mpe as mpe
 from anytime_mpe.model.evidence import resolve_evidence
-from anytime_mpe.starts import start_from
+from anytime_mpe.questions.explanation.start import start_from
 from tests.actors.fakes import PATIENCE, coins, eventually, extended
 from tests.reference import joint_table, random_model
 from tests.sums import log10_sum
@@ -156,17 +156,17 @@ def test_one_search_runs_between_calls_and_ends_when_nobody_asks(engine):
     with engine.monitor(COINS, idle=PATIENCE, **ENDLESS) as monitor:
         monitor.update({"c0": "0"})
         monitor.solve(0.001)
-        (search,) = engine._running.values()
+        (search,) = engine.dispatcher.keeper.running.values()
         monitor.update({"c0": "0"})  # as it was
         monitor.solve(0.001)
 
-        assert list(engine._running.values()) == [search]
-    assert not engine._running
+        assert list(engine.dispatcher.keeper.running.values()) == [search]
+    assert not engine.dispatcher.keeper.running
 
     monitor = engine.monitor(COINS, idle=0.05, **ENDLESS)
     monitor.update({"c0": "0"})
     monitor.submit(1000).cancel()
-    eventually(lambda: not engine._running)
+    eventually(lambda: not engine.dispatcher.keeper.running)
 
 
 def test_a_query_keeps_its_findings_and_its_deadline_across_an_update(engine):
@@ -178,7 +178,7 @@ def test_a_query_keeps_its_findings_and_its_deadline_across_an_update(engine):
 
         assert not query.done() and query.best().assignment["c0"] == "0"
         query.cancel()
-        assert not engine._running
+        assert not engine.dispatcher.keeper.running
 
 
 def test_posteriors_follow_the_findings(engine):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent, Question
+from anytime_mpe.inference.questions import Incumbent, Marginals, Question
 from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.subproblems import SubproblemOutcome
 from anytime_mpe.inference.task import Beliefs, Solver, Split, TreeSize, Tries
@@ -177,6 +177,14 @@ class Estimate(NamedTuple):
     compiled: Any = None  # a `CompiledAnswer`, from which the result is made
     work: int = 0
     repeatable: bool = False
+
+    def is_complete(self, question: Question) -> bool:
+        """Whether no further search could change the answer."""
+        if self.status is Status.IMPOSSIBLE:
+            return True
+        if isinstance(question, Marginals):
+            return self.beliefs is not None and not self.beliefs.doubt
+        return self.status is Status.OPTIMAL and (question.top_k == 1 or self.alternatives_proved)
 
 
 class Slice(NamedTuple):

@@ -6,13 +6,10 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import starmap
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 from anytime_mpe.batch.queries import results_in_order
-from anytime_mpe.batch.questions import case_question
-from anytime_mpe.batch.questions.question import CaseQuestion
-from anytime_mpe.diagnosis.result import Diagnosis
-from anytime_mpe.engine import Engine
+from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.cases import Case, read_cases
 from anytime_mpe.formats.source import FilePath
 from anytime_mpe.model.errors import InputError
@@ -20,9 +17,12 @@ from anytime_mpe.model.evidence import checked_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.names import Names
 from anytime_mpe.model.posteriors import Posteriors
-from anytime_mpe.model.result import Result, Status
+from anytime_mpe.model.result import Result
 from anytime_mpe.model.selection import select_names
 from anytime_mpe.model.validation import check_count
+from anytime_mpe.questions.choosing import AnyKeywords, table_question
+from anytime_mpe.questions.diagnosis.result import Diagnosis
+from anytime_mpe.questions.question import Question
 
 BAD_ROW = "error"
 MOST_AT_ONCE = 128
@@ -42,41 +42,14 @@ class CaseAnswer:
 
     @property
     def solver(self) -> str | None:
-        result = self.result.explanation if isinstance(self.result, Diagnosis) else self.result
-        return None if result is None else result.solver
+        return None if self.result is None else self.result.solver
 
     @property
     def reason(self) -> str | None:
         """Why there is no answer, or what is not exact where no other column would say so."""
-        warning = self.result.why_not_repeatable if self.result else None
-        return " ".join(filter(None, (self._reason(), warning))) or None
-
-    def _reason(self) -> str | None:
         if self.result is None:
             return None if self.case.error is None else self.case.error.reason
-        if isinstance(self.result, Diagnosis):
-            if self.result.status is not Status.IMPOSSIBLE:
-                return " ".join((*self.result.notes, *self.result.errors)) or None
-        elif self.result.status is Status.UNKNOWN:
-            limit = "within the work" if self.result.repeatable else "by the deadline"
-            late = f"No explanation was found {limit}."
-            if isinstance(self.result, Posteriors):
-                late = f"The findings were not proved possible {limit}."
-            return " ".join(self.result.faults) or late
-        if self.result.status is not Status.IMPOSSIBLE:
-            if isinstance(result := self.result, Result) and result.over is None:
-                others = (other.score_is_exact for other in result.alternatives)
-                if not (result.score_is_exact and all(others)):
-                    return "A sum was not finished, so take the scores as lower bounds."
-            return None
-        evidence = self.case.evidence or {}
-        findings = [
-            f"{name}={state}" if isinstance(state := evidence.get(name), str) else name
-            for name in self.result.conflict or ()
-        ]
-        if not findings:
-            return "The model gives these findings probability zero."
-        return f"These findings can't hold together: {', '.join(findings)}."
+        return " ".join(filter(None, (self.result.reason, self.result.why_not_repeatable))) or None
 
 
 def solve_cases(
@@ -90,7 +63,7 @@ def solve_cases(
     sheet: str | None = None,
     engine: Engine | None = None,
     at_once: int = 1,
-    **query_options: Any,
+    **options: Unpack[AnyKeywords],
 ) -> Generator[CaseAnswer, None, None]:
     """Yield a `CaseAnswer` for each case, in order. A bad case does not stop the others.
 
@@ -109,21 +82,21 @@ def solve_cases(
         By default one that lasts as long as the iteration.
     at_once
         How many cases share the workers.
-    query_options
+    **options
         As for `Engine.submit`. With ``of``, as for `Engine.submit_posteriors`, and each result
         is `Posteriors`. With ``faults`` or ``roles``, as for `Engine.submit_diagnosis`.
     """
     at_once = check_count("at_once", at_once, 1, MOST_AT_ONCE)
-    question = case_question(model, deadline, **query_options)
+    question = table_question(model, deadline, options)
     with ExitStack() as stack:
         rows = stack.enter_context(
-            open_cases(model, cases, id_column, carry, encoding, sheet, question.labels)
+            open_cases(model, cases, id_column, carry, encoding, sheet, question.columns().labels)
         )
         yield from answer_cases(question, rows, engine or stack.enter_context(Engine()), at_once)
 
 
 def answer_cases(
-    question: CaseQuestion, cases: Iterable[Case], engine: Engine, at_once: int | None
+    question: Question[Any], cases: Iterable[Case], engine: Engine, at_once: int | None
 ) -> Generator[CaseAnswer, None, None]:
     """See `results_in_order`."""
     with closing(results_in_order(question, cases, engine, at_once)) as results:

@@ -6,24 +6,25 @@ from contextlib import closing, suppress
 from itertools import chain
 from queue import SimpleQueue
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from anytime_mpe import options
 from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.cores import worker_count
 from anytime_mpe.actors.memory_pool import PooledBudget
 from anytime_mpe.batch.answers import CaseAnswer, answer_cases
-from anytime_mpe.batch.questions.question import BlockAnswers, BlockQuestion, CaseQuestion
-from anytime_mpe.engine import Engine
+from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.cases import Case, CaseBlock
-from anytime_mpe.inference.exact.compiled import CompiledModel, compile_model
+from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.kernels.exact.lanes import LANES
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED
 from anytime_mpe.policies.planning import compiling
+from anytime_mpe.queries.circuits import CircuitKey
+from anytime_mpe.questions.columns import BlockAnswers, Blocks
+from anytime_mpe.questions.question import Question
 
 FIRST_ROWS = 32
 MOST_ROWS = 512  # with more, a block's cells would not stay in the processor's cache
@@ -41,7 +42,8 @@ class Solved(NamedTuple):
 
     block: CaseBlock
     found: BlockAnswers
-    question: BlockQuestion
+    blocks: Blocks
+    solver: str
     elapsed: float
 
 
@@ -54,25 +56,25 @@ class SolvedRows(NamedTuple):
 
 
 class Circuits(NamedTuple):
+    blocks: Blocks
+    solver: str
     compiled: list[CompiledModel]
     threads: int
     rows: int  # of a block, at most
 
 
 def answer_table(
-    question: CaseQuestion, read_block: ReadBlock, engine: Engine, at_once: int | None
+    question: Question[Any], read_block: ReadBlock, engine: Engine, at_once: int | None
 ) -> Generator[SolvedRows | CaseAnswer, None, None]:
     """In order. The cases that no circuit can answer go through `answer_cases`."""
     if (first := read_block(FIRST_ROWS)) is None:
         return
-    if not isinstance(question, BlockQuestion) or not (
-        circuits := _circuits(question, engine, first)
-    ):
+    if not (circuits := _circuits(question, engine, first)):
         blocks = _blocks(first, read_block, FIRST_ROWS)
         yield from answer_cases(question, chain.from_iterable(blocks), engine, at_once)
         return
     blocks = _blocks(first, read_block, circuits.rows)
-    with closing(_solve_blocks(question, circuits, blocks)) as all_solved:
+    with closing(_solve_blocks(circuits, blocks)) as all_solved:
         for solved in all_solved:
             lines, start = solved.block.lines, 0
             with closing(answer_cases(question, solved.block.others, engine, at_once)) as others:
@@ -98,45 +100,41 @@ def _carried(case: Case) -> Iterable[str]:
     return case.carried.values()
 
 
-def _circuits(question: BlockQuestion, engine: Engine, first: CaseBlock) -> Circuits | None:
+def _circuits(question: Question[Any], engine: Engine, first: CaseBlock) -> Circuits | None:
     """None if the solvers would be quicker, or if the memory or the deadline is too short."""
-    model, wanted, models = question.model, question.circuits(), engine._host.packed
-    if not wanted or engine._portfolio or len(model.sizes) > compiling.MOST_VARIABLES:
+    model, options, models = question.model, question.options, engine.dispatcher.host.packed
+    key, blocks = question.circuit(engine.dispatcher), question.columns().blocks()
+    is_watched = options.on_estimate or options.on_result
+    if not (key and blocks) or is_watched or len(model.sizes) > compiling.MOST_VARIABLES:
         return None
-    limit = question.options.get("memory_limit") or models.pool.capacity
-    allowance = min(options.byte_count(limit), models.pool.capacity) // MEMORY_SHARE
+    wanted, capacity = [key, *blocks.further_circuits], models.pool.capacity
+    allowance = min(options.memory_limit or capacity, capacity) // MEMORY_SHARE
     memory, compiled = PooledBudget(allowance, models.pool, 1), []
     # A few rows are not worth a long compilation.
     cases = len(first.lines) + len(first.others)
     most_entries = LANES_GAIN * compiling.MOST_PRODUCTS * cases / FIRST_ROWS
     with suppress(OverBudgetError):
         packed = models.pack(model, memory)
-        for over, sums in wanted:
-            has_sums = sums or over is not None or model.is_compact
-            most_terms = LANES_GAIN * compiling.most_terms(packed.form(has_sums), has_sums)
-            limits = {"most_entries": most_entries, "most_terms": most_terms}
-            if circuit := compile_model(packed, over, sums=sums, memory=memory, **limits):
+        for needed in wanted:
+            terms = LANES_GAIN * compiling.most_terms(packed.form(needed.has_sums), needed.has_sums)
+            limits = {"most_entries": most_entries, "most_terms": terms}
+            if circuit := needed.compile(packed, memory=memory, **limits):
                 compiled.append(circuit)
-    seconds = sum(
-        compiling.circuit_seconds(circuit.terms, sums)
-        for circuit, (_, sums) in zip(compiled, wanted, strict=False)
-    )
-    if len(compiled) < len(wanted) or seconds > question.deadline:
+    seconds = sum(map(CircuitKey.seconds, wanted, compiled))
+    if len(compiled) < len(wanted) or seconds > options.deadline:
         return None
     room = min(memory.available, allowance - packed.nbytes)
     buffers = room // sum(circuit.buffer_bytes for circuit in compiled)
     threads = min(engine.workers, worker_count(None), buffers)
     if threads < 1:
         return None
-    has_lanes = buffers >= threads * (LANES + 1) and LANES * seconds < question.deadline
+    has_lanes = buffers >= threads * (LANES + 1) and LANES * seconds < options.deadline
     rows = min(MOST_ROWS, MOST_STATES // int(model.sizes.sum()), BLOCK_SECONDS / seconds)
-    own = [circuit.with_own_buffers(has_lanes) for circuit in compiled]
-    return Circuits(own, threads, LANES * max(1, int(rows) // LANES))
+    compiled = [circuit.with_own_buffers(has_lanes) for circuit in compiled]
+    return Circuits(blocks, key.solver, compiled, threads, LANES * max(1, int(rows) // LANES))
 
 
-def _solve_blocks(
-    question: BlockQuestion, circuits: Circuits, blocks: Iterator[CaseBlock]
-) -> Generator[Solved, None, None]:
+def _solve_blocks(circuits: Circuits, blocks: Iterator[CaseBlock]) -> Generator[Solved, None, None]:
     """The threads work ahead, while the caller reads and writes."""
     waiting: deque[tuple[CaseBlock, SimpleQueue[tuple[BlockAnswers, float] | Exception]]] = deque()
 
@@ -147,7 +145,7 @@ def _solve_blocks(
             started = perf_counter()
             observed = np.full((len(block.lines), len(block.model.sizes)), UNOBSERVED)
             observed[:, block.variables] = block.states
-            found = question.find(circuits.compiled, observed)
+            found = circuits.blocks.find(circuits.compiled, observed)
             outcome.put((found, (perf_counter() - started) / max(1, len(observed))))
         except Exception as error:
             outcome.put(error)
@@ -160,7 +158,9 @@ def _solve_blocks(
             found, elapsed = outcome
             is_found = np.isfinite(found.scores)  # the rest need a conflict, or logarithms
             found = BlockAnswers(*(own[is_found] for own in found))
-            yield Solved(block.setting_aside(~is_found), found, question, elapsed)
+            yield Solved(
+                block.setting_aside(~is_found), found, circuits.blocks, circuits.solver, elapsed
+            )
 
     with closing(Background(circuits.threads, "anytime-mpe-blocks")) as threads:
         try:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Any
 
-from anytime_mpe.batch.labels import Labels
 from anytime_mpe.formats.cases import Case, CaseBlock
 from anytime_mpe.model.model import Model
+from anytime_mpe.report.labels import Labels
 
 
 class Checksums:

@@ -1,25 +1,26 @@
 """The columns of a table of answers, whatever form it takes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from anytime_mpe.batch.answers import CaseAnswer
 from anytime_mpe.batch.blocks import Solved
-from anytime_mpe.batch.cells import Cell, ManyCells, Seconds, States
 from anytime_mpe.batch.checksums import Checksums
-from anytime_mpe.batch.questions.question import CaseQuestion, Columns
 from anytime_mpe.formats.case_tables.header import Header
 from anytime_mpe.model.result import RESULT_VERSION, Status
+from anytime_mpe.questions.columns import Cells, Columns
+from anytime_mpe.report.cells import Cell, ManyCells, Seconds, States
 
 
 class AnswerColumns:
     """The first ``copied`` of ``names`` are the id and the carried columns."""
 
-    def __init__(self, question: CaseQuestion, header: Header, checksums: Checksums) -> None:
-        self._question, self._columns, self._checksums = question, question.columns(), checksums
+    def __init__(self, columns: Columns[Any], header: Header, checksums: Checksums) -> None:
+        self._columns, self._names, self._checksums = columns, columns.names(), checksums
         self._has_id = header.id_column is not None
-        figures, variables, details = self._columns
+        figures, variables, details = self._names
         taken = set(variables)
         given = [header.id_column, *header.carried] if header.id_column else list(header.carried)
         given = _distinct(given, taken, "input_")
@@ -30,18 +31,18 @@ class AnswerColumns:
 
     def row(self, answer: CaseAnswer) -> list[Cell]:
         case, result = answer.case, answer.result
-        own = Columns() if result is None else self._question.cells(result)
-        figures, variables, details = map(_padded, own, self._columns)
+        given = Cells() if result is None else self._columns.cells(result)
+        figures, variables, details = map(_padded, given, self._names)
         cells: list[Cell] = [*[case.id] * self._has_id, *case.carried.values()]
         cells += (answer.status, *figures, answer.reason, *variables, *details, answer.solver)
         elapsed = None if result is None else Seconds(result.elapsed)
         return [*cells, elapsed, case.line, RESULT_VERSION, self._checksums.of(case)]
 
     def many(self, solved: Solved) -> list[ManyCells]:
-        block, question = solved.block, solved.question
-        figures, variables, _ = question.many_cells(solved.found)
+        block = solved.block
+        figures, variables, _ = solved.blocks.many_cells(solved.found)
         cells: list[ManyCells] = [*[block.ids] * self._has_id, *block.carried.values()]
-        cells += (Status.OPTIMAL.value, *figures, None, *variables, question.solver)
+        cells += (Status.OPTIMAL.value, *figures, None, *variables, solved.solver)
         elapsed = Seconds(solved.elapsed)
         return [*cells, elapsed, block.lines, RESULT_VERSION, self._checksums.of_block(block)]
 

@@ -2,21 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, Unpack, cast
 
 from anytime_mpe.batch.answers import MOST_AT_ONCE, CaseAnswer, answer_cases
 from anytime_mpe.batch.blocks import SolvedRows, answer_table
 from anytime_mpe.batch.checksums import Checksums
 from anytime_mpe.batch.columns import AnswerColumns
 from anytime_mpe.batch.layouts import CsvLayout, JsonLinesLayout, RowLayout
-from anytime_mpe.batch.questions import case_question
 from anytime_mpe.batch.resume import skip_answered
 from anytime_mpe.batch.workbook import MOST_ROWS, check_fits, new_sheet
-from anytime_mpe.engine import Engine
+from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.atomic import lock, replacing
 from anytime_mpe.formats.case_tables.opening import line_count
 from anytime_mpe.formats.cases import CaseTable, read_cases
@@ -25,6 +24,8 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Status
 from anytime_mpe.model.validation import check_count
+from anytime_mpe.questions.choosing import AnyKeywords, table_question
+from anytime_mpe.questions.question import Question
 
 _FORMATS = {"": "csv", ".csv": "csv", ".txt": "csv", ".xlsx": "xlsx"}
 _FORMATS |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
@@ -43,12 +44,10 @@ def write_answers(
     carry: Sequence[str] = (),
     encoding: str | None = None,
     sheet: str | None = None,
-    show: str | Iterable[str] | None = None,
-    posterior: bool = False,
     engine: Engine | None = None,
     at_once: int | None = None,
     on_written: Callable[[CaseAnswer | SolvedRows], object] | None = None,
-    **query_options: Any,
+    **options: Unpack[AnyKeywords],
 ) -> Counter[str]:
     """Answer each row of ``cases``, writing as they finish. Returns the count of each status.
 
@@ -61,17 +60,34 @@ def write_answers(
     resume, overwrite
         What to do with an output that exists. Without either, it is an error. An output that is
         overwritten stays whole until the run ends or is interrupted.
-    show
-        The variables to write, as names or patterns; by default all, or those of ``over``.
-    posterior
-        Whether to add log10 P(x | e), which costs about as much as the answer.
     at_once
         How many cases share the workers. By default several do while they are quickly proved.
     on_written
         Called after each row, or run of rows, is written.
 
-    The rest are as for `solve_cases`.
+    **options
+        As for `solve_cases`. With explanations, ``show`` has the variables to write, as names or
+        patterns, and ``posterior=True`` adds log10 P(x | e), which about doubles the time.
     """
+    reading = {"id_column": id_column, "carry": carry, "encoding": encoding, "sheet": sheet}
+    question = table_question(model, deadline, options)
+    writing = format, resume, overwrite, engine, at_once, on_written
+    return write_table(question, cases, output, reading, *writing)
+
+
+def write_table(
+    question: Question[Any],
+    cases: FilePath,
+    output: FilePath | BinaryIO,
+    reading: dict[str, Any],
+    format: str | None,
+    resume: bool,
+    overwrite: bool,
+    engine: Engine | None,
+    at_once: int | None,
+    on_written: Callable[[CaseAnswer | SolvedRows], object] | None,
+) -> Counter[str]:
+    """`write_answers` for a question that is checked. ``reading`` is for `read_cases`."""
     path = Path(output) if isinstance(output, str | os.PathLike) else None
     if resume and (overwrite or path is None):
         raise InputError("Resuming needs an output file, and can't go with overwriting it.")
@@ -80,27 +96,18 @@ def write_answers(
     format = format_of(format, path)
     if resume and format == "xlsx":
         raise InputError("A workbook can't be resumed. Write to a .csv file instead.", path)
-    question = case_question(model, deadline, show=show, posterior=posterior, **query_options)
-    checksums = Checksums(model, question.settings())
-    read = partial(
-        read_cases,
-        cases,
-        model,
-        id_column,
-        carry,
-        encoding=encoding,
-        sheet=sheet,
-        labels=question.labels,
-    )
+    if at_once is not None:
+        check_count("at_once", at_once, 1, MOST_AT_ONCE)
+    asked = question.columns()
+    checksums = Checksums(question.model, asked.settings())
+    read = partial(read_cases, cases, question.given_model, labels=asked.labels, **reading)
     with ExitStack() as stack:
         table = stack.enter_context(closing(read()))
-        columns = AnswerColumns(question, table.header, checksums)
+        columns = AnswerColumns(asked, table.header, checksums)
         engine = engine or stack.enter_context(Engine())
-        # A bad option must come to light before any file is replaced.
-        if at_once is not None:
-            check_count("at_once", at_once, 1, MOST_AT_ONCE)
-        question.submit(engine, None).cancel()
-
+        question.circuit(
+            engine.dispatcher
+        )  # the engine's defaults must fit before a file is replaced
         statuses: Counter[str] = Counter()
         file = cast(BinaryIO, output)
         form: Any
@@ -112,7 +119,7 @@ def write_answers(
             form = stack.enter_context(new_sheet(columns, file))
             write = form.write
         else:
-            form = CsvLayout(columns) if format == "csv" else JsonLinesLayout(question, checksums)
+            form = CsvLayout(columns) if format == "csv" else JsonLinesLayout(asked, checksums)
             if path is not None:
                 file = stack.enter_context(_opened(path, resume, overwrite))
             statuses = _begin(file, path if resume else None, form, table, checksums)

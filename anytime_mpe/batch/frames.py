@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from anytime_mpe.batch.answers import MOST_AT_ONCE, CaseAnswer
 from anytime_mpe.batch.blocks import answer_table
 from anytime_mpe.batch.checksums import Checksums
 from anytime_mpe.batch.columns import AnswerColumns
-from anytime_mpe.batch.questions import case_question
-from anytime_mpe.engine import Engine
+from anytime_mpe.engine.default import shared_engine
+from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.case_tables.frame import FrameTable
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.validation import check_count
-from anytime_mpe.shared import shared_engine
+from anytime_mpe.questions.choosing import AnyKeywords, table_question
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,11 +29,9 @@ def solve_table(
     *,
     id_column: str | None = None,
     carry: Sequence[str] = (),
-    show: str | Iterable[str] | None = None,
-    posterior: bool = False,
     engine: Engine | None = None,
     at_once: int | None = None,
-    **query_options: Any,
+    **options: Unpack[AnyKeywords],
 ) -> "pd.DataFrame":
     """A frame with the index of ``frame`` and the columns of ``batch``. See `write_answers`.
 
@@ -45,12 +43,12 @@ def solve_table(
         raise InputError(f"frame must be a pandas frame, not {type(frame).__name__}.")
     if at_once is not None:
         check_count("at_once", at_once, 1, MOST_AT_ONCE)
-    question = case_question(model, deadline, show=show, posterior=posterior, **query_options)
+    question = table_question(model, deadline, options)
+    asked = question.columns()
     carry = [carry] if isinstance(carry, str) else carry
-    table = FrameTable(frame, model, id_column, carry, question.labels)
-    columns = AnswerColumns(question, table.header, Checksums(model, question.settings()))
+    table = FrameTable(frame, model, id_column, carry, asked.labels)
+    columns = AnswerColumns(asked, table.header, Checksums(question.model, asked.settings()))
     engine = engine or shared_engine()
-    question.submit(engine, None).cancel()  # which checks the options
     filled = [np.empty(len(frame), object) for _ in columns.names]
     with closing(answer_table(question, table.read_block, engine, at_once)) as answers:
         for answer in answers:
@@ -63,7 +61,7 @@ def solve_table(
     own = [frame.iloc[:, at].array for at in copied]
     own += map(_typed, filled[len(copied) :])
     answered = pd.DataFrame(dict(zip(columns.names, own, strict=True))).set_axis(frame.index)
-    answered.attrs.update(question.attributes())
+    answered.attrs.update(asked.attributes())
     return answered
 
 

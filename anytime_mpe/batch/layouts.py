@@ -8,11 +8,11 @@ import msgspec
 
 from anytime_mpe.batch.answers import CaseAnswer
 from anytime_mpe.batch.blocks import Solved
-from anytime_mpe.batch.cells import csv_cell, csv_cells
 from anytime_mpe.batch.checksums import Checksums
 from anytime_mpe.batch.columns import AnswerColumns
-from anytime_mpe.batch.questions.question import CaseQuestion
 from anytime_mpe.model.result import RESULT_VERSION, Status
+from anytime_mpe.questions.columns import Columns
+from anytime_mpe.report.cells import csv_cell, csv_cells
 
 
 class RowLayout(Protocol):
@@ -62,27 +62,27 @@ class JsonLinesLayout:
     header = ""
     row_opening = f'{{"version": {RESULT_VERSION}, "line": '
 
-    def __init__(self, question: CaseQuestion, checksums: Checksums) -> None:
-        self._question, self._checksums = question, checksums
+    def __init__(self, columns: Columns[Any], checksums: Checksums) -> None:
+        self._columns, self._checksums = columns, checksums
 
     def row(self, answer: CaseAnswer) -> str:
         case, result = answer.case, answer.result
-        outcome = answer.status, answer.reason, self._question.fields(result), answer.solver
+        outcome = answer.status, answer.reason, self._columns.fields(result), answer.solver
         elapsed, conflict = (result.elapsed, result.conflict) if result else (None, None)
         rest = elapsed, conflict, self._checksums.of(case)
         return _line(case.line, case.id, case.carried, *outcome, *rest)
 
     def rows(self, solved: Solved) -> list[str]:
-        block, found, question, elapsed = solved
+        block, found, blocks, solver, elapsed = solved
         cases = zip(
             block.lines.tolist(),
             block.row_ids(),
             block.carried_rows(),
-            question.many_fields(found),
+            blocks.many_fields(found),
             self._checksums.of_block(block),
             strict=True,
         )
-        status, solver = Status.OPTIMAL.value, question.solver
+        status = Status.OPTIMAL.value
         return [
             _line(line, identity, carried, status, None, fields, solver, elapsed, None, checksum)
             for line, identity, carried, fields, checksum in cases

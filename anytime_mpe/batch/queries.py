@@ -7,12 +7,11 @@ from queue import SimpleQueue
 from typing import Any
 
 from anytime_mpe.actors.background import Background
-from anytime_mpe.batch.questions.question import CaseQuestion
-from anytime_mpe.engine import Engine
+from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.cases import Case
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.result import Status
-from anytime_mpe.query import Query
+from anytime_mpe.queries.query import Query
+from anytime_mpe.questions.question import Question
 
 _QUICK_SHARE = 2  # cases go side by side if together they would need only this part of a deadline
 _STREAK = 4  # how many such cases in a row it takes
@@ -30,10 +29,10 @@ class _Asking:
         self._is_cancelled = False
         self._submitted: SimpleQueue[Exception | None] = SimpleQueue()
 
-    def submit(self, question: CaseQuestion, engine: Engine) -> None:
+    def submit(self, question: Question[Any], engine: Engine) -> None:
         try:
             if not (self.case.error or self._is_cancelled):
-                self._query = question.submit(engine, self.case.evidence)
+                self._query = engine.ask(question, self.case.evidence)
             if self._is_cancelled:
                 self.cancel()
             self._submitted.put(None)
@@ -52,7 +51,7 @@ class _Asking:
 
 
 def results_in_order(
-    question: CaseQuestion, cases: Iterable[Case], engine: Engine, at_once: int | None
+    question: Question[Any], cases: Iterable[Case], engine: Engine, at_once: int | None
 ) -> Generator[tuple[Case, Any], None, None]:
     """With ``at_once`` queries running. Closing it cancels them.
 
@@ -62,7 +61,7 @@ def results_in_order(
     running: deque[_Asking] = deque()
     again: deque[Case] = deque()
     unread, room = iter(cases), at_once or 1
-    most = max(1, min(2 * engine.workers, engine._max_queries // _QUERIES_SHARE))
+    most = max(1, min(2 * engine.workers, engine.dispatcher.keeper.max_queries // _QUERIES_SHARE))
     streak, needed = 0, _STREAK
     threads: Background | None = None
     fault: InputError | None = None
@@ -84,13 +83,15 @@ def results_in_order(
                 break
             result = running[0].result()
             if at_once is None and result is not None:
-                is_final = _is_final(question, result)
-                if room > 1 and not is_final and not result.repeatable:
+                is_complete = question.is_complete(result)
+                if room > 1 and not is_complete and not result.repeatable:
                     again.extendleft(own.case for own in reversed(running))
                     _cancel(running)
                     room, streak, needed = 1, 0, needed * _STREAK  # so that this stays rare
                     continue
-                is_quick = is_final and result.elapsed * most * _QUICK_SHARE < question.deadline
+                is_quick = (
+                    is_complete and result.elapsed * most * _QUICK_SHARE < question.options.deadline
+                )
                 streak = streak + 1 if is_quick else 0
                 if streak == needed and room < most:
                     room = most
@@ -100,12 +101,6 @@ def results_in_order(
             yield running.popleft().case, result
     if fault:
         raise fault
-
-
-def _is_final(question: CaseQuestion, result: Any) -> bool:
-    if result.status is Status.OPTIMAL:
-        return not question.could_be_better(result)
-    return result.status is Status.IMPOSSIBLE
 
 
 def _cancel(running: deque[_Asking]) -> None:

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 from anytime_mpe.batch.blocks import Solved
-from anytime_mpe.batch.cells import Cell
 from anytime_mpe.batch.columns import AnswerColumns
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.report.cells import Cell
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767  # below the header
 # What XML can't hold or would change, and text that looks like the workbook's escape for that.

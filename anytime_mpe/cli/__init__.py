@@ -30,6 +30,7 @@ from anytime_mpe.cli import (
     train,
     tune,
 )
+from anytime_mpe.cli.groups import with_groups
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.version import VERSION
@@ -43,19 +44,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(diagnose.diagnose)
-app.command()(solve.solve)
-app.command()(posteriors.posteriors)
-app.command()(batch.batch)
-app.command()(evaluate.evaluate)
-app.command()(inspect.inspect)
-app.command()(serve.serve)
-app.command()(convert.convert)
-app.command()(compare.compare)
-app.command()(tune.tune)
-app.command()(train.train)
-app.command()(node.node)
-app.command()(precompile.precompile)
+for _command in (
+    *(diagnose.diagnose, solve.solve, posteriors.posteriors, batch.batch, evaluate.evaluate),
+    *(inspect.inspect, serve.serve, convert.convert, compare.compare, tune.tune, train.train),
+    *(node.node, precompile.precompile),
+):
+    app.command()(with_groups(_command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,7 +1,7 @@
-"""The end of a command that asks one query: its files, its answer and its exit code."""
+"""The end of a command: its files, its answer and its exit code."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -9,15 +9,13 @@ from typing import Any, NoReturn
 import typer
 
 from anytime_mpe.cli import outputs, terminal
+from anytime_mpe.cli.groups import Output
 from anytime_mpe.cli.options import ExitCode
+from anytime_mpe.cli.screen import view_lines
 from anytime_mpe.formats.uai_tasks import uai_result
-from anytime_mpe.model.posteriors import Posteriors
-from anytime_mpe.model.result import Result
-from anytime_mpe.report.view import Row, View
-
-ROWS_ON_SCREEN = 15
-ROUTINE_ROWS_ON_SCREEN = 4
-_EXIT_CODES = {"impossible": ExitCode.IMPOSSIBLE, "unknown": ExitCode.NO_ANSWER}
+from anytime_mpe.model.result import Status
+from anytime_mpe.report.page import report_page
+from anytime_mpe.report.view import View
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,70 +23,61 @@ class Delivery:
     """The forms in which the user wants the answer."""
 
     model_file: Path
-    as_json: bool
-    stream: bool
-    report: Path | None
-    uai_file: Path | None
+    output: Output
+    stream: bool = False
+    uai_file: Path | None = None
 
     @property
     def is_for_people(self) -> bool:
-        return bool(self.report) or not (self.as_json or self.stream)
+        return bool(self.output.report) or not (self.output.as_json or self.stream)
 
-    def check(self, overwrite: bool, *inputs: Path | None) -> None:
-        for path in filter(None, (self.report, self.uai_file)):
+    def check(self, *inputs: Path | None) -> None:
+        for path in filter(None, (self.output.report, self.uai_file)):
             outputs.check_not_input(path, self.model_file, *inputs)
-            outputs.check_writable(path, overwrite)
+            outputs.check_writable(path, self.output.overwrite)
 
-    def deliver(
-        self, view: View, fields: Callable[[], dict[str, Any]], lists_all: str | None
-    ) -> NoReturn:
-        """``lists_all`` is the option that undoes the cutting of long lists; None cuts none."""
-        for fault in view.result.faults:
-            terminal.tell(f"Warning: {fault}")
+    def write(
+        self,
+        page: Callable[[], str],
+        fields: Callable[[], dict[str, Any]],
+        lines: Callable[[], Iterable[str]],
+    ) -> None:
+        """The answer is printed even if the page can't be written."""
         try:
-            self._write_files(view)
+            if (report := self.output.report) is not None:
+                outputs.write_text(report, page())
+                terminal.tell(f"Wrote {report}.")
         finally:
-            if self.as_json or self.stream:
+            if self.output.as_json or self.stream:
                 terminal.write_json(fields() | {"final": True} if self.stream else fields())
             else:
-                on_screen = terminal.is_interactive(sys.stdout)
-                terminal.write(*answer_lines(view, lists_all if on_screen else None))
-        raise typer.Exit(_EXIT_CODES.get(view.result.status, ExitCode.ANSWER))
+                terminal.write(*lines())
 
-    def _write_files(self, view: View) -> None:
-        if self.report is not None:
-            from anytime_mpe.report.page import report_page
-
-            outputs.write_text(self.report, report_page(view, self.model_file.name))
-            terminal.tell(f"Wrote {self.report}.")
-        if self.uai_file is not None:
-            assert isinstance(view.result, Result | Posteriors)
-            outputs.write_text(self.uai_file, uai_result(view.result))
-
-
-def answer_lines(view: View, lists_all: str | None) -> Iterator[str]:
-    """With ``lists_all``, long lists are cut, so that the verdict stays on the screen."""
-    yield view.headline
-    yield from terminal.columns(view.figures())
-    for title, rows, routine in (view.conflict(), *view.groups(), view.observed()):
-        if rows:
-            yield ""
-            yield f"{title} ({len(rows):,})"
-            most = ROUTINE_ROWS_ON_SCREEN if routine else ROWS_ON_SCREEN
-            yield from _listed(rows, most, lists_all, "  ")
-    if runners_up := list(view.runners_up()):
-        yield ""
-        yield view.runners_up_title
-    for title, rows, _ in runners_up:
-        yield f"  {title}"
-        yield from _listed(rows, ROWS_ON_SCREEN, lists_all, "      ")
-    if caveats := list(view.caveats()):
-        yield ""
-        yield from caveats
+    def deliver(
+        self,
+        answer: Any,
+        view: Callable[[bool], View],
+        fields: Callable[[], dict[str, Any]],
+        how_to_list_all: str | None,
+        terse: bool = True,
+    ) -> NoReturn:
+        """``view`` takes whether it is to be terse. See `view_lines` for ``how_to_list_all``."""
+        for error in answer.errors:
+            terminal.tell(f"Warning: {error}")
+        try:
+            if self.uai_file is not None:
+                outputs.write_text(self.uai_file, uai_result(answer))
+        finally:
+            self.write(
+                lambda: report_page(view(False), self.model_file.name),
+                fields,
+                lambda: view_lines(view(terse), how_to_list_all),
+            )
+        if answer.status is Status.IMPOSSIBLE:
+            raise typer.Exit(ExitCode.IMPOSSIBLE)
+        raise typer.Exit(ExitCode.ANSWER if answer.has_answer else ExitCode.NO_ANSWER)
 
 
-def _listed(rows: list[Row], most: int, lists_all: str | None, indent: str) -> list[str]:
-    if lists_all is None or len(rows) <= most + 1:
-        return terminal.columns(rows, indent)
-    more = f"{indent}... and {len(rows) - most:,} more; {lists_all} lists all"
-    return [*terminal.columns(rows[:most], indent), more]
+def if_on_screen(option: str) -> str | None:
+    """Output that goes to a file or a pipe is never cut."""
+    return f"{option} lists everything in full." if terminal.is_interactive(sys.stdout) else None

@@ -3,14 +3,14 @@
 import sys
 from pathlib import Path
 from time import monotonic
-from typing import Annotated, BinaryIO, Literal, cast
+from typing import Annotated, Any, BinaryIO, Literal, cast
 
 import typer
 
-from anytime_mpe.cli import options, terminal
+from anytime_mpe.cli import groups, options, terminal
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.report.wording import NOT_MARGINAL_MAP, counted, duration
+from anytime_mpe.report.wording import counted, duration
 
 
 def batch(
@@ -21,6 +21,7 @@ def batch(
             metavar="CASES", help="CSV, .xlsx or .cas: a column per variable, a row per case."
         ),
     ],
+    *,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help=".csv, .jsonl or .xlsx; or stdout."),
@@ -34,41 +35,22 @@ def batch(
         bool, typer.Option("--resume", help="Continue the output of an interrupted run.")
     ] = False,
     overwrite: options.Overwrite = False,
-    id_column: options.IdColumn = None,
-    carry: options.Carry = None,
-    deadline: options.DeadlineOrWork = None,
-    work: options.Work = None,
-    over: options.Over = None,
-    of: options.Of = None,
-    faults: options.Faults = None,
-    normal: options.Normal = None,
-    observable: options.Observable = None,
-    costs: options.Costs = None,
-    roles_file: options.RolesFile = None,
-    top_k: options.TopK = 1,
-    show: options.Show = None,
+    table: groups.Table,
+    asking: groups.Asking,
+    explaining: groups.Explaining,
     posterior: Annotated[
         bool, typer.Option("--posterior", help="Add log10 P(x | e); about doubles the time.")
     ] = False,
+    of: options.Of = None,
+    roles: groups.Roles,
+    reasons: groups.Reasons,
     quiet: options.Quiet = False,
-    gap: options.Gap = None,
-    target: options.Target = None,
-    solvers: options.Solvers = None,
-    portfolio: options.Portfolio = None,
-    profile: options.Profile = None,
-    selectors: options.Selectors = None,
-    seed: options.Seed = None,
+    solving: groups.Solving,
     at_once: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="How many cases share the workers.")
     ] = None,
-    workers: options.Workers = None,
-    memory_limit: options.MemoryLimit = None,
-    ray: options.Ray = None,
-    table_order: options.TableOrder = None,
-    steps: options.Steps = None,
-    encoding: options.Encoding = None,
-    model_encoding: options.ModelEncoding = None,
-    sheet: options.Sheet = None,
+    workers: groups.Workers,
+    reading: groups.Reading,
 ) -> None:
     """Answer each row of a table of cases. An empty cell is unobserved.
 
@@ -79,65 +61,47 @@ def batch(
     2 bad input or a bad row, 4 a row with no answer in time, otherwise 0.
     """
     from anytime_mpe.batch.answers import BAD_ROW
-    from anytime_mpe.batch.files import format_of, write_answers
-    from anytime_mpe.cli.inputs import read_model
+    from anytime_mpe.batch.files import format_of, write_table
+    from anytime_mpe.cli.inputs import read_model, read_question
     from anytime_mpe.cli.outputs import check_not_input
-    from anytime_mpe.cli.roles import read_roles
+    from anytime_mpe.cli.roles import diagnosis_keywords
     from anytime_mpe.cli.tally import tally
-    from anytime_mpe.engine import Engine
-    from anytime_mpe.report.diagnosis import normal_line
+    from anytime_mpe.questions.question import Question
 
     if as_json and format not in (None, "jsonl"):
         raise InputError(f"--json can't go with --format {format}.")
     if output == Path("-"):
         output = None
     if output is not None:
-        check_not_input(output, model_file, cases, portfolio, profile, selectors, roles_file)
+        check_not_input(
+            output, model_file, cases, *groups.files_in(explaining, roles, solving, workers)
+        )
     elif sys.stdout is None:
         raise InputError("Standard output is closed. Name a file with -o.")
     on_screen = output is None and terminal.is_interactive(sys.stdout)
     if on_screen and format == "xlsx":
         raise InputError("A workbook can't be shown here. Name a file with -o.")
     destination = cast(BinaryIO, terminal.Screen()) if on_screen else output or sys.stdout.buffer
-    model = read_model(model_file, table_order, encoding, model_encoding, cases, steps=steps)
-    is_diagnosis = faults or normal or observable or costs or roles_file
-    roles = (
-        read_roles(model, faults, normal, roles_file, observable, costs) if is_diagnosis else None
-    )
-    if roles and not quiet:
-        terminal.tell(normal_line(model, roles))
-    with Engine(workers, ray=ray, memory_limit=memory_limit, selectors=selectors) as engine:
+    model = read_model(model_file, reading, cases)
+    more = {"of": of or None, "posterior": posterior, **diagnosis_keywords(model, roles, reasons)}
+    question: Question[Any] = read_question(model, None, asking, explaining, solving, **more)
+    if not quiet and (note := question.columns().note()):
+        terminal.tell(note)
+    with workers.engine() as engine:
         started = monotonic()
         try:
             with tally(cases, quiet or on_screen) as count:
-                statuses = write_answers(
-                    model,
+                statuses = write_table(
+                    question,
                     cases,
                     destination,
-                    deadline,
+                    table.keywords(reading),
                     format="jsonl" if as_json else format,
                     resume=resume,
                     overwrite=overwrite,
-                    id_column=id_column,
-                    carry=carry or (),
-                    encoding=encoding,
-                    sheet=sheet,
-                    over=over or None,
-                    of=of or None,
-                    roles=roles,
-                    show=show or None,
-                    posterior=posterior,
-                    top_k=top_k,
                     engine=engine,
                     at_once=at_once,
                     on_written=count,
-                    solvers=solvers or None,
-                    work=work,
-                    seed=seed,
-                    gap=gap,
-                    target=target,
-                    portfolio=portfolio,
-                    profile=profile,
                 )
         except KeyboardInterrupt:
             advice = f" --resume continues {output}." if output else ""
@@ -154,8 +118,6 @@ def batch(
             + f" ({earlier:,} from the earlier run)" * bool(earlier)
             + (f": {parts}." if parts else ".")
         )
-        if show and not over:
-            terminal.tell(NOT_MARGINAL_MAP)
     if statuses[BAD_ROW]:
         raise typer.Exit(ExitCode.BAD_INPUT)
     raise typer.Exit(ExitCode.NO_ANSWER if statuses["unknown"] else ExitCode.ANSWER)

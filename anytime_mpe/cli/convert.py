@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from anytime_mpe.cli import options, terminal
+from anytime_mpe.cli.groups import Reading
 
 
 def convert(
@@ -25,7 +26,7 @@ def convert(
 
     check_not_input(output, model_file)
     check_writable(output, overwrite)
-    model = read_model(model_file, table_order, encoding, steps=steps)
+    model = read_model(model_file, Reading(table_order, steps, encoding))
     loss = write_model(model, output, overwrite=True)
     terminal.tell(f"Wrote {output}.")
     if loss:

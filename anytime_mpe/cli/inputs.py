@@ -1,21 +1,27 @@
-"""The model and the evidence that a command line names."""
+"""The model, the evidence and the question that a command line names."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
+from anytime_mpe.cli.groups import Case, Keywords, Reading
 from anytime_mpe.cli.options import TableOrder
 from anytime_mpe.cli.terminal import tell
+from anytime_mpe.formats import source
 from anytime_mpe.formats.evidence.loading import evidence_beside, load_evidence
 from anytime_mpe.formats.evidence.typed import parse_findings
 from anytime_mpe.formats.loading import load
-from anytime_mpe.formats.source import decode, read_bytes, reading
+from anytime_mpe.formats.source import decode, read_bytes
 from anytime_mpe.formats.uai_tasks import load_query
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED, Evidence, resolve_evidence
 from anytime_mpe.model.model import Model
-from anytime_mpe.model.selection import select_variables
+from anytime_mpe.questions.choosing import question_of
+from anytime_mpe.questions.question import Question
 from anytime_mpe.report.wording import counted
+
+_Question = TypeVar("_Question", bound=Question[Any])
 
 
 def load_model(
@@ -29,58 +35,57 @@ def load_model(
         raise InputError(reason, error.path, error.line) from None
 
 
-def read_model(
-    path: Path,
-    table_order: TableOrder,
-    encoding: str | None,
-    model_encoding: str | None = None,
-    findings_file: Path | None = None,
-    *,
-    steps: int | None,
-) -> Model:
-    """``encoding`` belongs to ``findings_file`` if there is one: another program saved that."""
-    if findings_file:
-        model = load_model(path, table_order, model_encoding, "--model-encoding", steps)
-    else:
-        model = load_model(path, table_order, model_encoding or encoding, "--encoding", steps)
+def read_model(path: Path, reading: Reading, findings_file: Path | None = None) -> Model:
+    """The encoding belongs to ``findings_file`` if there is one: another program saved that."""
+    encoding, option = reading.model_encoding, "--model-encoding"
+    if not findings_file:
+        encoding, option = encoding or reading.encoding, "--encoding"
+    model = load_model(path, reading.table_order, encoding, option, reading.steps)
     for note in model.notes:
         tell(f"Note: {note}")
     return model
 
 
-def read_evidence(
-    model: Model,
-    model_file: Path,
-    findings: Sequence[str] | None,
-    file: Path | None,
-    none: bool,
-    encoding: str | None,
-    sheet: str | None,
-) -> Evidence:
-    """The findings of ``file`` and of ``-e``, which win; without either, those beside the model."""
-    if none and (findings or file):
+def read_case(model_file: Path, case: Case, reading: Reading) -> tuple[Model, Evidence]:
+    """The findings of the file and of ``-e``, which win; without either, those beside the model."""
+    model, file = read_model(model_file, reading, case.evidence_file), case.evidence_file
+    if case.no_evidence and (case.findings or file):
         raise InputError("--no-evidence can't go with -e or --evidence.")
-    if not (none or findings or file) and (beside := evidence_beside(model_file)):
+    if not (case.no_evidence or case.findings or file) and (beside := evidence_beside(model_file)):
         evidence = load_evidence(beside, model)
         tell(f"Using {counted(len(evidence), 'finding')} from {beside} (--no-evidence ignores it).")
-        return evidence
-    typed = parse_findings(findings or (), model)
-    return (
-        {} if file is None else load_evidence(file, model, encoding=encoding, sheet=sheet)
-    ) | typed
+        return model, evidence
+    typed = parse_findings(case.findings or (), model)
+    if file is None:
+        return model, typed
+    return model, load_evidence(file, model, encoding=reading.encoding, sheet=reading.sheet) | typed
 
 
-def read_over(model: Model, over: Sequence[str] | None, file: Path | None) -> list[int] | None:
+def read_keywords(model: Model, *groups: Keywords) -> dict[str, Any]:
+    keywords = {name: value for group in groups for name, value in group.keywords().items()}
+    if "do" in keywords:
+        keywords["do"] = parse_findings(keywords["do"], model)
+    return keywords
+
+
+def read_question(
+    model: Model, kind: type[_Question] | None, *groups: Keywords, **more: Any
+) -> _Question:
+    """Without a ``kind``, the options say which it is."""
+    keywords = read_keywords(model, *groups) | more
+    return question_of(model, keywords.pop("deadline", None), keywords, kind)
+
+
+def read_over(model: Model, over: Sequence[str] | None, file: Path | None) -> Sequence[str] | None:
     """The variables of ``--over`` or ``--query``; None for an MPE."""
     if over and file:
         raise InputError("--over can't go with --query.")
-    names = load_query(file, model) if file else over
-    return select_variables(model, names) if names else None
+    return (load_query(file, model) if file else over) or None
 
 
 def read_start(path: Path, model: Model) -> dict[str, str]:
     """The answer in a file that ``solve --json`` wrote."""
-    with reading(path):
+    with source.reading(path):
         try:
             assignment = json.loads(decode(read_bytes(path)))["assignment"]
         except (json.JSONDecodeError, KeyError, TypeError, RecursionError):

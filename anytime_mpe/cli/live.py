@@ -7,64 +7,50 @@ from time import monotonic
 from typing import Any
 
 from anytime_mpe.cli.terminal import is_interactive, printable, tell, write_json
-from anytime_mpe.diagnosis.result import Diagnosis
-from anytime_mpe.model.posteriors import Posteriors
-from anytime_mpe.model.result import Result
-from anytime_mpe.query import Query
-from anytime_mpe.report.diagnosis import named
-from anytime_mpe.report.wording import duration, log10, percentage, score
+from anytime_mpe.queries.query import Query
+from anytime_mpe.questions.question import Progress, Question
+from anytime_mpe.report.wording import duration
 
 # Thousands of improvements make a short log when each line is this much later than the last.
 LINE_SPACING = 1.15
 BAR_WIDTH = 20
 
 
-def follow(query: Query[Any], stream: bool, quiet: bool) -> bool:
+def follow(question: Question[Any], query: Query[Any], stream: bool, quiet: bool) -> bool:
     """Show the estimates until the query ends. Returns False if the user ended it."""
     log = ImprovementLog()
     try:
-        with nullcontext() if quiet else countdown(query):
+        with nullcontext() if quiet else countdown(question, query):
             for estimate in query:
                 if stream:
                     write_json(estimate.to_dict(brief=True) | {"final": False})
-                if not quiet:
-                    log.add(estimate)
+                if not quiet and estimate.elapsed >= log.next_at:
+                    log.add(question.progress(estimate), estimate.elapsed)
     except KeyboardInterrupt:
         query.cancel()
         tell("Interrupted. This is the best answer so far.")
         return False
+    result = query.result()
     if not quiet:
-        log.add(query.result(), final=True)
-    if warning := query.result().why_not_repeatable:
+        log.add(question.progress(result), result.elapsed)
+    if warning := result.why_not_repeatable:
         tell(f"Warning: {warning}")
     return True
 
 
 class ImprovementLog:
     def __init__(self) -> None:
-        self._next_at = 0.0
+        self.next_at = 0.0
         self._last = ""
 
-    def add(self, estimate: Result | Posteriors | Diagnosis, final: bool = False) -> None:
-        if isinstance(estimate, Diagnosis):
-            if estimate.final or not estimate.faults:  # the answer itself comes next
-                return
-            elapsed, solver = estimate.elapsed, None
-        elif isinstance(estimate, Posteriors):
-            elapsed, solver = estimate.elapsed, estimate.solver
-        elif estimate.trace:
-            elapsed, solver = estimate.trace[-1].elapsed, estimate.trace[-1].solver
-        else:
-            return
-        if (figures := _figures(estimate)) != self._last and (
-            final or estimate.elapsed >= self._next_at
-        ):
-            self._last, self._next_at = figures, estimate.elapsed * LINE_SPACING
-            tell(f"{duration(elapsed):>9}  {figures}  {solver or ''}".rstrip())
+    def add(self, progress: Progress, elapsed: float) -> None:
+        if progress.at is not None and progress.text != self._last:
+            self._last, self.next_at = progress.text, elapsed * LINE_SPACING
+            tell(f"{duration(progress.at):>9}  {progress.text}  {progress.solver or ''}".rstrip())
 
 
 @contextmanager
-def countdown(query: Query[Any]) -> Iterator[None]:
+def countdown(question: Question[Any], query: Query[Any]) -> Iterator[None]:
     """Keep a line with the best value, the bound and the time left at the foot of a terminal."""
     if not is_interactive(sys.stderr):
         yield
@@ -87,7 +73,7 @@ def countdown(query: Query[Any]) -> Iterator[None]:
         row = Table.grid(padding=(0, 2))
         row.add_row(
             Text(left, "bold"),
-            Text(printable(_figures(best)), "bold"),
+            Text(printable(question.progress(best).text), "bold"),
             ProgressBar(whole, used, BAR_WIDTH),
         )
         return row
@@ -101,18 +87,3 @@ def countdown(query: Query[Any]) -> Iterator[None]:
         redirect_stdout=is_interactive(sys.stdout),
     ):
         yield
-
-
-def _figures(estimate: Result | Posteriors | Diagnosis) -> str:
-    if isinstance(estimate, Diagnosis):
-        for fault in estimate.faults[:1]:
-            chance = percentage(fault.probability or 0.0, estimate.posteriors.exact)
-            return f"{named(fault)}  {chance}"
-        return "no fault ranked yet"
-    if isinstance(estimate, Result):
-        return f"best {score(estimate):>10}  bound {log10(estimate.log10_upper_bound):>10}"
-    value, (lower, upper) = estimate.log10_evidence, estimate.log10_evidence_bounds
-    if lower == upper:
-        return f"log10 P(e) {log10(lower)}"
-    about = "" if value is None else f"about {log10(value)}, "
-    return f"log10 P(e) {about}bounds {log10(lower)} and {log10(upper)}"

@@ -50,6 +50,13 @@ EvidenceFile = Annotated[
         help="Findings in JSON, YAML, a table, SamIam or UAI. Without any, MODEL.evid is used.",
     ),
 ]
+Do = Annotated[
+    list[str] | None,
+    Option(
+        metavar="VAR=STATE",
+        help="An intervention: the variable is set, which says nothing of its causes. Repeats.",
+    ),
+]
 NoEvidence = Annotated[bool, Option("--no-evidence", help="Do not pick up MODEL.evid.")]
 Deadline = Annotated[
     float,

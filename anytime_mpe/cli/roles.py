@@ -1,41 +1,43 @@
 """The faults, normal states, tests and costs that a command line names."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from anytime_mpe.diagnosis.roles import Roles, roles_of
+from anytime_mpe.cli import groups
 from anytime_mpe.formats.evidence.typed import parse_findings
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import find_state
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.selection import select_names, select_variables
+from anytime_mpe.questions.diagnosis.roles import Roles, roles_of
 
 
-def read_roles(
-    model: Model,
-    faults: Sequence[str] | None,
-    normal: Sequence[str] | None,
-    file: Path | None,
-    observable: Sequence[str] | None = None,
-    costs: Sequence[str] | None = None,
-) -> Roles:
+def diagnosis_keywords(
+    model: Model, roles: groups.Roles, reasons: groups.Reasons
+) -> dict[str, Any]:
+    """Without any roles they are none, and the model's marks will count."""
+    picked = {name: _hypothesis(model, given) for name, given in vars(reasons).items() if given}
+    return picked | ({"roles": read_roles(model, roles)} if any(vars(roles).values()) else {})
+
+
+def read_roles(model: Model, given: groups.Roles) -> Roles:
     states = {}
-    for names, text in _assignments(model, normal, "--normal", "VARS=STATE").items():
-        is_one = any(text in model.states_at(at) for at in select_variables(model, names))
+    for names, text in _assignments(model, given.normal, "--normal", "VARS=STATE").items():
+        variables = map(model.name_at, select_variables(model, names))
+        is_one = any(find_state(model, name, text) is not None for name in variables)
         states[names] = [text] if is_one else text.split(",") if text else []
     prices = {}
-    for name, text in _assignments(model, costs, "--cost", "VARS=COST").items():
+    for name, text in _assignments(model, given.costs, "--cost", "VARS=COST").items():
         try:
             prices[name] = float(text)
         except ValueError:
             raise InputError(f"The cost of {name!r} must be a number, not {text!r}.") from None
-    return roles_of(model, faults or None, states or None, observable or None, prices or None, file)
+    faults, tests = given.faults or None, given.observable or None
+    return roles_of(model, faults, states or None, tests, prices or None, given.roles_file)
 
 
-def read_hypothesis(model: Model, given: Sequence[str] | None) -> Any:
+def _hypothesis(model: Model, given: Sequence[str]) -> Any:
     """Findings, and perhaps the word ``only``."""
-    if not given:
-        return None
     states = parse_findings([item for item in given if item != "only"], model)
     return {"only": states} if "only" in given else states
 

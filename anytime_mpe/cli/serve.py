@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from anytime_mpe.cli import options, terminal
+from anytime_mpe.cli import groups, options, terminal
 from anytime_mpe.model.errors import InputError
 
 if TYPE_CHECKING:
-    from anytime_mpe.diagnosis.roles import Roles
     from anytime_mpe.model.model import Model
+    from anytime_mpe.questions.diagnosis.roles import Roles
 
 TOKEN_VARIABLE = "ANYTIME_MPE_TOKEN"
 _EXTRA_MODULES = ("fastapi", "httptools", "uvicorn", "prometheus_client")
 
 
 def serve(
+    *,
     models: Annotated[
         list[str] | None,
         Argument(metavar="[[NAME=]MODEL]...", help="By default alarm.bif.gz is named 'alarm'."),
@@ -75,10 +76,7 @@ def serve(
         Option(parser=options.seconds, metavar="TIME", help="Stop a query unwatched this long."),
     ] = 10.0,
     portfolio: options.Portfolio = None,
-    selectors: options.Selectors = None,
-    workers: options.Workers = None,
-    memory_limit: options.MemoryLimit = None,
-    ray: options.Ray = None,
+    workers: groups.Workers,
     table_order: options.TableOrder = None,
     steps: options.Steps = None,
     encoding: options.Encoding = None,
@@ -94,8 +92,7 @@ def serve(
     access = Access(host, token, allow_host or (), allow_origin or (), no_token=no_token)
 
     from anytime_mpe.cli.inputs import read_model
-    from anytime_mpe.engine import Engine
-    from anytime_mpe.options import byte_count
+    from anytime_mpe.queries.options import byte_count
     from anytime_mpe.service.app import Service
     from anytime_mpe.service.limits import Limits
     from anytime_mpe.service.models import name_files
@@ -110,20 +107,14 @@ def serve(
         abandon_seconds=abandon_after,
     )
     loaded = {
-        name: read_model(path, table_order, encoding, steps=steps)
+        name: read_model(path, groups.Reading(table_order, steps, encoding))
         for name, path in name_files(models or ()).items()
     }
     chosen = _read_roles(loaded, faults or [], normal or [], roles or [])
+    with_searches = max_queries + 2 * limits.monitors  # which go on between their queries
     with (
         listen(access.host, port) as listener,
-        Engine(
-            workers,
-            ray=ray,
-            memory_limit=memory_limit,
-            max_queries=max_queries + 2 * limits.monitors,  # their searches between queries
-            portfolio=portfolio,
-            selectors=selectors,
-        ) as engine,
+        workers.engine(max_queries=with_searches, portfolio=portfolio) as engine,
     ):
         if not access.on_loopback:
             terminal.tell(
@@ -158,7 +149,9 @@ def _read_roles(
         if own_faults or own_normal or own_files:
             file = Path(own_files[0]).expanduser() if own_files else None
             try:
-                roles[name] = read_roles(model, own_faults, own_normal, file)
+                roles[name] = read_roles(
+                    model, groups.Roles(own_faults, own_normal, roles_file=file)
+                )
             except InputError as error:
                 if len(models) == 1:
                     raise

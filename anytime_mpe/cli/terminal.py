@@ -12,7 +12,7 @@ from typing import Any
 
 # Controls, line separators, and the marks that reorder the text around them.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_WIDEST_ALIGNED = 48
+WIDEST_ALIGNED = 48
 
 
 def printable(text: str) -> str:
@@ -54,7 +54,7 @@ def is_interactive(stream: Any) -> bool:
 def columns(rows: Iterable[Sequence[str]], indent: str = "  ") -> list[str]:
     """Rows of equally many cells as aligned lines. An empty column takes no room."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), _WIDEST_ALIGNED) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(len, column)), WIDEST_ALIGNED) for column in zip(*cells, strict=True)]
     padded = (compress(map(str.ljust, row, widths), widths) for row in cells)
     return [(indent + "  ".join(row)).rstrip() for row in padded]
 

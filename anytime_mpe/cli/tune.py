@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from anytime_mpe.cli import options, terminal
+from anytime_mpe.cli import groups, options, terminal
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
 
 
 def tune(
     model_file: options.ModelFile,
+    *,
     cases_file: Annotated[
         Path | None,
         typer.Option("--cases", metavar="FILE", help="Evidence like that of the queries to come."),
@@ -46,13 +47,8 @@ def tune(
     seed: options.Seed = None,
     workers: options.Workers = None,
     ray: options.Ray = None,
-    id_column: options.IdColumn = None,
-    carry: options.Carry = None,
-    table_order: options.TableOrder = None,
-    steps: options.Steps = None,
-    encoding: options.Encoding = None,
-    model_encoding: options.ModelEncoding = None,
-    sheet: options.Sheet = None,
+    table: groups.Table,
+    reading: groups.Reading,
 ) -> None:
     """Choose local search's initialiser and cutoff, and save them for `solve --profile`.
 
@@ -60,7 +56,7 @@ def tune(
     """
     from anytime_mpe.actors.job_runner import JobRunner
     from anytime_mpe.cli import inputs, outputs
-    from anytime_mpe.engine import Engine
+    from anytime_mpe.engine.engine import Engine
     from anytime_mpe.formats.evidence.loading import load_cases
     from anytime_mpe.model.validation import check_count
     from anytime_mpe.policies.tuning import gain, tune
@@ -68,23 +64,15 @@ def tune(
 
     if cases_file and (evidence_file or no_evidence):
         raise InputError("--cases can't go with --evidence or --no-evidence.")
-    if (id_column or carry) and not cases_file:
+    if (table.id_column or table.carry) and not cases_file:
         raise InputError("--id-column and --carry need --cases.")
     seed = check_count("--seed", seed or 0, 0, math.inf)
-    findings_file = cases_file or evidence_file
-    model = inputs.read_model(
-        model_file, table_order, encoding, model_encoding, findings_file, steps=steps
-    )
     if cases_file is None:
-        cases = [
-            inputs.read_evidence(
-                model, model_file, None, evidence_file, no_evidence, encoding, sheet
-            )
-        ]
+        case = groups.Case(None, evidence_file, no_evidence)
+        model, *cases = inputs.read_case(model_file, case, reading)
     else:
-        cases = load_cases(
-            cases_file, model, id_column, carry or (), encoding=encoding, sheet=sheet
-        )
+        model = inputs.read_model(model_file, reading, cases_file)
+        cases = load_cases(cases_file, model, **table.keywords(reading))
     if not cases:
         raise InputError("There are no cases in it.", cases_file)
     output = output or _default_output(model_file, force)

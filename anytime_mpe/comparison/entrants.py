@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from anytime_mpe import options
 from anytime_mpe.actors.pickling import shippable
 from anytime_mpe.comparison.settings import MARGINAL_MAP, RunSettings, listed
 from anytime_mpe.formats.source import read_bytes, reading
@@ -20,6 +19,7 @@ from anytime_mpe.jobs.run_records import as_unicode
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import Portfolio
+from anytime_mpe.queries import options
 from anytime_mpe.solvers.registry import adapted, is_registered, solver_named
 
 DEFAULT_PLAN = "default"
@@ -73,7 +73,7 @@ def _entrant(name: str | None, given: Any, question: Question) -> Entrant:
     if path.suffix.lower() == ".json" and (content := _selectors_in(path)):
         digest = key_of(digests.package_digest(), content)
         return Entrant(name or path.stem, digest, selectors=content)
-    members, solvers = options.portfolio(path) or ((), {})
+    members, solvers = options.checked_portfolio(path) or ((), {})
     with reading(path):
         for member, solver in solvers.items():
             adapted(member, solver, question)
@@ -90,7 +90,7 @@ def _looks_like_file(text: str) -> bool:
 def _selectors_in(path: Path) -> bytes | None:
     """None if it is a portfolio, which may be JSON too."""
     with suppress(InputError):
-        options.portfolio(path)
+        options.checked_portfolio(path)
         return None
     Planner(path)
     with reading(path):

@@ -7,13 +7,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from anytime_mpe import options
-from anytime_mpe.batch.cells import Cell, Seconds, csv_cell
 from anytime_mpe.comparison.results import COLUMNS, NAMING, ComparedRuns, row_of
 from anytime_mpe.comparison.view import comparison_page
 from anytime_mpe.formats.atomic import replacing
 from anytime_mpe.jobs.run_records import RUN_JOURNAL, TracedStep
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.queries import options
+from anytime_mpe.report.cells import Cell, Seconds, csv_cell
 from anytime_mpe.report.wording import counted
 
 RUNS_FILE, TRACES_FILE, REPORT_FILE = FILES = ("runs.csv", "traces.csv", "report.html")

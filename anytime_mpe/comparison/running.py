@@ -9,7 +9,6 @@ from itertools import groupby, product
 from os import PathLike
 from pathlib import Path
 
-from anytime_mpe import options
 from anytime_mpe.actors.cores import MOST_WORKERS
 from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.comparison import settings as checks
@@ -33,6 +32,7 @@ from anytime_mpe.jobs.run_records import (
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.validation import check_count
+from anytime_mpe.queries import options
 
 _Given = str | PathLike[str]
 _PlannedRun = tuple[FolderInstance, RunRecord]

@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from time import process_time
 from typing import Any, NamedTuple
@@ -15,15 +16,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anytime_mpe.comparison.entrants import Entrant
-from anytime_mpe.comparison.settings import EVIDENCE, RunSettings
-from anytime_mpe.engine import Engine
+from anytime_mpe.comparison.settings import RunSettings
+from anytime_mpe.engine.engine import Engine
 from anytime_mpe.jobs.protocol import NODE_VARIABLE, WithCommon
 from anytime_mpe.jobs.run_records import RunRecord, TracedStep
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
-from anytime_mpe.model.result import Result, Status, strict_json
+from anytime_mpe.model.result import Result, strict_json
+from anytime_mpe.queries.query import wait_for
+from anytime_mpe.questions.choosing import question_of
 
 STUCK_SECONDS = 60.0  # past the deadline, for a solver that never lets go of the GIL
 _MOST_SECONDS = 1e8  # faulthandler's limit is not far above
@@ -79,17 +82,12 @@ def _timed(
     variables = None if positions is None else list(map(model.name_at, positions))
     given: dict[str, Any] = {"seed": record.seed, "portfolio": entrant.portfolio}
     given |= {"solvers": entrant.solver and [entrant.solver], "work": record.work_limit}
-    outcome: Result | Posteriors
     patience = min(record.deadline + STUCK_SECONDS, _MOST_SECONDS)
     faulthandler.dump_traceback_later(patience, exit=True, file=2)
     began = process_time()
     try:
-        if settings.is_sum:
-            of = () if settings.question == EVIDENCE else variables
-            outcome = engine.posteriors(model, evidence, record.deadline, of, **given)
-        else:
-            given |= {"over": variables, "top_k": settings.top_k}
-            outcome = engine.solve(model, evidence, record.deadline, **given)
+        question = question_of(model, record.deadline, settings.keywords(variables) | given)
+        outcome = wait_for(partial(engine.ask, question, evidence))
         cpu_seconds = process_time() - began
     finally:
         faulthandler.cancel_dump_traceback_later()
@@ -104,16 +102,16 @@ def _timed(
         package_version=outcome.package_version,
         host=os.environ.get(NODE_VARIABLE) or socket.gethostname(),
         faults=outcome.faults,
-        **(_sums(outcome) if isinstance(outcome, Posteriors) else _answer(outcome, settings.top_k)),
+        proved=outcome.is_complete,
+        **(_sums if settings.is_sum else _answer)(outcome),
     )
 
 
-def _answer(result: Result, top_k: int) -> dict[str, Any]:
+def _answer(result: Result) -> dict[str, Any]:
+    top_k = result.top_k
     scores = [result.log10_prob, *(other.log10_prob for other in result.alternatives)]
     total = np.logaddexp.reduce(np.multiply(scores, math.log(10))) / math.log(10)
-    is_optimal = result.status is Status.OPTIMAL and (top_k == 1 or result.alternatives_proved)
     return {
-        "proved": bool(is_optimal) or result.status is Status.IMPOSSIBLE,
         "score": strict_json(total if top_k > 1 else result.log10_prob),
         "score_is_exact": result.states is not None
         and result.score_is_exact
@@ -130,7 +128,6 @@ def _sums(posteriors: Posteriors) -> dict[str, Any]:
     lower, upper = strict_json(posteriors.log10_evidence_bounds)
     values = posteriors.values
     return {
-        "proved": posteriors.exact or posteriors.status is Status.IMPOSSIBLE,
         "score": strict_json(posteriors.log10_evidence),
         "score_is_exact": posteriors.exact or (lower is not None and lower == upper),
         "lower_bound": lower,

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import msgspec
 import psutil
 
-from anytime_mpe import options
 from anytime_mpe.actors.cores import MOST_WORKERS, whole_cores
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.validation import check_count, check_known
+from anytime_mpe.queries import options
 
 MPE, MARGINAL_MAP, POSTERIORS, EVIDENCE = QUESTIONS = (
     "mpe", "marginal-map", "posteriors", "evidence",
@@ -30,6 +30,12 @@ class RunSettings(msgspec.Struct, frozen=True):
     @property
     def is_sum(self) -> bool:
         return self.question in (POSTERIORS, EVIDENCE)
+
+    def keywords(self, variables: list[str] | None) -> dict[str, Any]:
+        """The options that ask the question of an instance with these ``variables``."""
+        if self.is_sum:
+            return {"of": [] if self.question == EVIDENCE else variables or "*"}
+        return {"over": variables, "top_k": self.top_k}
 
 
 class RunLimit(NamedTuple):
@@ -75,13 +81,15 @@ def names(value: Any) -> tuple[str, ...]:
 
 
 def checked_limits(deadlines: Any, work: Any) -> list[RunLimit]:
-    deadlines, amounts = listed(deadlines), list(map(options.work, listed(work)))
+    deadlines, amounts = listed(deadlines), list(map(options.checked_work, listed(work)))
     if not (deadlines and amounts):
         raise InputError("Give at least one deadline or amount of work.")
     if any(amounts) and (len(deadlines) > 1 or not all(amounts)):
         raise InputError("Compare by deadlines or by work. With work, one deadline may be a guard.")
     limits = {
-        RunLimit(options.deadline(seconds, own), own) for seconds in deadlines for own in amounts
+        RunLimit(options.checked_deadline(seconds, own), own)
+        for seconds in deadlines
+        for own in amounts
     }
     return sorted(limits, key=lambda limit: limit.amount)
 

@@ -19,7 +19,7 @@ from anytime_mpe.comparison.standings import Standings, quality
 from anytime_mpe.jit import Floats
 from anytime_mpe.jobs.run_records import RunRecord
 from anytime_mpe.report.page import render
-from anytime_mpe.report.table import Line, Table
+from anytime_mpe.report.view import Line, Table
 from anytime_mpe.report.wording import counted, duration, log10, round_time
 
 SIGNIFICANT = 0.05

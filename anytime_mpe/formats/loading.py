@@ -1,7 +1,8 @@
 """Reading a model. Importing this loads every reader and its kernels."""
 
+import io
 import re
-from typing import get_args
+from typing import IO, Any, get_args
 
 from anytime_mpe.formats.models.bif import read_bif
 from anytime_mpe.formats.models.dne import read_dne
@@ -17,6 +18,7 @@ from anytime_mpe.formats.models.xmlbif import read_xmlbif
 from anytime_mpe.formats.source import (
     BLANKS_AND_COMMENTS,
     FilePath,
+    as_path,
     as_utf8,
     decode,
     format_suffix,
@@ -46,7 +48,7 @@ _XML_READERS = {"bif": read_xmlbif, "xmlbif": read_unbbayes, "probmodelxml": rea
 
 
 def load(
-    path: FilePath,
+    path: FilePath | IO[Any],
     table_order: TableOrder | None = None,
     encoding: str | None = None,
     steps: int | None = None,
@@ -55,6 +57,8 @@ def load(
 
     Parameters
     ----------
+    path
+        The file's path, or a file object that is open for reading bytes or text.
     table_order
         ``"standard"``, ``"pyagrum"`` or ``"pgmpy"``: who wrote the tables of a UAI or XDSL file.
         By default the file shows it, or is refused. Other formats have only one order.
@@ -69,7 +73,9 @@ def load(
         raise InputError(
             f"table_order must be 'standard', 'pyagrum' or 'pgmpy', not {table_order!r}."
         )
-    with reading(path):
+    if isinstance(path, io.TextIOBase):
+        encoding = "utf-8"  # whatever the text says of itself
+    with as_path(path) as path, reading(path):
         data = read_bytes(path)
         text = as_utf8(data, encoding)
         kind = _model_format(text, path)

@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from json import detect_encoding
-from typing import BinaryIO, cast
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any, BinaryIO, cast
 
 import numpy as np
 from isal import igzip
@@ -60,6 +62,26 @@ def reading(path: FilePath) -> Iterator[None]:
         raise InputError(_DAMAGED_TEXT, path) from None
     except MemoryError:
         raise InputError("There is not enough memory to read the file.", path) from None
+
+
+@contextmanager
+def as_path(file: FilePath | IO[Any]) -> Iterator[FilePath]:
+    """A file object is copied to a file with its suffixes, and errors get its own name."""
+    if isinstance(file, str | os.PathLike):
+        yield file
+        return
+    if not hasattr(file, "read"):
+        raise InputError(f"Give a path or a file object, not {type(file).__name__}.")
+    name = given if isinstance(given := getattr(file, "name", None), str) else "<file>"
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "file" + "".join(Path(name).suffixes))
+        with reading(name):
+            content = file.read(MAX_FILE_BYTES + 1)
+            copy.write_bytes(encode(content).data if isinstance(content, str) else content)
+        try:
+            yield copy
+        except InputError as error:
+            raise type(error)(error.reason, name, error.line) from None
 
 
 @contextmanager

@@ -7,7 +7,7 @@ P(e) is then marginal MAP over no variables, so one owner of answers and bounds 
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class Incumbent(NamedTuple):
 class Mpe:
     """The ``top_k`` most probable states of all variables."""
 
+    has_sums: ClassVar[bool] = False
     top_k: int = 1
 
     def checked(self, problem: Problem, candidate: object) -> Incumbent:
@@ -60,6 +61,7 @@ class Mpe:
 class MarginalMap:
     """The ``top_k`` most probable states of ``variables``, with all others summed out."""
 
+    has_sums: ClassVar[bool] = True
     variables: Ints
     top_k: int = 1
 

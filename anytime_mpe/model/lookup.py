@@ -160,7 +160,7 @@ class Lookup:
     """Finds a model's variables and states. It grows with use, up to `naming_bytes`.
 
     ``exact`` is where `resolve_evidence` keeps, for a model of `FEW_VARIABLES`, each variable's
-    position and the positions of its states.
+    position and the positions of its states. ``selections`` has what the last patterns matched.
     """
 
     def __init__(
@@ -173,6 +173,7 @@ class Lookup:
     ) -> None:
         self.variables = Numerals(len(sizes)) if names is None else Names(names, marks.labels)
         self.exact: dict[str, tuple[int, Mapping[str, int]]] = {}
+        self.selections: dict[str, NDArray[np.int64]] = {}
         self._sizes = sizes
         self._state_names = state_names
         self._intervals = intervals

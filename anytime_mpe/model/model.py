@@ -264,11 +264,16 @@ class Model:
             return self.noisy.scope(node)
         return self.scope_variables[self.scope_start[number] : self.scope_start[number + 1]]
 
-    def table(self, number: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    def table(self, which: str | int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """A table's scope, as positions, and its probabilities with an axis for each.
 
-        A compact node is expanded at each call, or refused if that is past the limits.
+        Give a table's number or, in a Bayesian network, its variable's name. The axes are then
+        those of `parents`, and last the variable's own. A compact node is expanded at each call,
+        or refused if that is past the limits.
         """
+        if isinstance(which, str) and not self.directed:
+            raise InputError("In a Markov network, a table has a number and no name.")
+        number = self.table_of(self.index(which)) if isinstance(which, str) else which
         scope, table = self.scope(number), self._stored(number)
         if not isinstance(table, NoisyTable):
             return scope, table.reshape(self.sizes[scope])

@@ -4,14 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from html import escape
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anytime_mpe.model.result import NOTEBOOK_ROWS, Outcome, strict_json
+from anytime_mpe.model.result import Outcome, Status, strict_json
 
 POSTERIORS_VERSION = 1
 _Value = TypeVar("_Value")
@@ -48,6 +46,8 @@ class Posteriors(Outcome):
     log10_evidence_interval: tuple[float, float] = (-math.inf, math.inf)
     ends: NDArray[np.float64] | None = field(default=None, repr=False)
 
+    _NOT_FOUND: ClassVar[str] = "The findings were not proved possible"
+
     @cached_property
     def probabilities(self) -> dict[str, dict[str, float]] | None:
         """``{variable: {state: probability}}``, or None without an answer."""
@@ -75,6 +75,11 @@ class Posteriors(Outcome):
             for variable in self.variables.tolist()
         }
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether all is exact or proved, so that more time would change nothing."""
+        return self.exact or self.status is Status.IMPOSSIBLE
+
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
         """The fields as strict JSON. If ``brief``, only those of the answer, which never waits."""
         answer = {
@@ -91,17 +96,3 @@ class Posteriors(Outcome):
             "intervals": None if self.values is None else self._by_name(iter(self._ends.tolist())),
         }
         return answer if brief else answer | self._details()
-
-    def _repr_html_(self) -> str:
-        """For notebooks."""
-        if self.probabilities is None:
-            return f"<p><b>{self.status}</b> after {self.elapsed:.3g} s</p>{self._conflict_html()}"
-        kind = "exact" if self.exact else "estimated"
-        rows = [
-            f"<tr><th>{escape(name)}</th>"
-            + "".join(f"<td>{escape(state)}: {chance:.3g}</td>" for state, chance in own.items())
-            + "</tr>"
-            for name, own in islice(self.probabilities.items(), NOTEBOOK_ROWS)
-        ]
-        summary = f"<p><b>{kind}</b> posteriors after {self.elapsed:.3g} s</p>"
-        return summary + self._table_html(rows, len(self.variables), "probabilities")

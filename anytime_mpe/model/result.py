@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from functools import cached_property
-from html import escape
-from typing import Any, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +15,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.version import VERSION
 
-_Answer = TypeVar("_Answer")
-
 RESULT_VERSION = 1
-NOTEBOOK_ROWS = 200
 TIED = 1e-9  # in log10: what rounding explains
 _PLAIN = frozenset({str, int, bool, type(None)})
 
@@ -60,28 +56,33 @@ class Activity:
     seconds: float
 
 
-@dataclass(frozen=True, eq=False)
-class Alternative:
-    """A runner-up explanation."""
-
-    model: Model = field(repr=False)
-    states: NDArray[np.int64] = field(repr=False)
-    log10_prob: float
-    score_is_exact: bool = True
-
-    @cached_property
-    def assignment(self) -> dict[str, str]:
-        return _named(self.model, self.states)
-
-
 class FollowUp(Protocol):
-    """Further questions about a finished query, answered within the time that it had left."""
+    """Further questions about a finished query, answered once, within the time that it had left."""
 
     def log10_evidence(self) -> float | None:
         """log10 P(e), or None where it can't be computed exactly."""
 
     def conflict(self) -> list[int]:
         """Variables whose findings are impossible together."""
+
+
+@dataclass(frozen=True, eq=False)
+class Alternative:
+    """A runner-up explanation. Its fields mean what those of `Result` do."""
+
+    model: Model = field(repr=False)
+    states: NDArray[np.int64] = field(repr=False)
+    log10_prob: float
+    score_is_exact: bool = True
+    follow_up: FollowUp | None = field(default=None, repr=False)
+
+    @cached_property
+    def assignment(self) -> dict[str, str]:
+        return _named(self.model, self.states)
+
+    @property
+    def log10_posterior(self) -> float | None:
+        return _log10_posterior(self)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -127,9 +128,19 @@ _PROVENANCE = (*(part.name for part in fields(Provenance)), "model_digest")
 _DISTURBED = "The query was stopped, lost a worker or lacked memory"
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Displayed(Provenance):
+    """An answer whose question has told it how to appear in a notebook."""
+
+    notebook: Callable[[Any], str] | None = field(default=None, repr=False)
+
+    def _repr_html_(self) -> str | None:
+        return self.notebook(self) if self.notebook else None
+
+
 @dataclass(frozen=True, eq=False)
-class Outcome(Provenance):
-    """What the answers to all questions have.
+class Outcome(Displayed):
+    """What explanations and posteriors both have.
 
     Parameters
     ----------
@@ -150,41 +161,57 @@ class Outcome(Provenance):
     faults: tuple[str, ...] = field(default=(), repr=False)
     follow_up: FollowUp | None = field(default=None, repr=False)
 
+    _NOT_FOUND: ClassVar[str] = "No explanation was found"
+
     @property
     def conflict(self) -> tuple[str, ...] | None:
         """For impossible evidence, a few variables whose findings can't all hold."""
         if self.status is not Status.IMPOSSIBLE or self.follow_up is None:
             return None
-        variables = self._ask_once(self.follow_up.conflict)
-        return tuple(map(self.model.name_at, variables))
+        return tuple(map(self.model.name_at, self.follow_up.conflict()))
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        """The same as `faults`, under the name that a diagnosis has for them."""
+        return self.faults
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether an answer was found, or the evidence was proved impossible."""
+        return self.status is not Status.UNKNOWN
+
+    @property
+    def reason(self) -> str | None:
+        """Why there is no answer, or what is not exact where no other field says so."""
+        if self.status is Status.UNKNOWN:
+            limit = "within the work" if self.repeatable else "by the deadline"
+            return " ".join(self.faults) or f"{self._NOT_FOUND} {limit}."
+        if self.status is not Status.IMPOSSIBLE:
+            return None
+        model, observed = self.model, self.findings.observed
+        named = [
+            name if observed[at] == UNOBSERVED else f"{name}={model.state_name(at, observed[at])}"
+            for name, at in ((name, model.index(name)) for name in self.conflict or ())
+        ]
+        if not named:
+            return "The model gives these findings probability zero."
+        return f"These findings can't hold together: {', '.join(named)}."
+
+    def redacted(self, follow_up: FollowUp, error: str) -> Self:
+        """A copy that asks only ``follow_up``, and says ``error`` in place of each of its own."""
+        copy = object.__new__(type(self))  # `replace` takes as long as a small query
+        copy.__dict__.update(self.__dict__, follow_up=follow_up, faults=(error,) * len(self.faults))
+        return copy
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has all its fields, and not what they would have been made from."""
         state = self.__dict__ | {part.name: getattr(self, part.name) for part in fields(self)}
-        state.pop("_later", None)
+        state.pop("made_from", None)
         return state
-
-    def _ask_once(self, question: Callable[[], _Answer]) -> _Answer:
-        # In Python 3.11 a slow cached_property would block that property of every other result.
-        answers = self.__dict__.setdefault("_answers", {})
-        if question.__name__ not in answers:
-            answers[question.__name__] = question()
-        return answers[question.__name__]
 
     def _details(self) -> dict[str, Any]:
         names = ("conflict", "plan", "activity", "faults")
         return {name: strict_json(getattr(self, name)) for name in names} | self._provenance()
-
-    def _conflict_html(self) -> str:
-        conflict = ", ".join(self.conflict or ())
-        return f"<p>In conflict: {escape(conflict)}</p>" if conflict else ""
-
-    @staticmethod
-    def _table_html(rows: list[str], count: int, source: str) -> str:
-        hidden = count - NOTEBOOK_ROWS
-        more = f"<p>{hidden:,} more in <code>{source}</code>.</p>" if hidden > 0 else ""
-        table = f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
-        return f'<div style="max-height: 24em; overflow: auto">{table}</div>{more}'
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,8 +227,8 @@ class Result(Outcome):
         log10 P(x, e) from the model's own tables; or, where a sum is too wide, a lower bound on it.
     log10_upper_bound
         No explanation is more probable than this.
-    alternatives
-        With ``top_k``, the runners-up, best first.
+    alternatives, top_k
+        With a ``top_k`` above 1, the runners-up, best first.
     alternatives_proved
         Whether no other explanation can beat any of ``alternatives``.
     over
@@ -217,6 +244,7 @@ class Result(Outcome):
     trace: tuple[Improvement, ...] = field(default=(), repr=False)
     alternatives: tuple[Alternative, ...] = field(default=(), repr=False)
     alternatives_proved: bool = field(default=False, repr=False)
+    top_k: int = field(default=1, repr=False)
     over: NDArray[np.int64] | None = field(default=None, repr=False)
     completion: NDArray[np.int64] | None = field(default=None, repr=False)
 
@@ -236,10 +264,21 @@ class Result(Outcome):
     @property
     def log10_posterior(self) -> float | None:
         """log10 P(x | e), computed on first use; None unless it is exact in the time left."""
-        if self.states is None or self.follow_up is None or not self.score_is_exact:
-            return None
-        log10_evidence = self._ask_once(self.follow_up.log10_evidence)
-        return None if log10_evidence is None else min(0.0, self.log10_prob - log10_evidence)
+        return _log10_posterior(self)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all that was asked for is proved, so that more time would change nothing."""
+        is_ranked = self.top_k == 1 or self.alternatives_proved
+        return self.status is Status.IMPOSSIBLE or (self.status is Status.OPTIMAL and is_ranked)
+
+    @property
+    def reason(self) -> str | None:
+        """Why there is no answer, or what is not exact where no other field says so."""
+        is_exact = self.score_is_exact and all(other.score_is_exact for other in self.alternatives)
+        if self.states is not None and self.over is None and not is_exact:
+            return "A sum was not finished, so take the scores as lower bounds."
+        return super().reason
 
     def to_dict(self, *, brief: bool = False, posterior: bool = True) -> dict[str, Any]:
         """The fields as strict JSON, with None for an infinity.
@@ -271,6 +310,11 @@ class Result(Outcome):
             "log10_posterior": strict_json(self.log10_posterior) if posterior else None,
             "alternatives": [
                 {"log10_prob": strict_json(other.log10_prob), "assignment": dict(other.assignment)}
+                | {
+                    "log10_posterior": _log10_posterior(other, self.follow_up)
+                    if posterior
+                    else None
+                }
                 | ({"score_is_exact": other.score_is_exact} if "score_is_exact" in answer else {})
                 for other in self.alternatives
             ],
@@ -280,35 +324,19 @@ class Result(Outcome):
             **self._details(),
         }
 
-    def _repr_html_(self) -> str:
-        """For notebooks: the explanations side by side, first the variables where they differ."""
-        summary = (
-            f"<p><b>{self.status}</b> after {self.elapsed:.3g} s: log10 probability "
-            f"{'at least ' * (not self.score_is_exact)}{self.log10_prob:.4f}, "
-            f"upper bound {self.log10_upper_bound:.4f}</p>"
-        )
-        if self.states is None:
-            return summary + self._conflict_html()
-        ranked: tuple[Result | Alternative, ...] = (self, *self.alternatives[:9])
-        states = np.array([self.states, *(other.states for other in self.alternatives[:9])])
-        observed = self.findings.observed != UNOBSERVED
-        order = np.lexsort((observed, (states == self.states).all(axis=0)))
-        order = order[self.states[order] >= 0]
-        heads = "".join(
-            f"<th>#{rank}: {'at least ' * (not one.score_is_exact)}{one.log10_prob:.4f}</th>"
-            for rank, one in enumerate(ranked, 1)
-        )
-        rows = [f"<tr><th>variable</th>{heads}</tr>"]
-        for variable in order[:NOTEBOOK_ROWS].tolist():
-            name = escape(self.model.name_at(variable)) + " (observed)" * bool(observed[variable])
-            labels = [escape(self.model.state_name(variable, s)) for s in states[:, variable]]
-            cells = (label if label == labels[0] else f"<b>{label}</b>" for label in labels)
-            rows.append(f"<tr><th>{name}</th><td>{'</td><td>'.join(cells)}</td></tr>")
-        return summary + self._table_html(rows, len(order), "assignment")
+
+def _log10_posterior(
+    answer: Result | Alternative, follow_up: FollowUp | None = None
+) -> float | None:
+    follow_up = follow_up or answer.follow_up
+    if answer.states is None or follow_up is None or not answer.score_is_exact:
+        return None
+    log10_evidence = follow_up.log10_evidence()
+    return None if log10_evidence is None else min(0.0, answer.log10_prob - log10_evidence)
 
 
 class _MadeWhenRead:
-    """Stands in for a field that an outcome was made without. Its ``_later`` makes it."""
+    """Stands in for a field that an outcome was made without. Its ``made_from`` makes it."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -316,7 +344,7 @@ class _MadeWhenRead:
     def __get__(self, outcome: Any, _: type) -> Any:
         if outcome is None:
             return self
-        return outcome.__dict__.setdefault(self._name, getattr(outcome._later, self._name)())
+        return outcome.__dict__.setdefault(self._name, getattr(outcome.made_from, self._name)())
 
 
 for _name in ("plan", "activity", "work", "workers", "trace"):

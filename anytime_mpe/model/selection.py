@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from anytime_mpe.jit import Ints
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.names import Names, folded
@@ -15,17 +16,12 @@ def select_variables(model: Model, wanted: str | Iterable[str]) -> list[int]:
     raise InputError("Name at least one variable.")
 
 
-def select_shown(
-    model: Model, show: str | Iterable[str] | None, over: list[int] | None
-) -> list[int]:
-    """The variables to show of an answer, which has states only for ``over`` if that is given."""
-    if show is None:
-        return list(range(len(model.sizes))) if over is None else over
-    shown = select_variables(model, show)
-    if over is not None and (summed := set(shown).difference(over)):
-        name = model.name_at(min(summed))
-        raise InputError(f"{name!r} is summed out, so it has no state to show.")
-    return shown
+def check_shown(model: Model, shown: Ints, over: Ints | None) -> None:
+    """An answer has states only for ``over``, if that is given."""
+    if over is not None and (summed := set(shown.tolist()).difference(over.tolist())):
+        raise InputError(
+            f"{model.name_at(min(summed))!r} is summed out, so it has no state to show."
+        )
 
 
 def select_names(names: Names, wanted: str | Iterable[str], kind: str | None) -> list[int]:

@@ -1,91 +1,69 @@
-"""What the terminal and the page show of an answer, whichever the question."""
+"""An answer arranged for a reader, as plain data. Terminals, pages and notebooks show it."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from anytime_mpe.model.evidence import UNOBSERVED
 from anytime_mpe.model.result import Outcome
-from anytime_mpe.report.wording import power_of_ten
 
 IMPOSSIBLE = "impossible: the model gives this evidence probability zero."
 
 
-class Row(NamedTuple):
-    variable: str
-    state: str
-    probability: str = ""
-    remark: str = ""
+class Line(NamedTuple):
+    """A page gives each part of a cell that is a list its own line. ``share`` is drawn as a bar."""
+
+    cells: tuple[str | list[str], ...]
+    share: float | None = None
+    is_heading: bool = False
 
 
-class Group(NamedTuple):
-    """Variables under a title. A ``routine`` group tells the reader little that is new."""
+class Table(NamedTuple):
+    """Rows under a title, with or without ``heads``. Only a page has the ``caption``.
+
+    Parameters
+    ----------
+    numbers
+        The positions of the columns of numbers.
+    on_screen, on_page
+        How many rows a screen has room for, and how many a page shows before it folds the rest.
+        With 0 ``on_screen``, a terminal has none of it.
+    may_grow
+        How many rows it may have on a screen that has room to spare.
+    """
 
     title: str
-    rows: list[Row]
-    routine: bool = False
+    heads: tuple[str, ...]
+    rows: list[Line]
+    numbers: tuple[int, ...] = ()
+    caption: str = ""
+    estimated: bool = False
+    on_screen: int | None = None
+    on_page: int = 15
+    may_grow: int = 0
 
 
-class View(ABC):
-    """An answer arranged for a reader."""
+class View(NamedTuple):
+    """``headline`` starts with the status, and ``lead`` is what to act on.
 
-    result: Outcome
+    Parameters
+    ----------
+    verdict
+        The status that gives a page its colour.
+    search
+        The answer whose solvers a page tells of.
+    figures
+        A label, a value and a remark for each.
+    notes, caveats
+        Sentences that go before the tables, and after them.
+    """
 
-    @property
-    @abstractmethod
-    def question(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def headline(self) -> str: ...
-
-    @abstractmethod
-    def figures(self) -> Iterator[tuple[str, str, str]]:
-        """A label, a value and a remark for each figure of the answer."""
-
-    @abstractmethod
-    def groups(self) -> Iterator[Group]:
-        """The variables of the answer that are not observed."""
-
-    @abstractmethod
-    def observed(self) -> Group:
-        """Those that are."""
-
-    @abstractmethod
-    def caveats(self) -> Iterator[str]: ...
-
-    @property
-    def runners_up_title(self) -> str:
-        return ""
-
-    def runners_up(self) -> Iterator[Group]:
-        return iter(())
-
-    def findings(self) -> Group:
-        """All of them, whichever variables are shown."""
-        return self._findings("Findings", self.result.findings.variables(), routine=True)
-
-    def conflict(self) -> Group:
-        variables = map(self.result.model.index, self.result.conflict or ())
-        return self._findings("Findings that can't hold together", variables, routine=False)
-
-    def _observed_among(self, variables: np.ndarray) -> Group:
-        seen = variables[self.result.findings.observed[variables] != UNOBSERVED]
-        return self._findings("Observed", seen.tolist(), routine=True)
-
-    def _findings(self, title: str, variables: Iterable[int], routine: bool) -> Group:
-        return Group(title, list(map(self._finding, variables)), routine)
-
-    def _finding(self, variable: int) -> Row:
-        model, findings = self.result.model, self.result.findings
-        name, labels = model.name_at(variable), model.states_at(variable)
-        if findings.observed[variable] != UNOBSERVED:
-            return Row(name, labels[findings.observed[variable]])
-        weights = zip(labels, findings.likelihoods[variable], strict=True)
-        allowed = {label: weight for label, weight in weights if weight > -np.inf}
-        remark = ""
-        if len(set(allowed.values())) > 1:
-            remark = "likelihoods " + " : ".join(map(power_of_ten, allowed.values()))
-        return Row(name, " or ".join(allowed), remark=remark)
+    question: str
+    summary: str
+    verdict: str
+    headline: str
+    search: Outcome
+    tables: Sequence[Table]
+    lead: str = ""
+    figures: Sequence[tuple[str, str, str]] = ()
+    notes: Sequence[str] = ()
+    caveats: Sequence[str] = ()
+    errors: Sequence[str] = ()

@@ -11,23 +11,23 @@ from fastapi import FastAPI, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.routing import Route, request_response
 
-from anytime_mpe.diagnosis.roles import Roles
-from anytime_mpe.engine import Engine
+from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.models.table_order import TableOrder
 from anytime_mpe.model.model import Model
+from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.service import openapi
 from anytime_mpe.service.access import Access
+from anytime_mpe.service.asking import KINDS, Asking, Kind
 from anytime_mpe.service.bodies import parse_json, read_body
-from anytime_mpe.service.diagnoses import DiagnosisKind
 from anytime_mpe.service.diagnosis_routes import ModelName, add_diagnosis_routes
 from anytime_mpe.service.gate import Gate
-from anytime_mpe.service.kinds import ExplanationKind, Kind, PosteriorsKind
 from anytime_mpe.service.limits import Limits
 from anytime_mpe.service.metrics import Metrics
 from anytime_mpe.service.models import ModelStore, StoredModel
-from anytime_mpe.service.monitors import MONITOR_KINDS, MonitorStore
+from anytime_mpe.service.monitors import MonitorStore
 from anytime_mpe.service.refusals import answer_errors
 from anytime_mpe.service.schemas import (
+    Asked,
     Body,
     Changes,
     Extension,
@@ -38,7 +38,7 @@ from anytime_mpe.service.schemas import (
     NewMonitor,
     OnModel,
     State,
-    Timed,
+    submission,
 )
 from anytime_mpe.service.served_queries import ServedQueries
 from anytime_mpe.service.served_query import ServedQuery
@@ -46,8 +46,6 @@ from anytime_mpe.service.streams import EventStream, result_unless_abandoned
 from anytime_mpe.service.ui import add_page_routes
 from anytime_mpe.service.uploads import Upload
 from anytime_mpe.solvers.registry import solver_names
-
-KINDS: tuple[type[Kind], ...] = (ExplanationKind, PosteriorsKind, DiagnosisKind)
 
 _Body = TypeVar("_Body", bound=Body)
 _json = partial(Response, media_type="application/json")
@@ -74,11 +72,11 @@ class Service:
         answer_errors(api)
         _add_model_routes(api, self)
         for kind in KINDS:
-            _add_starting_routes(api, self, kind)
+            _add_starting_routes(api, self, kind, on_monitor=False)
         _add_query_routes(api, self)
         _add_monitor_routes(api, self)
-        for kind in MONITOR_KINDS:
-            _add_starting_routes(api, self, kind)
+        for kind in KINDS:
+            _add_starting_routes(api, self, kind, on_monitor=True)
         add_diagnosis_routes(api, self.models, limits)
         _add_status_routes(api, self)
         add_page_routes(api)
@@ -157,44 +155,52 @@ async def _read(request: Request, fields: type[_Body], limits: Limits) -> _Body:
     return parse_json(await read_body(request, limits.request_bytes, limits.body_seconds), fields)
 
 
-def _add_starting_routes(api: FastAPI, service: Service, kind: type[Kind]) -> None:
-    models, queries, limits = service.models, service.queries, service.limits
+def _add_starting_routes(api: FastAPI, service: Service, kind: Kind, on_monitor: bool) -> None:
+    models, monitors, limits = service.models, service.monitors, service.limits
+    folder, prefix = ("/monitors/{id}", "monitor_") if on_monitor else ("", "")
+    waiting = kind.on_monitor if on_monitor else kind.on_model
+    submitting = submission(waiting)
 
     def route(path: str, name: str, body: type[Body], status: int) -> Callable[..., Any]:
-        extra, answer = openapi.json_body(body), kind.answer_schema
-        extra |= openapi.ID_IN_PATH if "{id}" in path else {}
+        extra = openapi.json_body(body) | (openapi.ID_IN_PATH if on_monitor else {})
         return api.post(
-            path, name=name, status_code=status, response_model=answer, openapi_extra=extra
+            folder + path,
+            name=prefix + name,
+            status_code=status,
+            response_model=kind.answer,
+            openapi_extra=extra,
         )
 
-    async def start(request: Request, body: type[Timed]) -> ServedQuery:
+    async def start(request: Request, schema: type[Asked]) -> ServedQuery:
         sent = await read_body(request, limits.request_bytes, limits.body_seconds)
-        question = parse_json(sent, body)
-        if isinstance(question, OnModel):
-            stored, asking = models.get(question.model), kind(question, limits)
-            return await queries.start(asking.subject(stored), asking, len(sent))
-        monitor = service.monitors.get(request.path_params["id"])
-        return await queries.start(monitor, kind(question, limits), len(sent))
+        body, monitor = parse_json(sent, schema), None
+        if isinstance(body, OnModel):
+            name = body.model
+        else:
+            monitor = monitors.get(key := request.path_params["id"])
+            name = monitors.model_name(key)
+        asking = Asking(kind, body, limits, name, models.get(name), monitor)
+        return await service.queries.start(asking, len(sent))
 
-    @route(*kind.waiting, kind.question_schema, 200)
+    @route(f"/{kind.verb}", kind.verb, waiting, 200)
     async def wait(request: Request) -> Response:
         """Run a query and wait for its result. Hanging up stops it."""
-        served = await start(request, kind.question_schema)
+        served = await start(request, waiting)
         return _json(await result_unless_abandoned(served, request))
 
     # It has no dependencies, and FastAPI's search for them is a tenth of a small query's time.
     cast(Route, api.routes[-1]).app = request_response(wait)
 
-    @route(*kind.submitting, kind.submission_schema, 202)
+    @route(f"/queries{kind.suffix}", kind.submitting, submitting, 202)
     async def submit(request: Request) -> Response:
         """Start a query and return at once. Follow or poll it, or it is stopped as abandoned."""
-        served = await start(request, kind.submission_schema)
+        served = await start(request, submitting)
         return _json(await served.best(), 202, {"Location": f"/queries/{served.id}"})
 
 
 def _add_query_routes(api: FastAPI, service: Service) -> None:
     queries, limits = service.queries, service.limits
-    answer = reduce(or_, (kind.answer_schema for kind in KINDS))
+    answer = reduce(or_, (kind.answer for kind in KINDS))
 
     @api.get("/queries/{id}", response_model=answer)
     async def best(id: str) -> Response:

@@ -8,12 +8,13 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import FastAPI, HTTPException, Path, Query, Request, Response
 
-from anytime_mpe.report.page import diagnosis_page
+from anytime_mpe.questions.diagnosis.view import DiagnosisView
+from anytime_mpe.report.page import report_page
 from anytime_mpe.service import diagnosis_schemas as schemas
 from anytime_mpe.service import openapi
+from anytime_mpe.service.asking import check_names
 from anytime_mpe.service.bodies import parse_json, read_body
 from anytime_mpe.service.case_files import SUFFIX, as_file, cases_in, evidence_in
-from anytime_mpe.service.kinds import checked_names
 from anytime_mpe.service.limits import Limits
 from anytime_mpe.service.models import ModelStore
 from anytime_mpe.service.network_part import network_part
@@ -83,7 +84,7 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
     ) -> Response:
         """Read a table of cases. `carry` names the columns that are not findings."""
         model = models.get(name).model
-        checked_names("carry", carry, model, limits)
+        check_names("carry", carry, model, limits)
         options: dict[str, Any] = {"id_column": id_column, "encoding": encoding, "sheet": sheet}
         read = partial(cases_in, model=model, most=limits.cases, carry=carry, **options)
         return await read_file(request, suffix, read)
@@ -102,7 +103,7 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
         """The `report` of one of the model's latest diagnoses, as a file to save."""
         if (diagnosis := models.get(name).reported(key)) is None:
             raise HTTPException(404, "There is no such report, or it is no longer kept.")
-        page = await asyncio.to_thread(diagnosis_page, diagnosis, name)
+        page = await asyncio.to_thread(lambda: report_page(DiagnosisView(diagnosis).view(), name))
         saved = {"Content-Disposition": f'attachment; filename="{name}.report.html"'}
         return Response(page, headers=saved, media_type="text/html")
 

@@ -4,14 +4,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from anytime_mpe.diagnosis.items import Fault, Finding, JointDiagnosis, NextTest, Why
 from anytime_mpe.model import evidence
 from anytime_mpe.model.result import Status
-from anytime_mpe.service.schemas import Body, Detachable, Recorded, Seeded, State
+from anytime_mpe.questions.diagnosis.items import Fault, Finding, JointDiagnosis, NextTest, Why
+from anytime_mpe.service.schemas import Asked, Body, OnModel, Recorded, State
 
 
-class DiagnosisQuestion(Seeded):
-    """A query for a diagnosis. Its roles stand before those that the model was served with."""
+class MonitorDiagnosisQuestion(Asked):
+    """A query for a monitor's diagnosis. Its roles override those that the model has."""
 
     faults: list[str] | None = Field(None, min_length=1, description="Names or patterns.")
     normal: dict[str, str | list[str]] | None = Field(
@@ -33,8 +33,8 @@ class DiagnosisQuestion(Seeded):
     report: bool = Field(False, description="Give the result the path of an HTML report.")
 
 
-class DiagnosisSubmission(DiagnosisQuestion, Detachable):
-    """A query for a diagnosis that runs on after the request has been answered."""
+class DiagnosisQuestion(MonitorDiagnosisQuestion, OnModel):
+    """A query for a diagnosis. Its roles override those that the model was served with."""
 
 
 class NormalStates(BaseModel):

@@ -8,14 +8,15 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 from fastapi import HTTPException
 
-from anytime_mpe.diagnosis.result import Diagnosis
-from anytime_mpe.diagnosis.roles import Roles
 from anytime_mpe.formats.source import uncompressed_name
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
+from anytime_mpe.questions.diagnosis.result import Diagnosis
+from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.service.identity import identity_of
 from anytime_mpe.service.limits import Limits, size_text
 from anytime_mpe.service.refusals import too_busy
@@ -38,9 +39,7 @@ class StoredModel:
     size: int = 0
     roles: Roles | None = None
     revision: str = field(default_factory=lambda: secrets.token_hex(8))
-    reports: deque[tuple[str, Diagnosis]] = field(
-        default_factory=lambda: deque(maxlen=REPORTS_KEPT)
-    )
+    reports: deque[tuple[str, Any]] = field(default_factory=lambda: deque(maxlen=REPORTS_KEPT))
 
     def reported(self, key: str) -> Diagnosis | None:
         return dict(self.reports.copy()).get(key)  # a query's thread may add one meanwhile

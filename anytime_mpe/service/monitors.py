@@ -3,22 +3,14 @@
 import asyncio
 import secrets
 from dataclasses import dataclass
-from typing import Any
 
 from fastapi import HTTPException
 
-from anytime_mpe import options
-from anytime_mpe.engine import Engine
+from anytime_mpe.engine.engine import Engine
+from anytime_mpe.engine.monitor import Monitor
 from anytime_mpe.model.model import Model
-from anytime_mpe.monitor import Monitor
-from anytime_mpe.query import Query
 from anytime_mpe.service import schemas
-from anytime_mpe.service.kinds import (
-    ExplanationKind,
-    PosteriorsKind,
-    check_top_k,
-    checked_names,
-)
+from anytime_mpe.service.asking import check_limits
 from anytime_mpe.service.limits import Limits
 from anytime_mpe.service.models import ModelStore
 from anytime_mpe.service.refusals import too_busy
@@ -68,6 +60,9 @@ class MonitorStore:
         held.expiry = self._expire_later(key)
         return held.monitor
 
+    def model_name(self, key: str) -> str:
+        return self._held[key].model_name
+
     def delete(self, key: str) -> None:
         self.get(key).close()
         self._held.pop(key).expiry.cancel()
@@ -83,35 +78,7 @@ class MonitorStore:
         return asyncio.get_running_loop().call_later(self._limits.monitor_seconds, self.delete, key)
 
     def _start(self, model: Model, asked: schemas.NewMonitor) -> Monitor:
-        check_top_k(asked.top_k, model, self._limits)
-        over = checked_names("over", asked.over, model, self._limits)
-        monitor = self._engine.monitor(model, over=over, top_k=asked.top_k)
+        check_limits({"over": asked.over, "top_k": asked.top_k}, model, self._limits)
+        monitor = self._engine.monitor(model, over=asked.over, top_k=asked.top_k)
         monitor.update(asked.evidence or {})
         return monitor
-
-
-class MonitorExplanation(ExplanationKind):
-    waiting = "/monitors/{id}/solve", "monitor_solve"
-    submitting = "/monitors/{id}/queries", "monitor_submit"
-    question_schema, submission_schema = schemas.MonitorQuestion, schemas.MonitorSubmission
-
-    def submit(self, monitor: Monitor, engine: Engine) -> Query[Any]:
-        self._choose_shown(monitor.model)
-        monitor.update(self.question.evidence or {})
-        return monitor.submit(self._deadline)
-
-
-class MonitorPosteriors(PosteriorsKind):
-    waiting = "/monitors/{id}/posteriors", "monitor_posteriors"
-    submitting = "/monitors/{id}/queries/posteriors", "monitor_submit_posteriors"
-    question_schema = schemas.MonitorPosteriorsQuestion
-    submission_schema = schemas.MonitorPosteriorsSubmission
-
-    def submit(self, monitor: Monitor, engine: Engine) -> Query[Any]:
-        of = checked_names("of", self.question.of, monitor.model, self._limits)
-        options.variables("of", of or (), monitor.model, may_be_empty=True)  # before any change
-        monitor.update(self.question.evidence or {})
-        return monitor.submit_posteriors(self._deadline, of)
-
-
-MONITOR_KINDS = (MonitorExplanation, MonitorPosteriors)

@@ -7,9 +7,9 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException as StarletteException
 
-from anytime_mpe.keeper import OverloadedError
+from anytime_mpe.engine.keeper import OverloadedError
+from anytime_mpe.engine.monitor import ClosedMonitorError
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.monitor import ClosedMonitorError
 
 _LONGEST_DETAIL = 1000
 _MOST_FAULTS_NAMED = 5

@@ -1,12 +1,13 @@
 """The JSON that the service takes and gives, as OpenAPI describes it."""
 
 from enum import StrEnum
+from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from anytime_mpe.model.result import Status
-from anytime_mpe.options import MOST_WORK
+from anytime_mpe.queries.options import MOST_WORK
 
 MODEL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$"
 
@@ -15,24 +16,18 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Timed(Body):
-    """What every kind of query has."""
+class Asked(Body):
+    """What every question has."""
 
     evidence: dict[str, Any] | None = Field(
         None, description="The finding on each variable. On a monitor, only those that change."
     )
+    do: dict[str, Any] | None = Field(
+        None, description="Interventions. Each variable is set, which says nothing of its causes."
+    )
     deadline: float | None = Field(
         None, gt=0, description="Seconds, up to the service's limit; 1 by default."
     )
-
-
-class OnModel(Body):
-    model: str = Field(pattern=MODEL_NAME, description="A name from `GET /models`.")
-
-
-class Seeded(Timed, OnModel):
-    """What a query has unless it is on a monitor."""
-
     seed: int | None = Field(None, ge=0, lt=2**63)
     work: float | None = Field(
         None,
@@ -43,7 +38,11 @@ class Seeded(Timed, OnModel):
     )
 
 
-class Asked(Seeded):
+class OnModel(Body):
+    model: str = Field(pattern=MODEL_NAME, description="A name from `GET /models`.")
+
+
+class WithSolvers(Asked):
     solvers: list[str] | None = Field(
         None, min_length=1, max_length=64, description="Names from `GET /solvers`."
     )
@@ -53,6 +52,15 @@ class Detachable(Body):
     detach: bool = Field(False, description="Keep running even if nobody follows or polls.")
 
 
+@cache
+def submission(question: type[Asked]) -> type[Asked]:
+    """The body of the route that does not wait."""
+    name = question.__name__.removeprefix("Asked").removesuffix("Question") + "Submission"
+    description = f"{question.__doc__} It runs on after the request has been answered."
+    bases: Any = question, Detachable
+    return create_model(name, __base__=bases, __doc__=description)
+
+
 class Explained(Body):
     over: list[str] | None = Field(
         None, min_length=1, description="Names or patterns. The other variables are summed out."
@@ -60,32 +68,23 @@ class Explained(Body):
     top_k: int = Field(1, ge=1, description="How many explanations, up to the service's limit.")
 
 
-class MonitorQuestion(Timed):
+class MonitorQuestion(WithSolvers, Explained):
     """A query for a monitor's best explanation."""
 
     show: list[str] | None = Field(
         None, description="Names or patterns. The answer has only these, and no trace or plan."
     )
     posterior: bool = Field(False, description="Spend left-over time on `log10_posterior`.")
-
-
-class MonitorSubmission(MonitorQuestion, Detachable):
-    """A query on a monitor that runs on after the request has been answered."""
-
-
-class Question(Asked, Explained, MonitorQuestion):
-    """A query for the best explanation."""
-
     gap: float | None = Field(None, ge=0, description="Stop when the bound is this close (log10).")
     target: float | None = Field(None, description="Stop at this log10 probability.")
     start: dict[str, str] | None = Field(None, description="An earlier answer's `assignment`.")
 
 
-class Submission(Question, Detachable):
-    """A query that runs on after the request has been answered."""
+class Question(MonitorQuestion, OnModel):
+    """A query for the best explanation."""
 
 
-class MonitorPosteriorsQuestion(Timed):
+class MonitorPosteriorsQuestion(WithSolvers):
     """A query for a monitor's posteriors and P(e)."""
 
     of: list[str] | None = Field(
@@ -93,16 +92,8 @@ class MonitorPosteriorsQuestion(Timed):
     )
 
 
-class MonitorPosteriorsSubmission(MonitorPosteriorsQuestion, Detachable):
-    """A query for a monitor's posteriors that runs on after the request has been answered."""
-
-
-class AskedPosteriors(Asked, MonitorPosteriorsQuestion):
+class AskedPosteriors(MonitorPosteriorsQuestion, OnModel):
     """A query for posteriors and P(e)."""
-
-
-class PosteriorsSubmission(AskedPosteriors, Detachable):
-    """A query for posteriors that runs on after the request has been answered."""
 
 
 class NewMonitor(OnModel, Explained):
@@ -134,6 +125,7 @@ class State(StrEnum):
 class RunnerUp(BaseModel):
     assignment: dict[str, str]
     log10_prob: float
+    log10_posterior: float | None = None
     score_is_exact: bool = True
 
 
@@ -171,6 +163,7 @@ class Answer(Answered):
     log10_upper_bound: float | None = Field(description="Null where it is infinite.")
     log10_posterior: float | None = Field(None, description="log10 P(x | e), if asked for.")
     alternatives: list[RunnerUp] = []
+    ties: int = Field(1, description="How many of the explanations are as probable as the best.")
     over: list[str] | None = Field(None, description="The variables that are not summed out.")
 
 

@@ -6,11 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import HTTPException
 
-from anytime_mpe.engine import Engine
-from anytime_mpe.model.model import Model
-from anytime_mpe.monitor import Monitor
+from anytime_mpe.engine.engine import Engine
+from anytime_mpe.service.asking import Asking
 from anytime_mpe.service.kept import KeptResults
-from anytime_mpe.service.kinds import Kind
 from anytime_mpe.service.limits import Limits
 from anytime_mpe.service.metrics import Metrics
 from anytime_mpe.service.refusals import too_busy
@@ -41,28 +39,28 @@ class ServedQueries:
     def running(self) -> int:
         return self._starting + len(self._running)
 
-    async def start(self, subject: Model | Monitor, kind: Kind, body_bytes: int) -> ServedQuery:
+    async def start(self, asking: Asking, body_bytes: int) -> ServedQuery:
         """Only a `Detachable` question can be abandoned in silence, and has its result kept."""
         if self._stopping:
             raise HTTPException(503, "The service is shutting down.")
         if self.running >= self._limits.queries:
             raise too_busy(f"{self.running} queries are running, which is the limit.")
-        is_quick = body_bytes <= _QUICK_BODY_BYTES and kind.is_quick(subject, self._engine)
+        is_quick = body_bytes <= _QUICK_BODY_BYTES and asking.is_quick(self._engine)
         threads = None if is_quick else self._threads
         self._starting += 1
         try:
-            query = await run_on(threads, kind.submit, subject, self._engine)
+            query = await run_on(threads, asking.submit, self._engine)
         finally:
             self._starting -= 1
-        needs_interest = isinstance(kind.question, Detachable) and not kind.question.detach
+        needs_interest = isinstance(asking.body, Detachable) and not asking.body.detach
         patience = self._limits.abandon_seconds if needs_interest else None
         is_over = is_quick and query.done()
-        served = ServedQuery(query, kind, None if is_over else self._threads, patience)
+        served = ServedQuery(query, asking, None if is_over else self._threads, patience)
         self._running[served.id] = served
-        if is_over and kind.follow_up(query.best()) is None:
-            await self._see_through(served, kind)  # which has nothing to wait for
+        if is_over and asking.follow_up(query.best()) is None:
+            await self._see_through(served, asking)  # which has nothing to wait for
             return served
-        task = asyncio.create_task(self._see_through(served, kind))
+        task = asyncio.create_task(self._see_through(served, asking))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         if self._stopping:
@@ -84,7 +82,7 @@ class ServedQueries:
     def close(self) -> None:
         self._threads.shutdown(wait=False)
 
-    async def _see_through(self, served: ServedQuery, kind: Kind) -> None:
+    async def _see_through(self, served: ServedQuery, asking: Asking) -> None:
         try:
             result = await served.run(self._engine)
         except Exception:
@@ -92,9 +90,9 @@ class ServedQueries:
             return
         finally:
             del self._running[served.id]
-        if isinstance(kind.question, Detachable):
+        if isinstance(asking.body, Detachable):
             self.kept.add(served)
-        for fault in kind.errors(result):
+        for fault in result.errors:
             _log.warning("Query %s: %r", served.id, fault)
             self._metrics.faults.inc()
         self._metrics.queries.labels(served.state, result.status).inc()

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 import msgspec
 from fastapi import HTTPException
 
-from anytime_mpe.engine import Engine
-from anytime_mpe.keeper import OverloadedError
+from anytime_mpe.engine.engine import Engine
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.query import Query
-from anytime_mpe.service.kinds import Kind, Start
+from anytime_mpe.queries.query import Query
+from anytime_mpe.queries.solver_query import OverloadedError
+from anytime_mpe.service.asking import Asking, Start
 from anytime_mpe.service.schemas import State
 
 RECONNECT_SECONDS = 2.0
@@ -37,14 +37,14 @@ class ServedQuery:
     """
 
     def __init__(
-        self, query: Query[Any], kind: Kind, threads: Executor | None, patience: float | None
+        self, query: Query[Any], asking: Asking, threads: Executor | None, patience: float | None
     ) -> None:
         self.id = secrets.token_hex(16)
         self.state = State.RUNNING
         self.final = b""
         self.delivered = False
         self._query: Query[Any] | None = query
-        self._kind: Kind | None = kind
+        self._asking: Asking | None = asking
         self._follow_up: Query[Any] | None = None
         self._has_estimate = self._stopped = False
         self._threads = threads
@@ -58,21 +58,21 @@ class ServedQuery:
 
     async def run(self, engine: Engine) -> Any:
         """See the query to its end, and return its result."""
-        query, kind, later = self._query, self._kind, None
-        assert query is not None and kind is not None
+        query, asking, later = self._query, self._asking, None
+        assert query is not None and asking is not None
         try:
             async for _ in query:
                 self._has_estimate = True
                 self._announce()
             result = query.best()
-            if not self._stopped and (start := kind.follow_up(result)):
+            if not self._stopped and (start := asking.follow_up(result)):
                 later = await self._follow(start, engine)
             if self.state is State.RUNNING:
                 self.state = State.FINISHED
             self.final = await self._encode(self.state, result, later)
         finally:
             # A kept result must not keep its model or its evidence alive.
-            self._query = self._kind = self._follow_up = self._encoded = None
+            self._query = self._asking = self._follow_up = self._encoded = None
             self._await_interest(None)
             self._ended.set()
             self._announce()
@@ -152,11 +152,11 @@ class ServedQuery:
         self._news = asyncio.Event()
 
     def _encode(self, state: State, result: Any, later: Any = None) -> "asyncio.Future[bytes]":
-        kind = self._kind
-        assert kind is not None
+        asking = self._asking
+        assert asking is not None
 
         def encode() -> bytes:
-            fields = kind.fields(result, state is State.RUNNING, later)
+            fields = asking.fields(result, state is State.RUNNING, later)
             return msgspec.json.encode({"id": self.id, "state": state, **fields})
 
         return run_on(self._threads, encode)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from anytime_mpe.diagnosis.roles import Roles, roles_of
 from anytime_mpe.model.model import Model
+from anytime_mpe.questions.diagnosis.roles import Roles, roles_of
 from anytime_mpe.service.network_part import arcs_of
 
 

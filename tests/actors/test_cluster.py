@@ -142,7 +142,7 @@ def test_ray_can_ask_no_process_of_ours_for_a_full_collection(engine):
         gc.callbacks.remove(note)
         return seen[0]
 
-    in_meta = engine._host._meta.__ray_call__.remote(generation).future().result()
+    in_meta = engine.dispatcher.host._meta.__ray_call__.remote(generation).future().result()
     assert [generation(), in_meta, *ask(engine, generation)] == [1] * 4
 
 
@@ -297,7 +297,7 @@ def test_a_shared_proof_is_right_though_a_worker_is_killed(engine, tmp_path):
 
 
 def test_a_spare_takes_over_from_a_killed_meta_reasoner(engine, tmp_path):
-    meta = engine._host._meta
+    meta = engine.dispatcher.host._meta
     victim = meta.__ray_call__.remote(lambda _: os.getpid()).future().result()
 
     result = survive(engine, tmp_path, psutil.Process(victim).kill)

@@ -39,7 +39,7 @@ def test_neither_caches_nor_other_queries_change_a_result(engine, question):
 def test_a_compiled_model_gives_the_same_result_as_a_new_one(engine):
     model = sample_model()
     first = engine.solve(model, work=1e8)
-    eventually(lambda: engine.solve(model) and engine.has_compiled(model))
+    eventually(lambda: engine.solve(model) and engine.dispatcher.compiled.has_any(model))
 
     assert first.status == "optimal" and course(engine.solve(model, work=1e8)) == course(first)
 
@@ -113,7 +113,9 @@ def test_the_deadline_still_wins_and_the_result_says_so(engine):
 def test_a_worker_that_ends_no_round_does_not_hide_the_others_answers(engine, tmp_path):
     solvers = team(a=Hang(tmp_path / "go"), b=Script(heads(3)))
     query = engine.submit(coins(), portfolio=solvers, work=1e9)
-    eventually(lambda: engine._host._meta._running[query._request.query].rounds._ports[1].received)
+    eventually(
+        lambda: engine.dispatcher.host._meta._running[query.request.query].rounds._ports[1].received
+    )
     query.cancel()
     (tmp_path / "go").touch()
 

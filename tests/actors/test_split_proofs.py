@@ -108,7 +108,7 @@ def engine():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_lost_threads_subproblems_open_again(engine, seed, tmp_path):
-    def replace_worker(number=seed % 2, host=engine._host):
+    def replace_worker(number=seed % 2, host=engine.dispatcher.host):
         host._watched[number][0].close()
         host._watched[number] = host._new_worker()
         host._meta.replace_worker(number, host._watched[number][0], "lost")

@@ -201,7 +201,7 @@ def test_an_interrupt_stops_the_threads_and_the_run_resumes(pump, engine, tmp_pa
 
 
 @pytest.mark.parametrize("elapsed", [0.0, 0.01])
-def test_only_quickly_proved_cases_share_the_workers(engine, elapsed):
+def test_only_quickly_proved_cases_share_the_workers(engine, monkeypatch, elapsed):
     running, asked = set(), []
 
     def submit(_, number):
@@ -212,7 +212,9 @@ def test_only_quickly_proved_cases_share_the_workers(engine, elapsed):
         end = lambda: running.discard(number) or result  # noqa: E731
         return SimpleNamespace(result=end, cancel=end)
 
-    question = SimpleNamespace(submit=submit, deadline=1.0, could_be_better=lambda _: False)
+    monkeypatch.setattr(engine, "ask", submit)
+    is_complete = lambda result: result.status is mpe.Status.OPTIMAL  # noqa: E731
+    question = SimpleNamespace(options=SimpleNamespace(deadline=1.0), is_complete=is_complete)
     cases = [Case(number, None, {}, number, None) for number in range(14)]
 
     answers = list(answer_cases(question, cases, engine, None))

@@ -4,7 +4,7 @@ import json
 import pytest
 
 import anytime_mpe as mpe
-from anytime_mpe.batch.cells import csv_cell
+from anytime_mpe.report.cells import csv_cell
 
 CASES = 'id,note,Lamp,Flow\n1,"two\n""lines"" é",lit,low\n2,,lid,\n3,=1+1,dark,\n'
 

@@ -131,7 +131,7 @@ def test_show_says_how_probable_a_state_is_and_ranks_the_shown_variables(run):
     for text in (done.out, page):
         assert "diagnose" in text
         assert re.search(r"#1[^#]*60% together[^#]*instead of a0[^#]*#2[^#]*40% together", text)
-    assert page.index("40%") < page.index("Findings (1)") < page.index('<details class="solvers">')
+    assert page.index("40%") < page.index("<h2>Findings") < page.index('<details class="solvers">')
     assert page.index('<details class="solvers">') < page.index("<svg")
 
 

@@ -5,11 +5,11 @@ import math
 import pytest
 
 from anytime_mpe import InputError, Model, load_cases, load_evidence
-from anytime_mpe.diagnosis.roles import roles_of
 from anytime_mpe.formats.evidence.typed import parse_findings
 from anytime_mpe.model.evidence import checked_evidence, resolve_evidence, with_changes
 from anytime_mpe.model.marks import Marks
 from anytime_mpe.model.selection import select_variables
+from anytime_mpe.questions.diagnosis.roles import roles_of
 
 LABELS = {"n1": "Oil, level [raw]", "n2": "Sensor", "n3": "Sensor", "n4": "n1", "n5": "Case"}
 LABELS |= {"n6": "Too low"}

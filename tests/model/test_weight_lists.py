@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from anytime_mpe import InputError, Model, load_cases, load_evidence
-from anytime_mpe.diagnosis.roles import roles_of
 from anytime_mpe.model.evidence import checked_evidence, resolve_evidence
+from anytime_mpe.questions.diagnosis.roles import roles_of
 
 MODEL = Model.markov(
     {"Leak": ["0", "1"], "Smell": ["0", "1", "2"], "Sign": ["-1", "1"], "On": ["yes", "no"]}, []

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import anytime_mpe as mpe
-from anytime_mpe.cli.answer import answer_lines
+from anytime_mpe.cli.screen import view_lines
 from anytime_mpe.model.plan import Plan
-from anytime_mpe.report.explanation import Explanation
+from anytime_mpe.questions.explanation.view import Explanation
+from anytime_mpe.questions.posteriors.view import view_of
 from anytime_mpe.report.page import report_page
 from anytime_mpe.report.plans import plan_rows
-from anytime_mpe.report.probabilities import Probabilities
 from anytime_mpe.report.wording import percentage
 from tests.report.test_page import MODEL, NAME, RESULT, STATE, Page
 
@@ -28,20 +28,20 @@ ESTIMATE = mpe.Posteriors(
 def texts(view):
     page = Page(report_page(view, "title"))
     assert not page.tags & {"script", "img", "iframe"}
-    return page.text, "\n".join(answer_lines(view, None))
+    return page.text, "\n".join(view_lines(view, None))
 
 
 def test_a_lower_bound_is_labelled_and_gives_no_ratio():
     others = tuple(replace(other, score_is_exact=False) for other in RESULT.alternatives)
     result = replace(RESULT, over=np.array([0]), score_is_exact=False, alternatives=others)
 
-    for text in (*texts(Explanation(result)), result._repr_html_()):
+    for text in (*texts(Explanation(result).view()), result._repr_html_()):
         assert "at least -0.0969" in text and "at least -0.6990" in text
         assert "0.25 times" not in text
 
 
 @pytest.mark.parametrize(
-    "view", [Probabilities(ESTIMATE), Explanation(RESULT, posteriors=ESTIMATE)]
+    "view", [view_of(ESTIMATE), Explanation(RESULT, posteriors=ESTIMATE).view()]
 )
 def test_an_estimate_is_labelled(view):
     for text in texts(view):

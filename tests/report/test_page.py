@@ -9,13 +9,13 @@ import anytime_mpe as mpe
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.model.result import Activity, Alternative, Improvement
-from anytime_mpe.report.explanation import Explanation
+from anytime_mpe.questions.explanation.view import Explanation, notebook
 from anytime_mpe.report.page import report_page
 from anytime_mpe.report.wording import power_of_ten
 
 NAME, STATE, SOLVER = "<script>a</script>", '"><img src=x>', "<iframe>"
 MODEL = mpe.Model.bayesian({NAME: [STATE, "b"]}, {NAME: ([], [0.8, 0.2])})
-NOTHING = mpe.Result(MODEL, resolve_evidence(MODEL, {}))
+NOTHING = mpe.Result(MODEL, resolve_evidence(MODEL, {}), notebook=notebook)
 RESULT = mpe.Result(
     MODEL,
     NOTHING.findings,
@@ -24,6 +24,7 @@ RESULT = mpe.Result(
     log10_prob=math.log10(0.8),
     log10_upper_bound=0.0,
     solver=SOLVER,
+    notebook=notebook,
     elapsed=0.5,
     trace=(
         Improvement(0.0, -math.inf, 0.0, SOLVER),
@@ -53,7 +54,7 @@ class Page(HTMLParser):
 
 @pytest.mark.parametrize(
     "html",
-    [report_page(Explanation(RESULT), NAME), RESULT._repr_html_()],
+    [report_page(Explanation(RESULT).view(), NAME), RESULT._repr_html_()],
     ids=["report", "notebook"],
 )
 def test_names_stay_text_and_nothing_is_fetched(html):
@@ -65,7 +66,7 @@ def test_names_stay_text_and_nothing_is_fetched(html):
 
 
 def test_the_report_has_the_runners_up_the_charts_and_the_reasons():
-    page = Page(report_page(Explanation(RESULT), "title"))
+    page = Page(report_page(Explanation(RESULT).view(), "title"))
 
     assert {"svg", "path", "rect"} <= page.tags
     for words in ("not proved)", "0.25 times as probable", f"instead of {STATE}", "Because."):
@@ -73,7 +74,7 @@ def test_the_report_has_the_runners_up_the_charts_and_the_reasons():
 
 
 def test_a_result_without_an_answer_still_displays():
-    assert "unknown" in Page(report_page(Explanation(NOTHING), "title")).text
+    assert "unknown" in Page(report_page(Explanation(NOTHING).view(), "title")).text
     assert "unknown" in NOTHING._repr_html_()
 
 

@@ -10,8 +10,8 @@ import pytest
 
 import anytime_mpe as mpe
 from anytime_mpe.cli.serve import _read_roles
-from anytime_mpe.diagnosis.roles import roles_of
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.questions.diagnosis.roles import roles_of
 from anytime_mpe.service.access import Access
 from anytime_mpe.service.models import REPORTS_KEPT
 from anytime_mpe.service.network_part import network_part

@@ -38,6 +38,8 @@ OPERATIONS = [
     "POST /monitors/{id}/queries",
     "POST /monitors/{id}/posteriors",
     "POST /monitors/{id}/queries/posteriors",
+    "POST /monitors/{id}/diagnose",
+    "POST /monitors/{id}/queries/diagnose",
     "GET /models/{name}/variables",
     "POST /models/{name}/evidence",
     "POST /models/{name}/cases",

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from anytime_mpe.engine import LaterQueries
-from anytime_mpe.keeper import OverloadedError
 from anytime_mpe.model.evidence import resolve_evidence
-from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Improvement, Result, Status
-from anytime_mpe.service.kinds import ExplanationKind
+from anytime_mpe.queries.follow_ups import LaterQueries
+from anytime_mpe.queries.solver_query import OverloadedError
+from anytime_mpe.service.asking import KINDS, Asking
 from anytime_mpe.service.limits import Limits
+from anytime_mpe.service.models import StoredModel
 from anytime_mpe.service.schemas import Question, State
 from anytime_mpe.service.served_query import ServedQuery
 from tests.service.serving import PATIENCE, RAIN
@@ -23,7 +23,7 @@ FINDINGS = resolve_evidence(RAIN, {"Rain": "no", "Lawn": "dry"})
 
 def estimate(score, status=Status.FEASIBLE, **fields):
     trace = (Improvement(0.0, score, 0.0, "test"),)
-    later = LaterQueries(None, RAIN, FINDINGS, None, PATIENCE)
+    later = LaterQueries(None, None, RAIN, FINDINGS, None, PATIENCE)
     fields |= {"states": np.array([0, 0]), "log10_prob": score, "follow_up": later}
     return Result(RAIN, FINDINGS, status, trace=trace, **fields)
 
@@ -57,8 +57,8 @@ class ScriptedQuery:
 
 
 def serve(query, threads, posterior=False):
-    kind = ExplanationKind(Question(model="rain", posterior=posterior), Limits())
-    return ServedQuery(query, kind, threads, None)
+    body, stored = Question(model="rain", posterior=posterior), StoredModel(RAIN, "", "", False)
+    return ServedQuery(query, Asking(KINDS[0], body, Limits(), "rain", stored), threads, None)
 
 
 @pytest.fixture
@@ -107,25 +107,25 @@ def test_the_posterior_is_computed_only_on_request(threads, engine):
     assert answer["log10_posterior"] == pytest.approx(-3.0 - np.log10(0.8 * 0.9))
 
 
-def test_an_overloaded_engine_leaves_the_answer_whole(threads, monkeypatch):
+def test_an_overloaded_engine_leaves_the_answer_whole(threads, engine, monkeypatch):
     def refuse(*_):
         raise OverloadedError
 
     monkeypatch.setattr(LaterQueries, "submit_conflict", refuse)
 
-    answer = final_answer(threads, estimate(-np.inf, Status.IMPOSSIBLE))
+    answer = final_answer(threads, estimate(-np.inf, Status.IMPOSSIBLE), engine=engine)
 
     assert answer["conflict"] == ["Rain", "Lawn"]
 
 
 @pytest.mark.parametrize("pause", [0, 0.05])
-def test_a_cancel_ends_a_slow_posterior(threads, monkeypatch, pause):
+def test_a_cancel_ends_a_slow_posterior(threads, engine, monkeypatch, pause):
     async def scenario():
-        slow, started = ScriptedQuery(Posteriors(RAIN, FINDINGS, log10_evidence=-1.0)), []
+        slow, started = ScriptedQuery(None), []
         monkeypatch.setattr(LaterQueries, "submit_evidence", lambda *a: started.append(a) or slow)
         served = serve(query := ScriptedQuery(estimate(-3.0)), threads, posterior=True)
         query.cancel()
-        running = asyncio.create_task(served.run(None))
+        running = asyncio.create_task(served.run(engine))
         await asyncio.sleep(pause)
         served.stop(State.CANCELLED)
         await asyncio.wait_for(running, PATIENCE)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import anytime_mpe as mpe
-from anytime_mpe.diagnosis.roles import roles_of
+from anytime_mpe.questions.diagnosis.roles import roles_of
 from tests.service.serving import OVEN, PATIENCE, RAIN_BIF, TOKEN, serving, tangle, wait_until
 
 NAMES = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")

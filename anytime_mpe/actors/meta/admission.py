@@ -13,7 +13,7 @@ from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.candidates import answer_bytes
 from anytime_mpe.inference.memory import NEGLIGIBLE_BYTES, OverBudgetError, megabytes
 from anytime_mpe.inference.problem import Problem, packing_bytes, problem_bytes
-from anytime_mpe.inference.questions import MarginalMap, Question
+from anytime_mpe.inference.questions import Question
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.solvers.greedy import greedy_bytes
@@ -69,7 +69,7 @@ def admit(
     ``actors`` is how many keep answers in this process, and ``overdraft`` is as for `ceiling`.
     Raises `OverBudgetError` while there is no room.
     """
-    packed, top_k, has_sums = models.get(model), question.top_k, isinstance(question, MarginalMap)
+    packed, top_k, has_sums = models.get(model), question.top_k, question.has_sums
     if packed:
         net = packed.form(has_sums).net
         variables, states, tables = len(net.sizes), len(net.unary), len(net.table_start)

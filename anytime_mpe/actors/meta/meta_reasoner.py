@@ -15,7 +15,6 @@ from anytime_mpe.actors.meta.reports import consider
 from anytime_mpe.actors.meta.rounds import Rounds
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.memory import OverBudgetError
-from anytime_mpe.inference.questions import MarginalMap
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import Budget
@@ -56,7 +55,7 @@ class MetaReasoner:
     def submit(self, request: Request, model: Model, publish: Callable[[Estimate], None]) -> None:
         """Start a query. ``publish`` gets its estimates, in order, and must not block."""
         state = self._running[request.query] = QueryState(request, publish, self._running)
-        packed, has_sums = self.packed.get(model), isinstance(request.question, MarginalMap)
+        packed, has_sums = self.packed.get(model), request.question.has_sums
         if is_tiny(model) or (packed and has_model_features(packed.form(has_sums))):
             self._launch(state, model)
         else:

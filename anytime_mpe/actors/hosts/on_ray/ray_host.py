@@ -40,7 +40,7 @@ from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.actors.pickling import shippable
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Conflict, MarginalMap
+from anytime_mpe.inference.questions import Conflict
 from anytime_mpe.model.model import Model
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
 from anytime_mpe.policies.planning.planner import Planner
@@ -214,7 +214,7 @@ class RayHost:
     def _answer_first(self, entry: _OpenQuery, model: Model) -> None:
         request = entry.request
         if (packed := self.packed.get(model)) and not isinstance(request.question, Conflict):
-            problem = Problem(packed, request.findings, isinstance(request.question, MarginalMap))
+            problem = Problem(packed, request.findings, request.question.has_sums)
             first = first_estimate(request, problem)
             if first.trace or first.beliefs:
                 entry.last = first

@@ -1,0 +1,301 @@
+"""The front door: a warm pool of workers that answers queries by their deadlines."""
+
+import atexit
+import math
+import os
+import weakref
+from functools import partial
+from os import PathLike
+from time import perf_counter
+from typing import Any, Self, Unpack
+
+from anytime_mpe.actors.forks import this_process
+from anytime_mpe.actors.warm_up import sample_model
+from anytime_mpe.engine.dispatcher import Dispatcher
+from anytime_mpe.engine.monitor import Monitor
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.posteriors import Posteriors
+from anytime_mpe.model.result import Result
+from anytime_mpe.model.validation import check_count
+from anytime_mpe.queries.circuits import MPE_CIRCUIT, SUMS_CIRCUIT
+from anytime_mpe.queries.options import (
+    GivenPortfolio,
+    GivenProfile,
+    byte_count,
+    checked_portfolio,
+    checked_profile,
+    path,
+)
+from anytime_mpe.queries.query import Query, wait_for
+from anytime_mpe.questions.diagnosis.question import TOP_K, DiagnosisKeywords, DiagnosisQuestion
+from anytime_mpe.questions.diagnosis.result import Diagnosis
+from anytime_mpe.questions.explanation.answers import compiled_result
+from anytime_mpe.questions.explanation.question import ExplanationKeywords, ExplanationQuestion
+from anytime_mpe.questions.posteriors.answers import compiled_posteriors
+from anytime_mpe.questions.posteriors.question import PosteriorsKeywords, PosteriorsQuestion
+from anytime_mpe.questions.question import Evidence, Names, Question
+
+REHEARSAL_SECONDS = 5.0
+
+# Not a WeakSet, in whose callbacks a Ctrl-C would be lost.
+_open_engines: "set[weakref.ref[Dispatcher]]" = set()
+
+
+class Engine:
+    """Workers that are ready when the constructor returns. Safe from many threads and asyncio.
+
+    Keep one for the life of the program, and keep using the same `Model` objects with it.
+
+    Parameters
+    ----------
+    workers
+        By default one for each core, up to eight; on a cluster, one for each free CPU.
+    ray
+        None for threads; ``"local"`` for a private Ray; ``"auto"`` or an address for a cluster.
+    memory_limit
+        For all running queries together, on each machine: bytes, or text such as ``"2GB"``, where
+        a GB is 1024 MB. By default a quarter of the memory available, and at most 4 GB.
+    max_queries
+        How many queries may run at once. One more raises `OverloadedError`.
+    portfolio, profile
+        The defaults for `submit`.
+    selectors
+        A file from ``anytime-mpe train``, in place of the shipped selectors.
+    """
+
+    def __init__(
+        self,
+        workers: int | None = None,
+        *,
+        ray: str | None = None,
+        memory_limit: int | str | None = None,
+        max_queries: int = 256,
+        portfolio: GivenPortfolio | None = None,
+        profile: GivenProfile | None = None,
+        selectors: str | PathLike[str] | None = None,
+    ) -> None:
+        max_queries = check_count("max_queries", max_queries, most=math.inf)
+        memory = None if memory_limit is None else byte_count(memory_limit)
+        defaults = checked_portfolio(portfolio), checked_profile(profile)
+        selectors = None if selectors is None else path("selectors", selectors)
+        self.dispatcher = Dispatcher(workers, ray, memory, max_queries, selectors)
+        _open_engines.add(weakref.ref(self.dispatcher, _open_engines.discard))
+        # Registered anew, so as to run before Ray's own handler.
+        atexit.unregister(_close_open_engines)
+        atexit.register(_close_open_engines)
+        self._rehearse()
+        self.dispatcher.portfolio, self.dispatcher.profile = defaults
+
+    @property
+    def workers(self) -> int:
+        """How many solvers run at the same time."""
+        return self.dispatcher.host.workers
+
+    def ask(self, question: Question[Any], evidence: Evidence = None) -> Query[Any]:
+        """Start a query for a question that is checked already. The package's interfaces use it."""
+        return self.dispatcher.ask(question, evidence)
+
+    def submit(
+        self,
+        model: Model,
+        evidence: Evidence = None,
+        deadline: float | None = None,
+        **options: Unpack[ExplanationKeywords],
+    ) -> Query[Result]:
+        """Start a query for the most probable explanation, and return at once.
+
+        The query ends at its deadline or its ``work``, with a proof, at its ``gap`` or ``target``,
+        when it is cancelled, or when all its solvers have ended.
+
+        Parameters
+        ----------
+        deadline
+            Seconds from now, planning included. By default it is 1, or with ``work`` it is 10 and
+            20 more for each 1e9 of that.
+
+        Other Parameters
+        ----------------
+        over
+            Names or patterns. Find the best states of these, with all other variables summed out.
+        top_k
+            How many explanations to find, up to 10,000. The runners-up are ``alternatives``.
+        do
+            Interventions, as in ``{"Power": "on"}``. Each variable is set to that state, which
+            says nothing of its causes.
+        gap, target
+            Stop when the bound is within ``gap`` of the answer, or the answer reaches ``target``.
+            Both are in log10.
+        start
+            An earlier result, also of another model, or an assignment: the first candidate.
+        work
+            Stop after so many operations of all workers together, about a nanosecond each. The
+            same seed and number of workers then give the same result, if it is ``repeatable``.
+        seed
+            From which every solver's own seed is derived; 0 by default.
+        memory_limit
+            For this query; by default the engine's, which it may exceed.
+        solvers
+            Names from `solver_names`. They run in place of the planner's choice.
+        portfolio
+            A YAML file of solvers, parameters, shares and restarts, in place of ``solvers``.
+        profile
+            A file from ``anytime-mpe tune``. Its solver gets half of each worker that would run a
+            local search. With ``solvers`` or ``portfolio``, only its cutoff applies.
+        on_estimate, on_result
+            Called with each estimate and with the final result, on a thread of the query's own.
+        """
+        began = perf_counter()
+        return self.dispatcher.ask(ExplanationQuestion(model, deadline, **options), evidence, began)
+
+    def submit_posteriors(
+        self,
+        model: Model,
+        evidence: Evidence = None,
+        deadline: float | None = None,
+        of: Names | None = None,
+        **options: Unpack[PosteriorsKeywords],
+    ) -> Query[Posteriors]:
+        """Start a query for posteriors and P(e), and return at once.
+
+        It takes ``do``, ``work``, ``seed``, ``memory_limit``, ``solvers``, ``portfolio`` and the
+        callbacks, as `submit` does.
+
+        Parameters
+        ----------
+        of
+            Names or patterns. By default it is all variables, and ``[]`` asks for P(e) alone.
+        """
+        began = perf_counter()
+        question = PosteriorsQuestion(model, deadline, of, **options)
+        return self.dispatcher.ask(question, evidence, began)
+
+    def submit_diagnosis(
+        self,
+        model: Model,
+        evidence: Evidence = None,
+        deadline: float | None = None,
+        faults: Names | None = None,
+        top_k: int = TOP_K,
+        **options: Unpack[DiagnosisKeywords],
+    ) -> Query[Diagnosis]:
+        """Start a diagnosis, and return at once.
+
+        It takes ``do``, ``work``, ``seed``, ``memory_limit`` and the callbacks, as `submit` does.
+
+        Parameters
+        ----------
+        faults
+            Names or patterns. By default they are those that the model marks.
+        top_k
+            How many joint diagnoses to find.
+
+        Other Parameters
+        ----------------
+        normal, observable, costs, roles
+            As for `roles_of`.
+        why, versus
+            What to explain in place of the leading fault, and what to compare it with. Each is
+            ``{fault: state}``, or ``{"only": {fault: state}}`` for the diagnosis that has no
+            other fault, or an entry of an earlier diagnosis's ``faults`` or ``diagnoses``.
+        start
+            An earlier diagnosis's ``explanation``, to go on from.
+        """
+        began = perf_counter()
+        question = DiagnosisQuestion(model, deadline, faults, top_k, **options)
+        return self.dispatcher.ask(question, evidence, began)
+
+    def solve(
+        self,
+        model: Model,
+        evidence: Evidence = None,
+        deadline: float | None = None,
+        **options: Unpack[ExplanationKeywords],
+    ) -> Result:
+        """`submit` a query, and wait for its result."""
+        inside = self.dispatcher
+        is_plain = not (options or inside.portfolio or inside.profile)
+        if is_plain and (
+            result := inside.at_once(model, evidence, deadline, MPE_CIRCUIT, compiled_result)
+        ):
+            return result
+        return wait_for(partial(self.submit, model, evidence, deadline, **options))
+
+    def posteriors(
+        self,
+        model: Model,
+        evidence: Evidence = None,
+        deadline: float | None = None,
+        of: Names | None = None,
+        **options: Unpack[PosteriorsKeywords],
+    ) -> Posteriors:
+        """`submit_posteriors`, and wait for them."""
+        inside, is_plain = self.dispatcher, of is None and not options
+        if is_plain and (
+            result := inside.at_once(model, evidence, deadline, SUMS_CIRCUIT, compiled_posteriors)
+        ):
+            return result
+        return wait_for(partial(self.submit_posteriors, model, evidence, deadline, of, **options))
+
+    def diagnose(
+        self,
+        model: Model,
+        evidence: Evidence = None,
+        deadline: float | None = None,
+        faults: Names | None = None,
+        top_k: int = TOP_K,
+        **options: Unpack[DiagnosisKeywords],
+    ) -> Diagnosis:
+        """`submit_diagnosis`, and wait for it."""
+        asked = model, evidence, deadline, faults, top_k
+        return wait_for(partial(self.submit_diagnosis, *asked, **options))
+
+    def monitor(
+        self, model: Model, *, idle: float = 2.0, **options: Unpack[ExplanationKeywords]
+    ) -> Monitor:
+        """Follow findings that change. It returns when the model has a first answer, or in 2 s.
+
+        The options of `submit` become the defaults of the monitor's explanations. Those that every
+        question takes, such as ``do`` and ``memory_limit``, hold for its other questions too.
+
+        Parameters
+        ----------
+        idle
+            For how many seconds a search goes on after the last query that followed it.
+        """
+        return Monitor(self.dispatcher, model, idle, **options)
+
+    def close(self) -> None:
+        """End the running queries with what they have, and stop all that the engine started.
+
+        It waits up to 2 s for each callback. In a forked child it does nothing, since all of that
+        is the parent's.
+        """
+        if self.dispatcher.process is this_process():
+            self.dispatcher.keeper.close()
+            _open_engines.discard(weakref.ref(self.dispatcher))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _rehearse(self) -> None:
+        """Send a query down the whole path, since each first call and connection is slow."""
+        model = sample_model()
+        for _ in range(2):
+            self.solve(model, {}, REHEARSAL_SECONDS, solvers=["sgs-fs"], target=-1e9)
+        self.diagnose(model, {"5": "yes"}, REHEARSAL_SECONDS, model.variables[:2]).to_dict()
+        for _ in range(2):
+            self.solve(model, {}, REHEARSAL_SECONDS)
+            self.posteriors(model, {}, REHEARSAL_SECONDS)
+
+
+def _close_open_engines() -> None:
+    for reference in _open_engines.copy():
+        if dispatcher := reference():
+            dispatcher.keeper.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_open_engines.clear)  # their threads are the parent's

@@ -1,0 +1,1 @@
+"""Scoring diagnoses on cases whose faults are known."""

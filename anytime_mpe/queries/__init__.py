@@ -1,0 +1,1 @@
+"""A running query, whatever it asks."""

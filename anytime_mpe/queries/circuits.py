@@ -1,0 +1,310 @@
+"""Answers the queries of compiled models in the caller's thread, and decides what to compile."""
+
+import math
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from anytime_mpe.actors.background import Background
+from anytime_mpe.actors.memory_pool import PooledBudget
+from anytime_mpe.actors.messages import Clock, Estimate, Request
+from anytime_mpe.actors.packed_models import PackedModels
+from anytime_mpe.inference.exact.compiled import MOST_CIRCUITS, CompiledModel, compile_model
+from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.inference.problem import CacheKey, PackedModel, Problem
+from anytime_mpe.inference.questions import Incumbent, MarginalMap, Marginals, Mpe, tolerance
+from anytime_mpe.inference.task import Beliefs
+from anytime_mpe.inference.work import WORK_PER_SECOND
+from anytime_mpe.jit import Floats, Ints, read_only
+from anytime_mpe.kernels.network import positions_of
+from anytime_mpe.model.evidence import Findings
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.plan import Plan
+from anytime_mpe.model.result import Activity, Improvement, Status
+from anytime_mpe.policies.features.costs import Budget
+from anytime_mpe.policies.features.model import ModelFeatures, has_model_features, model_features
+from anytime_mpe.policies.features.tree_estimate import TreeEstimate, known_tree
+from anytime_mpe.policies.planning import compiling
+from anytime_mpe.policies.planning.allocation import EXACT
+from anytime_mpe.policies.planning.sums import SUM_TREE
+from anytime_mpe.policies.teams import SEARCH
+
+_Outcome = TypeVar("_Outcome")
+_OPTIMAL = Status.OPTIMAL
+MEMORY_SHARE = 4  # compiling may take this part of the pool
+SUBMIT_SECONDS = 0.002  # the longest that `submit` may keep its caller
+LATE_SECONDS = 0.0002  # giving up would take as long
+
+
+class CircuitKey(NamedTuple):
+    """``solver`` is the one whose proof the circuit's answer is."""
+
+    solver: str
+    variables: bytes = b""  # of a marginal MAP
+
+    def compile(self, packed: PackedModel, **limits: Any) -> CompiledModel | None:
+        over = np.frombuffer(self.variables, np.int64).copy() if self.variables else None
+        return compile_model(packed, over, sums=self.solver == SUM_TREE, **limits)
+
+    @property
+    def has_sums(self) -> bool:
+        return self.solver != EXACT
+
+    def seconds(self, circuit: CompiledModel) -> float:
+        """What an answer is expected to take."""
+        return compiling.circuit_seconds(circuit.terms, self.solver == SUM_TREE)
+
+
+MPE_CIRCUIT, SUMS_CIRCUIT = CircuitKey(EXACT), CircuitKey(SUM_TREE)
+
+
+def circuit_for(request: Request) -> CircuitKey | None:
+    """The circuit that would answer, if the model is small enough to have one."""
+    objective, solvers = request.question, request.solvers
+    if objective.top_k > 1 or request.work:
+        return None
+    if type(objective) is Marginals:
+        # A result asks for P(e) by the solver's name, since only an exact one will do.
+        is_follow_up = not len(objective.targets) and list(solvers) == [SUM_TREE]
+        return SUMS_CIRCUIT if is_follow_up or not solvers else None
+    if solvers:
+        return None
+    if type(objective) is MarginalMap:
+        return CircuitKey(SEARCH, objective.variables.tobytes())
+    return MPE_CIRCUIT if type(objective) is Mpe else None
+
+
+class _Kept(NamedTuple):
+    """A circuit that is quicker than the solvers, with what its results need."""
+
+    circuit: CompiledModel
+    seconds: float  # expected
+    features: ModelFeatures
+    tree: TreeEstimate
+    variables: Ints  # all of the model's
+
+
+@dataclass(slots=True)
+class _Circuits:
+    """A model's. Which to make depends on no evidence."""
+
+    kept: dict[CircuitKey, _Kept] = field(default_factory=dict)
+    misses: Counter[CircuitKey] = field(default_factory=Counter)
+
+
+_CIRCUITS = CacheKey[_Circuits]()
+
+
+class CompiledAnswer(NamedTuple):
+    """A proved answer. Its plan, trace and activity are made when they are read."""
+
+    found: Any  # read-only states, or posteriors
+    score: float
+    solver: str
+    elapsed: float
+    findings: Findings
+    variables: Ints  # of the posteriors
+    features: ModelFeatures
+    tree: TreeEstimate
+    budget: tuple[float, int, int]
+    finder: str  # the solver, unless the caller's start was as good
+    seconds: float  # expected
+
+    def work(self) -> int:
+        return math.ceil(self.seconds * WORK_PER_SECOND)
+
+    def workers(self) -> int:
+        return self.budget[1]
+
+    def plan(self) -> Plan:
+        budget, observed = Budget(*self.budget), self.findings.observed
+        return compiling.compiled_plan(self.features, observed, budget, self.tree, self.solver)
+
+    def trace(self) -> tuple[Improvement, ...]:
+        return (Improvement(self.elapsed, self.score, self.score, self.finder, self.work()),)
+
+    def activity(self) -> tuple[Activity, ...]:
+        return (Activity(self.solver, 0, 0.0, self.elapsed, self.elapsed),)
+
+    def outcome(self, kind: type[_Outcome], **fields: Any) -> _Outcome:
+        """Made without the dataclass's constructor, which takes as long as a small query."""
+        outcome = object.__new__(kind)
+        fields["findings"], fields["made_from"] = self.findings, self
+        if self.score > -math.inf:
+            fields["status"], fields["solver"] = _OPTIMAL, self.finder
+        else:
+            fields["status"] = Status.IMPOSSIBLE
+        object.__setattr__(outcome, "__dict__", fields)
+        return outcome
+
+    def estimate(self) -> Estimate:
+        score, trace = self.score, self.trace()
+        known = Estimate(
+            Status.IMPOSSIBLE,
+            Incumbent(),
+            score,
+            None,
+            trace,
+            final=True,
+            compiled=self,
+            work=trace[0].work,
+        )
+        if score == -math.inf:
+            return known
+        if self.solver == SUM_TREE:
+            return known._replace(status=Status.OPTIMAL, beliefs=Beliefs(self.found, score, 0.0))
+        return known._replace(status=Status.OPTIMAL, best=Incumbent(self.found, score))
+
+
+def worth_keeping(
+    packed: PackedModel, key: CircuitKey, most_entries: float, memory: MemoryBudget
+) -> _Kept | None:
+    """The circuit, if it is quicker than the solvers."""
+    form = packed.form(key.has_sums)
+    most_terms = compiling.most_terms(form, key.has_sums)
+    circuit = key.compile(packed, memory=memory, most_entries=most_entries, most_terms=most_terms)
+    features = model_features(form)
+    if not circuit or not (tree := known_tree(form) or features.tree):
+        return None
+    variables = read_only(np.arange(len(packed.net.sizes)))
+    return _Kept(circuit, key.seconds(circuit), features, tree, variables)
+
+
+def circuit_plans(
+    model: Model, request: Request, budget: Budget, memory: MemoryBudget
+) -> tuple[Plan | None, bool]:
+    """The plan of the circuit that an engine would keep, and whether its first query has that."""
+    if not (key := circuit_for(request)) or len(model.sizes) > compiling.MOST_VARIABLES:
+        return None, False
+    packed = PackedModel(model)
+    is_tiny = compiling.is_tiny(model) and bool(compiling.tiny_tree(packed.form(key.has_sums)))
+    if not (kept := worth_keeping(packed, key, compiling.MOST_PRODUCTS, memory)):
+        return None, False
+    observed = request.findings.observed
+    return compiling.compiled_plan(kept.features, observed, budget, kept.tree, key.solver), is_tiny
+
+
+class CompiledQueries:
+    """A tiny model is compiled in its first query, and a larger one beside a later query."""
+
+    def __init__(self, models: PackedModels, workers: int) -> None:
+        self._models = models
+        self._workers = workers
+        self._compiler = Background(1, "anytime-mpe-compiler")
+        self.close = self._compiler.close
+
+    def kept(self, model: Model, key: CircuitKey) -> _Kept | None:
+        return self._all_kept(model).get(key)
+
+    def has_any(self, model: Model) -> bool:
+        return bool(self._all_kept(model))
+
+    def answer(
+        self,
+        kept: _Kept,
+        findings: Findings,
+        clock: Clock,
+        solver: str,
+        of: Ints | None = None,
+        memory: int | None = None,
+    ) -> CompiledAnswer | None:
+        """What ``solver`` would prove, or None if that is left to the solvers."""
+        memory = memory or self._models.pool.capacity
+        if kept.seconds > clock.seconds + LATE_SECONDS or kept.circuit.buffer_bytes > memory:
+            return None
+        circuit, variables = kept.circuit, kept.variables
+        found: Ints | Floats
+        if solver != SUM_TREE:
+            found, score = circuit.best(findings)
+        elif of is None:
+            found, score = circuit.posteriors(findings)
+        elif len(variables := of):
+            values, score = circuit.posteriors(findings)
+            found = values[positions_of(circuit.net, of)]
+        else:
+            found, score = np.empty(0), circuit.log10_evidence(findings)
+        if score != score:
+            return None
+        found.setflags(write=False)
+        elapsed, budget = perf_counter() - clock.origin, (clock.seconds, self._workers, memory)
+        return CompiledAnswer(
+            found,
+            score,
+            solver,
+            elapsed,
+            findings,
+            variables,
+            kept.features,
+            kept.tree,
+            budget,
+            solver,
+            kept.seconds,
+        )
+
+    def answer_request(self, request: Request, model: Model) -> CompiledAnswer | None:
+        if not (key := circuit_for(request)):
+            return None
+        question, solver, memory = request.question, key.solver, request.memory_limit
+        of = question.targets if isinstance(question, Marginals) else None
+        kept = self.kept(model, key) or self._miss(model, key, memory)
+        if not kept or kept.seconds > SUBMIT_SECONDS:
+            return None
+        answer = self.answer(kept, request.findings, request.clock, solver, of, memory)
+        if answer and request.start and solver == EXACT and (packed := self._models.get(model)):
+            # Among equals the start stays, so that a monitor's answer changes only for a reason.
+            for states, score, _ in request.start.answers(
+                question, Problem(packed, answer.findings)
+            ):
+                if score > answer.score - tolerance(score):
+                    return answer._replace(found=states, finder="start")
+        return answer
+
+    def _all_kept(self, model: Model) -> dict[CircuitKey, _Kept]:
+        packed = self._models.get(model)
+        circuits = packed.cached(_CIRCUITS) if packed else None
+        return circuits.kept if circuits else {}
+
+    def _miss(self, model: Model, key: CircuitKey, memory: int | None) -> _Kept | None:
+        packed, has_sums = self._models.get(model), key.has_sums
+        if compiling.is_tiny(model):
+            with suppress(OverBudgetError):
+                packed = packed or self._models.pack(model, self._budget(memory))
+                model_features(packed.form(has_sums))
+        if not packed or len(model.sizes) > compiling.MOST_VARIABLES:
+            return None
+        circuits = packed.cached(_CIRCUITS) or packed.keep(_CIRCUITS, _Circuits())
+        if len(circuits.misses) > 8 * MOST_CIRCUITS:
+            circuits.misses.clear()
+        circuits.misses[key] = misses = circuits.misses[key] + 1
+        form, kept = packed.form(has_sums), None
+        if misses == 1 and has_model_features(form) and compiling.tiny_tree(form):
+            kept = self._compile(packed, circuits, key, compiling.TINY_PRODUCTS, memory)
+        elif misses == 2:
+            most = compiling.MOST_PRODUCTS
+            self._compiler.run(self._compile, packed, circuits, key, most, None)
+        return kept
+
+    def _compile(
+        self,
+        packed: PackedModel,
+        circuits: _Circuits,
+        key: CircuitKey,
+        most_entries: float,
+        memory: int | None,
+    ) -> _Kept | None:
+        if not (kept := worth_keeping(packed, key, most_entries, self._budget(memory))):
+            return None
+        sets = [other for other in circuits.kept.copy() if other.variables]
+        for oldest in sets[: 1 - MOST_CIRCUITS]:
+            circuits.kept.pop(oldest, None)
+        circuits.kept[key] = kept
+        circuits.misses.pop(key, None)
+        return kept
+
+    def _budget(self, memory: int | None) -> PooledBudget:
+        pool = self._models.pool
+        return PooledBudget(min(memory or pool.capacity, pool.capacity // MEMORY_SHARE), pool, 1)

@@ -1,0 +1,80 @@
+"""How a question's answers fill the rows of a table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from anytime_mpe.inference.exact.compiled import CompiledModel
+from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.queries.circuits import CircuitKey
+from anytime_mpe.queries.options import QueryOptions
+
+_Answer = TypeVar("_Answer")
+
+
+class Cells(NamedTuple):
+    """A question's part of a row, as names or as values. Missing ones are left empty."""
+
+    figures: Sequence[Any] = ()  # between the status and the reason
+    variables: Sequence[Any] = ()  # their names never give way to another column's
+    details: Sequence[Any] = ()
+
+
+class BlockAnswers(NamedTuple):
+    """What circuits found, with a row for each case. Only a finite score has an answer."""
+
+    scores: Floats
+    answers: np.ndarray  # states or posteriors
+    log10_posteriors: Floats
+
+
+class Blocks(ABC):
+    """How circuits answer many cases at once."""
+
+    further_circuits: Sequence[CircuitKey] = ()  # after the question's own
+
+    @abstractmethod
+    def find(self, circuits: Sequence[CompiledModel], observed: Ints) -> BlockAnswers: ...
+
+    @abstractmethod
+    def many_cells(self, found: BlockAnswers) -> Cells: ...
+
+    @abstractmethod
+    def many_fields(self, found: BlockAnswers) -> Iterator[dict[str, Any]]: ...
+
+
+class Columns(ABC, Generic[_Answer]):
+    labels: frozenset[str] = frozenset()  # the variables whose columns are the truth, not findings
+
+    @abstractmethod
+    def names(self) -> Cells: ...
+
+    @abstractmethod
+    def cells(self, answer: _Answer) -> Cells: ...
+
+    @abstractmethod
+    def fields(self, answer: _Answer | None) -> dict[str, Any]:
+        """Its part of a line of JSON. A bad case has no answer."""
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """What decides a row. Stored checksums hold its ``repr``, so that may never change."""
+
+    def blocks(self) -> Blocks | None:
+        return None
+
+    def attributes(self) -> dict[str, Any]:
+        """What holds for all rows."""
+        return {}
+
+    def note(self) -> str:
+        """What a reader of the table should be told."""
+        return ""
+
+
+def settings_of(options: QueryOptions, *names: str) -> dict[str, Any]:
+    """The work is left out without a limit, so that stored checksums hold."""
+    names = ("deadline", "seed", *names, *["work"] * bool(options.work))
+    return {name: getattr(options, name) for name in names}

@@ -1,0 +1,208 @@
+"""Which queries a diagnosis asks when, and which of their answers it shows together."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anytime_mpe.actors.messages import Clock, Start
+from anytime_mpe.inference.questions import MarginalMap
+from anytime_mpe.model.posteriors import Posteriors
+from anytime_mpe.model.result import Result, Status
+from anytime_mpe.queries.composite import CompositeQuery
+from anytime_mpe.queries.options import QueryOptions
+from anytime_mpe.queries.solver_query import Runner, SolverQuery
+from anytime_mpe.questions.diagnosis.hypotheses import Hypothesis
+from anytime_mpe.questions.diagnosis.parts import (
+    NOTHING_TO_ASK,
+    Answers,
+    Asked,
+    Assumed,
+    DiagnosisCase,
+)
+from anytime_mpe.questions.diagnosis.result import Diagnosis
+from anytime_mpe.questions.diagnosis.view import notebook
+from anytime_mpe.questions.explanation.answers import read_result
+
+HEAD_START = 0.3  # the most of the deadline that the other parts wait for the ranked faults
+LEADER_MARGIN = 1.0  # in log10: a leader that is better by more is shown and analysed at once
+EXPLANATION_SHARE = 0.4  # of the work; each later part has an equal share of what is then left
+
+
+class _Shown(NamedTuple):
+    explanation: Result
+    posteriors: Posteriors
+    answers: Answers
+    errors: tuple[str, ...]
+
+
+class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
+    """The part "led" is about the leading diagnosis, and "fault" about the leading fault."""
+
+    def __init__(
+        self, case: DiagnosisCase, clock: Clock, runner: Runner, options: QueryOptions
+    ) -> None:
+        super().__init__(clock)
+        self._case, self._runner, self._options = case, runner, options
+        self._waiting = case.questions()
+        self._shown_score = -math.inf
+
+    def explain(self, start: Start | None) -> None:
+        """Begin with the joint diagnoses."""
+        case, work = self._case, self._options.work
+        asked = Asked(case.findings, MarginalMap(case.roles.faults, case.top_k), read_result)
+        share = work and math.ceil(EXPLANATION_SHARE * work)
+        self.begin("explanation", partial(self._ask, asked, start=start), share)
+
+    def _ask(
+        self, asked: Asked, clock: Clock, work: int | None, start: Start | None = None
+    ) -> SolverQuery[Any]:
+        request = self._options.request(asked.objective, clock, asked.findings)
+        request.over, request.work, request.start = self._case.roles.faults, work, start
+        return self._runner.start(request, self._case.model, asked.read)
+
+    def _start_parts(self) -> None:
+        first = self._parts["explanation"].query
+        if first.estimate.plan is None and not first.done():  # or each would pack the model
+            return
+        while self._waiting:
+            if self._faults_come_first() or not self._start_next():
+                return
+        led = self._parts.get("led")
+        is_far_better = (
+            led and first.estimate.best.log10_prob > led.subject.log10_prob + LEADER_MARGIN
+        )
+        if is_far_better or self._may_replace("led"):
+            self._analyse_leader()
+        if self._may_replace("fault"):
+            self._explain_fault()
+
+    def _start_next(self, work: int | None = None) -> bool:
+        name, asked = next(iter(self._waiting.items()))
+        if has_started := self._start_part(name, partial(self._ask, asked), work):
+            del self._waiting[name]
+        return has_started
+
+    def _analyse_leader(self, work: int | None = None) -> None:
+        if (leader := self._new_leader()) and leader.states is not None:
+            asked = self._case.question_given(leader.states)
+            self._start_part("led", partial(self._ask, asked), work, leader)
+
+    def _explain_fault(self, work: int | None = None) -> None:
+        if (fault := self._new_fault()) and (asked := self._case.question_assuming(fault)):
+            self._start_part("fault", partial(self._ask, asked), work, fault)
+
+    def _may_replace(self, name: str) -> bool:
+        part = self._parts.get(name)
+        return part is None or bool(part.beliefs) or part.query.done()
+
+    def _faults_come_first(self) -> bool:
+        is_early = self._clock.elapsed() < HEAD_START * self._clock.seconds
+        return is_early and not self._may_replace("posteriors")
+
+    def _new_leader(self) -> Result | None:
+        best, led = self._parts["explanation"].query.best(), self._parts.get("led")
+        return None if best.states is None or (led and _agree(best, led.subject)) else best
+
+    def _new_fault(self) -> Hypothesis | None:
+        """The leading fault, unless it is explained already, or the user has picked another."""
+        part, explained = self._parts.get("posteriors"), self._parts.get("fault")
+        if self._case.picked or not (len(self._case.seen) and part and (beliefs := part.beliefs)):
+            return None
+        fault = self._case.leading_fault(beliefs.probabilities)
+        return None if explained and fault == explained.subject else fault
+
+    def _has_more_to_ask(self) -> bool:
+        return bool(self._waiting or self._new_leader() or self._new_fault())
+
+    def _is_settled(self) -> bool:
+        """Whether the findings are impossible."""
+        deciding = map(self._parts.get, ("explanation", "posteriors"))
+        return any(part and part.query.estimate.status is Status.IMPOSSIBLE for part in deciding)
+
+    def _assumed(self, name: str) -> Assumed | None:
+        if (hypothesis := self._case.picked.get(name)) is None:
+            part = self._answered("fault") if name == "why" else None
+            return Assumed(part.subject, part.beliefs) if part else None
+        if not (summing := self._parts.get(f"{name} sum")):
+            is_ruled_out = f"{name} sum" not in self._waiting
+            return Assumed(hypothesis, log10_prob=-math.inf if is_ruled_out else None)
+        if (total := summing.query.best()).status is Status.IMPOSSIBLE:
+            return Assumed(hypothesis, log10_prob=-math.inf)
+        beliefs = self._parts[name].beliefs if name in self._parts else None
+        return Assumed(hypothesis, beliefs, total.log10_evidence, total.exact)
+
+    def _gather(self) -> _Shown:
+        parts, case = self._parts, self._case
+        explanation, led = parts["explanation"].query.best(), None
+        # A slightly better leader, unless it is proved, waits the moment that its analysis takes.
+        least = max(self._shown_score, explanation.log10_prob - LEADER_MARGIN)
+        for part in filter(None, (self._answered("led"), parts.get("led"))):
+            if _agree(part.subject, explanation):
+                led = part.beliefs
+                break
+            if explanation.status is not Status.OPTIMAL and part.subject.log10_prob >= least:
+                explanation, led = part.subject, part.beliefs
+                break
+        self._shown_score = explanation.log10_prob
+        if "posteriors" in parts:
+            posteriors = parts["posteriors"].query.best()
+        else:
+            status = Status.IMPOSSIBLE if self._is_settled() else Status.UNKNOWN
+            posteriors = Posteriors(case.model, case.findings, status, variables=case.roles.faults)
+        tests, others, alone = (
+            parts[name].beliefs
+            if name in parts
+            else None
+            if name in self._waiting
+            else NOTHING_TO_ASK
+            for name in ("tests", "others", "alone")
+        )
+        answers = Answers(tests, others, alone, led, self._assumed("why"), self._assumed("versus"))
+        errors = dict.fromkeys(error for p in parts.values() for error in p.query.estimate.faults)
+        return _Shown(
+            explanation, posteriors, Answers() if self._is_settled() else answers, (*errors,)
+        )
+
+    def _has_answer(self, shown: _Shown) -> bool:
+        return shown.explanation.states is not None or shown.posteriors.values is not None
+
+    def _make_answer(self) -> Diagnosis:
+        (explanation, posteriors, answers, errors), is_over = self._shown, self._is_over
+        return Diagnosis(
+            *(explanation, posteriors, self._elapsed, is_over, errors, self._case, answers),
+            seed=explanation.seed,
+            workers=explanation.workers,
+            work=self._work,
+            work_limit=self._options.work,
+            repeatable=self._repeatable,
+            timed_out=is_over and not self._repeatable and self._elapsed >= self._clock.seconds,
+            notebook=notebook,
+        )
+
+
+class RepeatableDiagnosisQuery(DiagnosisQuery):
+    """It is limited by work. Its parts run in turn, so that no timing orders them."""
+
+    def _start_parts(self) -> None:
+        if not all(part.query.done() for part in self._parts.values()):
+            return
+        case, has_leader = self._case, bool(self._new_leader())
+        has_fault = len(case.seen) > 0 and not case.picked and "fault" not in self._parts
+        left = (self._options.work or 0) - self._work_done()
+        work = max(1, left // max(1, len(self._waiting) + has_leader + has_fault))
+        if self._waiting:
+            self._start_next(work)
+        elif has_leader:
+            self._analyse_leader(work)
+        else:
+            self._explain_fault(work)
+
+
+def _agree(one: Result, other: Result) -> bool:
+    return (
+        one.states is not None
+        and other.states is not None
+        and np.array_equal(one.states, other.states)
+    )

@@ -1,0 +1,387 @@
+"""What `diagnose` returns, and streams on the way."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.posteriors import Posteriors
+from anytime_mpe.model.result import Alternative, Displayed, FollowUp, Result, Status, strict_json
+from anytime_mpe.questions.diagnosis.findings import find_reasons, weigh_findings
+from anytime_mpe.questions.diagnosis.items import (
+    Claim,
+    Fault,
+    Finding,
+    JointDiagnosis,
+    NextTest,
+    Why,
+)
+from anytime_mpe.questions.diagnosis.next_tests import rank_tests
+from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
+from anytime_mpe.questions.diagnosis.parts import Answers, Assumed, DiagnosisCase
+from anytime_mpe.questions.diagnosis.roles import Roles
+
+DIAGNOSIS_VERSION = 1
+NAMED_DEFAULTS = 3
+EXACT, ESTIMATED, MISSING = "exact", "estimated", "missing"
+_SUBJECTS = {
+    "faults": "the faults' probabilities",
+    "diagnoses": "the joint diagnoses' probabilities",
+    "next_tests": "the next tests",
+    "outcomes": "the effects of the tests' outcomes",
+    "impact": "the findings' impacts",
+    "surprise": "the findings' surprise and conflict",
+    "why": "the reasons",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis(Displayed):
+    """The probable faults, the tests to do next, and what each finding does.
+
+    Parameters
+    ----------
+    explanation
+        The most probable joint state of the faults, with its runners-up and its bound.
+    posteriors
+        Each fault's own probabilities, and P(e).
+    errors
+        What went wrong with a solver or a worker on the way.
+    """
+
+    explanation: Result = field(repr=False)
+    posteriors: Posteriors = field(repr=False)
+    elapsed: float
+    final: bool
+    errors: tuple[str, ...]
+    _case: DiagnosisCase = field(repr=False)
+    _answers: Answers = field(repr=False)
+
+    @property
+    def model(self) -> Model:
+        return self._case.model
+
+    @property
+    def roles(self) -> Roles:
+        return self._case.roles
+
+    @property
+    def status(self) -> Status:
+        """That of `explanation`, unless the posteriors proved the evidence impossible."""
+        is_impossible = self.posteriors.status is Status.IMPOSSIBLE
+        return Status.IMPOSSIBLE if is_impossible else self.explanation.status
+
+    @property
+    def conflict(self) -> tuple[str, ...] | None:
+        """For impossible evidence, a few variables whose findings can't all hold."""
+        return self._deciding.conflict
+
+    @property
+    def solver(self) -> str | None:
+        """Who found the leading diagnosis."""
+        return self.explanation.solver
+
+    @property
+    def follow_up(self) -> FollowUp | None:
+        return self._deciding.follow_up
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether any fault or diagnosis is ranked, or the evidence was proved impossible."""
+        is_ranked = self.explanation.states is not None or self.posteriors.values is not None
+        return is_ranked or self.status is Status.IMPOSSIBLE
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all is exact or proved, so that more time would change nothing."""
+        return self.status is Status.IMPOSSIBLE or self.exact
+
+    @property
+    def reason(self) -> str | None:
+        """The conflict, or else `notes` and `errors`, as one text."""
+        if self.status is Status.IMPOSSIBLE:
+            return self._deciding.reason
+        return " ".join((*self.notes, *self.errors)) or None
+
+    @cached_property
+    def faults(self) -> tuple[Fault, ...]:
+        """Every state of a fault that is not normal, the most probable first."""
+        if self.posteriors.values is None:
+            return ()
+        faults = [
+            self._fault(variable, state)
+            for variable, normal in zip(self.roles.faults.tolist(), self.roles.normal, strict=True)
+            for state in range(self.model.sizes[variable])
+            if state not in normal
+        ]
+        return tuple(sorted(faults, key=lambda fault: -(fault.probability or 0.0)))
+
+    @cached_property
+    def diagnoses(self) -> tuple[JointDiagnosis, ...]:
+        """The ``top_k`` most probable joint states of the faults that were found."""
+        best, roles = self.explanation, self.roles
+        ranked: tuple[Result | Alternative, ...] = (best, *best.alternatives)
+        return tuple(
+            JointDiagnosis(
+                tuple(
+                    self._fault(variable, int(own.states[variable]))
+                    for variable, normal in zip(roles.faults.tolist(), roles.normal, strict=True)
+                    if own.states[variable] not in normal
+                ),
+                self._given_evidence(own.log10_prob),
+                10 ** min(0.0, own.log10_prob - best.log10_prob),
+                own.log10_prob,
+                own.score_is_exact and self._has_exact_evidence,
+            )
+            for own in ranked
+            if own.states is not None
+        )
+
+    @property
+    def leader_probability(self) -> float | None:
+        """The probability of the leading diagnosis given the evidence."""
+        best = self.explanation
+        return None if best.states is None else self._given_evidence(best.log10_prob)
+
+    @property
+    def ties(self) -> int:
+        """How many of `diagnoses` are known to be as probable as the first, that one included."""
+        return self.explanation.ties
+
+    @property
+    def any_fault(self) -> float | None:
+        """The probability that some fault is present, if "no fault" is among `diagnoses`."""
+        if any(len(normal) != 1 for normal in self.roles.normal):
+            return None
+        chance = next((joint.probability for joint in self.diagnoses if not joint.faults), None)
+        return None if chance is None else 1 - chance
+
+    @property
+    def normal(self) -> dict[str, dict[str, Any]]:
+        """For each fault, the ``states`` that were taken as normal, and their ``source``."""
+        return self.roles.normal_by_name(self.model)
+
+    @property
+    def ask_first(self) -> tuple[str, ...]:
+        """The variables that the model marks as mandatory, and that have no finding yet."""
+        return tuple(map(self.model.name_at, self._case.ask_first))
+
+    @cached_property
+    def why(self) -> Why | None:
+        """What each finding does to the leading fault, or to what ``why`` asked about."""
+        if not (why := self._answers.why):
+            return None
+        versus, odds = self._answers.versus, None
+        if versus and why.log10_prob is not None and versus.log10_prob not in (None, -math.inf):
+            odds = float(np.power(10.0, min(why.log10_prob - (versus.log10_prob or 0.0), 308)))
+        reasons = find_reasons(self._case, self._answers)
+        return Why(self._claim(why), versus and self._claim(versus), odds, reasons)
+
+    @cached_property
+    def next_tests(self) -> tuple[NextTest, ...]:
+        """The observable variables without a finding, best first."""
+        return rank_tests(self._case, self._answers, self.leader_probability)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """All findings, those that move the leading diagnosis most first."""
+        return weigh_findings(self._case, self._answers, self.leader_probability)
+
+    @cached_property
+    def quality(self) -> dict[str, str]:
+        """For each part, whether it is ``exact``, ``estimated`` or ``missing``."""
+        answers, best = self._answers, self.explanation
+        tests, others, alone, led = (
+            None if own is None else not own.doubt
+            for own in (answers.tests, answers.others, answers.alone, answers.led)
+        )
+        scores = best.score_is_exact and all(own.score_is_exact for own in best.alternatives)
+        joint = None if self.leader_probability is None else scores and self._has_exact_evidence
+        needs = {
+            "faults": [None if self.posteriors.values is None else self.posteriors.exact],
+            "diagnoses": [joint],
+            "next_tests": [tests],
+            "outcomes": [tests, led, bool(joint)] if len(self._case.tests) else [],
+            "impact": [others, led, bool(joint)] if len(self._case.seen) else [],
+            "surprise": [others, alone],
+            "why": [*self._needs_of_why(), *[others] * (answers.versus is None)],
+        }
+        return {
+            part: MISSING if None in own else EXACT if all(own) else ESTIMATED
+            for part, own in needs.items()
+        }
+
+    @property
+    def proved(self) -> bool:
+        """Whether `diagnoses` are proved to be the most probable ones."""
+        return self.explanation.status is Status.OPTIMAL and self.explanation.is_complete
+
+    @property
+    def exact(self) -> bool:
+        """Whether every part is there, and exact."""
+        return self.proved and set(self.quality.values()) == {EXACT}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what is not proved, tied, assumed, estimated or left out."""
+        if self.status is Status.IMPOSSIBLE:
+            return ("The findings are impossible together.",)
+        notes = []
+        if self.status is Status.FEASIBLE:
+            notes.append("The leading diagnosis is the best found, and not proved the best.")
+        elif self.status is Status.OPTIMAL and not self.proved:
+            notes.append("The runners-up are the best found, and not proved the best.")
+        if (ties := self.ties) > 1:
+            at_least = "At least " * (ties == len(self.diagnoses) or not self.proved)
+            notes.append(f"{at_least}{ties:,} diagnoses tie as the most probable.")
+        label = self.model.marks.label
+        if self.ask_first:
+            names = ", ".join(map(label, self.ask_first))
+            notes.append(f"The model asks for these before any other test: {names}.")
+        if self._case.is_default.any():
+            assumed = [f"{f.label} = {f.state_label}" for f in self.findings if f.default]
+            listed = ", ".join(assumed[:NAMED_DEFAULTS])
+            if len(assumed) > NAMED_DEFAULTS:
+                listed += f" and {len(assumed) - NAMED_DEFAULTS:,} more"
+            notes.append(f"Taken from the model's defaults, until observed: {listed}.")
+        missing = "Left out for lack of time or memory" if self.final else "Still to come"
+        for quality, heading in ((ESTIMATED, "Estimated"), (MISSING, missing)):
+            if parts := [_SUBJECTS[part] for part, own in self.quality.items() if own == quality]:
+                notes.append(f"{heading}: {'; '.join(parts)}.")
+        return tuple(notes)
+
+    def to_dict(self, *, brief: bool = False, limit: int | None = None) -> dict[str, Any]:
+        """Strict JSON, with the same names, and with `ranked_by` and `counts`.
+
+        Parameters
+        ----------
+        brief
+            As for a line of a stream: without the conflict or the solvers' work. This never waits.
+        limit
+            The most faults and next tests to list. ``counts`` says how many there are.
+        """
+        tests = rank_tests(self._case, self._answers, self.leader_probability, limit)
+        return {
+            "version": DIAGNOSIS_VERSION,
+            "status": self.status.value,
+            "final": self.final,
+            "elapsed": self.elapsed,
+            "exact": self.exact,
+            "proved": self.proved,
+            "quality": dict(self.quality),
+            "notes": list(self.notes),
+            "leader_probability": self.leader_probability,
+            "any_fault": self.any_fault,
+            "ties": self.ties,
+            "ask_first": list(self.ask_first),
+            "why": strict_json(self.why),
+            "faults": strict_json(self.faults[:limit]),
+            "diagnoses": strict_json(self.diagnoses),
+            "next_tests": strict_json(tests),
+            "ranked_by": "information_per_cost" if self._case.has_costs else "information",
+            "findings": strict_json(self.findings),
+            "counts": {
+                "faults": len(self.faults),
+                "next_tests": len(self._case.tests) if self._answers.tests else 0,
+            },
+            "conflict": None if brief else strict_json(self.conflict),
+            "normal": self.normal,
+            "explanation": self.explanation.to_dict(brief=brief, posterior=False),
+            "posteriors": self.posteriors.to_dict(brief=True),
+            "errors": list(self.errors),
+            **({} if brief else self._provenance()),
+        }
+
+    def redacted(self, follow_up: FollowUp, error: str) -> "Diagnosis":
+        """As `Result.redacted`."""
+        return replace(
+            self,
+            explanation=self.explanation.redacted(follow_up, error),
+            posteriors=self.posteriors.redacted(follow_up, error),
+            errors=(error,) * len(self.errors),
+        )
+
+    def __repr__(self) -> str:
+        faults = {
+            f"{f.variable}={f.state}": round(f.probability or 0.0, 4) for f in self.faults[:3]
+        }
+        test = next(iter(self.ask_first or [test.variable for test in self.next_tests[:1]]), None)
+        return (
+            f"Diagnosis(status={self.status.value!r}, faults={faults}, next_test={test!r}, "
+            f"exact={self.exact}, elapsed={self.elapsed:.3g})"
+        )
+
+    @property
+    def _deciding(self) -> Result | Posteriors:
+        """The part that proved the evidence impossible, if one did."""
+        return self.explanation if self.explanation.status is Status.IMPOSSIBLE else self.posteriors
+
+    @property
+    def _has_exact_evidence(self) -> bool:
+        lower, upper = self.posteriors.log10_evidence_bounds
+        return lower == upper
+
+    @cached_property
+    def _log10_evidence(self) -> float | None:
+        """An estimate is raised until the diagnoses add up to no more than 1."""
+        if (total := self.posteriors.log10_evidence) is None or self._has_exact_evidence:
+            return total
+        best = self.explanation
+        found = np.array([best.log10_prob, *(own.log10_prob for own in best.alternatives)])
+        return max(total, float(np.logaddexp.reduce(found * math.log(10))) / math.log(10))
+
+    def _given_evidence(self, log10_prob: float) -> float | None:
+        total = self._log10_evidence
+        return None if total is None else 10 ** min(0.0, log10_prob - total)
+
+    def _needs_of_why(self) -> Iterator[bool | None]:
+        """For each answer that `why` rests on, whether it is exact, or None if it is missing."""
+        case, values = self._case, self.posteriors.values
+        if not (case.picked or self._answers.why):
+            if values is None or (len(case.seen) and case.leading_fault(values)):
+                yield None
+        elif not self._answers.why:
+            yield None
+        for side in filter(None, (self._answers.why, self._answers.versus)):
+            if side.log10_prob != -math.inf:
+                if case.picked:
+                    is_known = side.log10_prob is not None and self._log10_evidence is not None
+                    yield side.is_exact and self._has_exact_evidence if is_known else None
+                if len(case.seen):
+                    yield side.beliefs and not side.beliefs.doubt
+
+    def _claim(self, assumed: Assumed) -> Claim:
+        faults = tuple(starmap(self._fault, assumed.hypothesis.states))
+        if len(faults) == 1 and not assumed.hypothesis.only:
+            return Claim(faults, False, faults[0].probability)
+        chance = None if assumed.log10_prob is None else self._given_evidence(assumed.log10_prob)
+        return Claim(faults, assumed.hypothesis.only, chance)
+
+    @cached_property
+    def _normal_of(self) -> dict[int, tuple[int, ...]]:
+        return dict(zip(self.roles.faults.tolist(), self.roles.normal, strict=True))
+
+    @cached_property
+    def _in_doubt(self) -> set[int]:
+        sources = zip(self.roles.faults.tolist(), self.roles.normal_sources, strict=True)
+        return {fault for fault, source in sources if source == IN_DOUBT}
+
+    def _fault(self, variable: int, state: int) -> Fault:
+        model, probabilities = self.model, self.posteriors.probabilities
+        intervals = self.posteriors.intervals
+        name, own = model.name_at(variable), model.state_name(variable, state)
+        return Fault(
+            name,
+            own,
+            model.marks.label(name),
+            model.marks.state_label(name, own),
+            probabilities[name][own] if probabilities else None,
+            bool(self._case.findings.observed[variable] >= 0),
+            variable not in self._in_doubt and state not in self._normal_of[variable],
+            intervals[name][own] if intervals else None,
+        )

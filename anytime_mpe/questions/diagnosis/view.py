@@ -1,0 +1,322 @@
+"""A diagnosis arranged for a reader."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.result import Status
+from anytime_mpe.questions.diagnosis.items import (
+    Claim,
+    Fault,
+    Finding,
+    JointDiagnosis,
+    NextTest,
+    TestOutcome,
+)
+from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
+from anytime_mpe.questions.diagnosis.result import ESTIMATED, Diagnosis
+from anytime_mpe.questions.diagnosis.roles import Roles
+from anytime_mpe.report.page import notebook_html
+from anytime_mpe.report.view import IMPOSSIBLE, Line, Table, View
+from anytime_mpe.report.wording import counted, duration, figure, percentage, power_of_ten, some
+
+FAULTS_NAMED, NORMAL_STATES_NAMED = 3, 6
+UNLIKELY_LEADER = 0.01  # below this, a factor says more than the probability that it leads to
+_HEADLINES = {
+    Status.OPTIMAL: "optimal: it is proved that no joint diagnosis is more probable than #1.",
+    Status.FEASIBLE: "feasible: the joint diagnosis #1 is the best found, not proved the best.",
+    Status.IMPOSSIBLE: IMPOSSIBLE,
+    Status.UNKNOWN: "unknown: no joint diagnosis was found in time, and none was ruled out.",
+}
+_NORMAL_SOURCES = {
+    "given": "as given",
+    "model": "the model's marks",
+    "name": "the state's name and prior probability",
+    "prior": "the state's prior probability",
+    "none": "neither a name nor the prior decides",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class DiagnosisView:
+    """A ``terse`` view is for a screen: it has fewer words, and a test's extreme outcomes."""
+
+    diagnosis: Diagnosis
+    terse: bool = False
+
+    def view(self) -> View:
+        diagnosis, status = self.diagnosis, self.diagnosis.status
+        repeats_headline = status in (Status.FEASIBLE, Status.IMPOSSIBLE)
+        normal = normal_line(diagnosis.model, diagnosis.roles)
+        tables = [
+            self.conflict()._replace(on_screen=30, on_page=50),
+            self.faults()._replace(on_screen=5, may_grow=10, on_page=12),
+            self.diagnoses()._replace(on_page=5),
+            self.next_tests()._replace(on_screen=4, on_page=6),
+            self.why()._replace(on_screen=4, on_page=10),
+            self.findings()._replace(on_screen=4, on_page=10),
+        ]
+        faults = counted(len(diagnosis.roles.faults), "fault variable")
+        findings = counted(len(diagnosis.findings), "finding")
+        return View(
+            "Diagnosis",
+            f"Diagnosis of {faults} from {findings}, in {duration(diagnosis.elapsed)}",
+            Status.FEASIBLE if status is Status.OPTIMAL and not diagnosis.exact else status,
+            _HEADLINES[status],
+            diagnosis.explanation,
+            tables if self.terse else [*tables, self.normal_states()._replace(on_page=0)],
+            self.leader,
+            notes=list(filter(None, (*diagnosis.notes[repeats_headline:], normal, self.picked))),
+            errors=diagnosis.errors,
+        )
+
+    @property
+    def leader(self) -> str:
+        """What to act on: a fault's own probability counts whatever else is wrong."""
+        diagnosis, faults = self.diagnosis, self.diagnosis.faults
+        fault = next((fault for fault in faults if fault.is_fault), faults[0] if faults else None)
+        if fault is None:
+            return ""
+        kind, chance = (
+            "fault" if fault.is_fault else "state",
+            self._chance(fault.probability, "faults"),
+        )
+        lead = f"Most probable {kind}: {named(fault)} ({chance})."
+        if diagnosis.any_fault is not None and len(faults) > 1:
+            lead += f" Any fault: {self._chance(diagnosis.any_fault, 'diagnoses')}."
+        return lead
+
+    def conflict(self) -> Table:
+        names = set(self.diagnosis.conflict or ())
+        rows = [Line((_finding(own),)) for own in self.diagnosis.findings if own.variable in names]
+        caption = "At least one of them is wrong, or the model is."
+        return Table("Findings that can't hold together", ("Finding",), rows, (), caption)
+
+    def faults(self) -> Table:
+        kinds = {fault.is_fault for fault in self.diagnosis.faults}
+        is_mixed = len(kinds) > 1
+        rows = [
+            Line(
+                (
+                    named(own)
+                    + " (observed)" * own.observed
+                    + " (?)" * (is_mixed and not own.is_fault),
+                    self._chance(own.probability, "faults"),
+                ),
+                own.probability,
+            )
+            for own in self.diagnosis.faults
+        ]
+        kind, caption = "Fault", "Each fault's own probability, whatever else is wrong."
+        if kinds == {False}:
+            kind, caption = "State", "Each state's own probability. No normal state is known."
+        elif is_mixed:
+            caption += " (?) marks a state that may be the normal one."
+        heads = (kind, "Probability")
+        return Table(f"{kind}s", heads, rows, (1,), caption, self._is_estimated("faults"))
+
+    def diagnoses(self) -> Table:
+        ranked, rows = self.diagnosis.diagnoses, []
+        chances = [self._chance(own.probability, "diagnoses") for own in ranked]
+        digits, widest = len(str(len(ranked))), max(map(len, chances), default=0)
+        for rank, (own, chance) in enumerate(zip(ranked, chances, strict=True), 1):
+            faults = self._joint_faults(own)
+            # In one column, the faults have the room under the title too.
+            joined = f"#{rank:<{digits}}  {chance:>{widest}}  {faults}"
+            rows.append(Line((joined,) if self.terse else (f"#{rank}", chance, faults)))
+        heads = ("",) if self.terse else ("Rank", "Probability", "Faults")
+        caption = "States of all the faults together. A fault that is not named is normal."
+        return Table("Joint diagnoses", heads, rows, (1,), caption, self._is_estimated("diagnoses"))
+
+    def next_tests(self) -> Table:
+        tests = self.diagnosis.next_tests
+        has_costs = any(own.cost is not None for own in tests)
+        rows = []
+        for own in tests:
+            cost = ["" if own.cost is None else figure(own.cost)] * has_costs
+            bits = "~" * (not own.exact) + f"{own.information:.3f}"
+            rows.append(Line((own.label, bits, *cost, self._outcomes(own))))
+        effects = "#1 would be" if self.terse else "Outcome (its probability): the effect on #1"
+        heads = ("Test", "Bits", *["Cost"] * has_costs, effects)
+        caption = "Ranked by the information that each is expected to give about the faults"
+        caption += ", for its cost." if has_costs else "."
+        numbers = (1, 2) if has_costs else (1,)
+        return Table(
+            "Next tests", heads, rows, numbers, caption, not any(test.exact for test in tests)
+        )
+
+    def why(self) -> Table:
+        """On a screen, which may cut it, the findings that fit the others badly come early."""
+        why, findings = self.diagnosis.why, {f.variable: f for f in self.diagnosis.findings}
+        if why is None:
+            return Table("Why", (), [])
+        reasons = list(why.reasons)
+        if self.terse:
+            odd = [reason for reason in reasons if self._fit(findings[reason.variable])]
+            reasons = list({r.variable: r for r in (*reasons[:2], *odd, *reasons)}.values())
+        rows = [
+            Line(
+                (
+                    _finding(found := findings[r.variable]),
+                    self._factor(r.impact, "why"),
+                    self._fit(found),
+                )
+            )
+            for r in reasons
+        ]
+        title, caption = f"Why {_claimed(why.subject)}", "Each finding multiplies its probability"
+        if why.versus:
+            title, caption = "Odds of the first", "Each finding multiplies the first one's odds"
+        elif why.subject.only or len(why.subject.faults) > 1:
+            title = "Why"
+        caption += ", given the other findings."
+        heads = ("Finding", "Effect", "")
+        return Table(title, heads, rows, (1,), caption, self._is_estimated("why"))
+
+    @property
+    def picked(self) -> str:
+        """The probabilities of what the user asked about, unless the faults' table has that."""
+        why = self.diagnosis.why
+        if not why or not (why.versus or why.subject.only or len(why.subject.faults) > 1):
+            return ""
+        sides = (side for side in (why.subject, why.versus) if side)
+        listed = [f"{_claimed(s)} ({self._chance(s.probability, 'why') or '?'})" for s in sides]
+        return f"Asked about: {' against '.join(listed)}."
+
+    def findings(self) -> Table:
+        """A screen has them only where `why` has not."""
+        findings, why = self.diagnosis.findings, self.diagnosis.why
+        if self.terse and why and why.reasons:
+            findings = ()
+        if all(own.probability is None for own in findings):
+            rows = [] if self.terse else [Line((_finding(own),)) for own in findings]
+            return Table("All findings", ("Finding",), rows)
+        rows = [
+            Line(
+                (
+                    _finding(own),
+                    self._factor(own.impact, "impact"),
+                    self._chance(own.leader_without, "impact"),
+                    self._fit(own),
+                )
+            )
+            for own in findings
+        ]
+        heads = ("Finding", "Effect on #1", "#1 without it", "")
+        caption = "Each multiplies the probability of the joint diagnosis #1, given the others."
+        estimated = self._is_estimated("impact") or self._is_estimated("surprise")
+        return Table("Findings", heads, rows, (1, 2), caption, estimated)
+
+    def normal_states(self) -> Table:
+        model, roles, rows = self.diagnosis.model, self.diagnosis.roles, []
+        for fault, normal, source in zip(
+            roles.faults.tolist(), roles.normal, roles.normal_sources, strict=True
+        ):
+            name = model.name_at(fault)
+            states = [model.marks.state_label(name, model.state_name(fault, s)) for s in normal]
+            cells = (
+                model.marks.label(name),
+                states or ("(none)" if source == "given" else "(in doubt)"),
+                _NORMAL_SOURCES[source],
+            )
+            rows.append(Line(cells))
+        return Table("Which states count as normal", ("Fault", "Normal", "From"), rows)
+
+    def _joint_faults(self, own: JointDiagnosis) -> str:
+        """As changes to the leading diagnosis, where that is shorter."""
+        best = self.diagnosis.diagnoses[0]
+        if len(own.faults) <= FAULTS_NAMED:
+            only = len(self.diagnosis.roles.faults) > 1 and all(f.is_fault for f in own.faults)
+            return _claimed(Claim(own.faults, only, None))
+        leading, faulty = ({f.variable: f.state for f in one.faults} for one in (best, own))
+        added = _names(f for f in own.faults if leading.get(f.variable) != f.state)
+        dropped = [fault.label for fault in best.faults if fault.variable not in faulty]
+        if 0 < len(added) + len(dropped) < len(own.faults):
+            changes = (("with", added), ("without", dropped))
+            return "#1 " + "; ".join(f"{word} {', '.join(own)}" for word, own in changes if own)
+        return f"{len(own.faults):,} faults: {', '.join(_names(own.faults))}"
+
+    def _outcomes(self, test: NextTest) -> list[str]:
+        possible = [own for own in test.outcomes if own.probability > 0]
+        if not self.terse:
+            return [
+                f"{own.state_label} ({chance(own.probability, test.exact)})"
+                + (f": {self._effect(own)}" if own.factor is not None else "")
+                for own in possible
+            ]
+        known = [own for own in possible if own.factor is not None]
+        known.sort(key=lambda own: -(own.factor or 0.0))
+        return [f"{self._effect(own)} if {own.state_label}" for own in known[:1] + known[1:][-1:]]
+
+    def _effect(self, outcome: TestOutcome) -> str:
+        if (self.diagnosis.leader_probability or 0.0) < UNLIKELY_LEADER:
+            return self._factor(
+                math.log2(outcome.factor) if outcome.factor else -math.inf, "outcomes"
+            )
+        return "to " * (not self.terse) + self._chance(outcome.leader_probability, "outcomes")
+
+    def _fit(self, finding: Finding) -> str:
+        if not (finding.conflicting or finding.surprising):
+            return ""
+        word = "conflicts" if finding.conflicting else "surprising"
+        if self.terse:
+            return word
+        chance = self._chance(finding.probability, "surprise")
+        return f"{word}: the others give it {chance}, and point to {finding.expected_label}"
+
+    def _is_estimated(self, part: str) -> bool:
+        return self.diagnosis.quality[part] == ESTIMATED
+
+    def _chance(self, probability: float | None, part: str) -> str:
+        return "" if probability is None else chance(probability, not self._is_estimated(part))
+
+    def _factor(self, bits: float | None, part: str) -> str:
+        if bits is None:
+            return ""
+        factor = power_of_ten(bits * math.log10(2)) if bits > -math.inf else "0"
+        return f"x {'~' * self._is_estimated(part)}{factor}"
+
+
+def notebook(diagnosis: Diagnosis) -> str:
+    return notebook_html(DiagnosisView(diagnosis).view())
+
+
+def normal_line(model: Model, roles: Roles) -> str:
+    """Which states were taken as normal, in a sentence or two."""
+    by_states: dict[str, list[str]] = {}
+    in_doubt = []
+    for name, normal in roles.normal_by_name(model).items():
+        if states := " or ".join(model.marks.state_label(name, s) for s in normal["states"]):
+            by_states.setdefault(states, []).append(model.marks.label(name))
+        elif normal["source"] == IN_DOUBT:
+            in_doubt.append(model.marks.label(name))
+    taken = [f"{some(names)} = {states}" for states, names in by_states.items()]
+    line = f"Taken as normal: {some(taken, NORMAL_STATES_NAMED, '; ')}. " * bool(taken)
+    if in_doubt:
+        line += f"No normal state is known for {some(in_doubt)}, so all its states are ranked."
+    return line.strip()
+
+
+def _claimed(claim: Claim) -> str:
+    return "only " * claim.only + some(_names(claim.faults)) if claim.faults else "no fault"
+
+
+def _finding(finding: Finding) -> str:
+    return named(finding) + " (default)" * finding.default
+
+
+def named(item: Fault | Finding) -> str:
+    return f"{item.label} = {item.state_label}"
+
+
+def _names(faults: Iterable[Fault]) -> list[str]:
+    return list(map(named, sorted(faults, key=lambda fault: -(fault.probability or 0.0))))
+
+
+def chance(probability: float, exact: bool) -> str:
+    """Small ones keep their digits, since joint diagnoses of many faults are all small."""
+    if 0 < probability < 1e-5:
+        return "~" * (not exact) + f"{probability:.1e}"
+    # Rounding errors can leave a certain state just short of 1.
+    return "~" * (not exact) + percentage(round(probability, 12))

@@ -1,0 +1,74 @@
+"""A `Result`, from what the meta-reasoner knows or from a circuit."""
+
+import math
+
+import numpy as np
+
+from anytime_mpe.jit import Ints, read_only
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.result import Alternative, FollowUp, Result, Status
+from anytime_mpe.queries.circuits import CompiledAnswer
+from anytime_mpe.queries.solver_query import Snapshot
+from anytime_mpe.questions.explanation.view import notebook
+
+
+def read_result(known: Snapshot) -> Result:
+    estimate, request, model, elapsed, follow_up = known
+    best, over = estimate.best, request.over
+    if answer := estimate.compiled:
+        answer = answer._replace(elapsed=estimate.trace[-1].elapsed)  # a monitor shifts the trace
+        return compiled_result(answer, model, elapsed, follow_up, request.seed, over)
+    return Result(
+        status=estimate.status,
+        states=None if best.states is None else only_shown(best.states, model, over),
+        log10_prob=best.log10_prob,
+        log10_upper_bound=estimate.log10_upper_bound,
+        score_is_exact=best.is_exact or estimate.status is Status.OPTIMAL,
+        solver=estimate.solver,
+        trace=estimate.trace,
+        alternatives=tuple(
+            Alternative(model, only_shown(states, model, over), log10_prob, is_exact, follow_up)
+            for states, log10_prob, is_exact in estimate.alternatives
+            if states is not None
+        ),
+        alternatives_proved=estimate.alternatives_proved,
+        top_k=request.question.top_k,
+        over=over,
+        completion=best.states,
+        notebook=notebook,
+        **known.common_fields(),
+    )
+
+
+def compiled_result(
+    answer: CompiledAnswer,
+    model: Model,
+    elapsed: float,
+    follow_up: FollowUp,
+    seed: int = 0,
+    over: Ints | None = None,
+) -> Result:
+    score = answer.score
+    found = answer.found if score > -math.inf else None
+    return answer.outcome(
+        Result,
+        model=model,
+        elapsed=elapsed,
+        follow_up=follow_up,
+        seed=seed,
+        notebook=notebook,
+        states=None if found is None else only_shown(found, model, over),
+        log10_prob=score,
+        log10_upper_bound=score,
+        over=over,
+        completion=found,
+    )
+
+
+def only_shown(states: Ints, model: Model, shown: Ints | None) -> Ints:
+    """Without the variables of chains, and with -1 for those that are not ``shown``."""
+    if shown is None:
+        return states[: len(model.sizes)]
+    kept = np.full(len(model.sizes), -1)
+    kept[shown] = states[shown]
+    return read_only(kept)

@@ -1,0 +1,1 @@
+"""Each variable's probabilities, and that of the evidence."""

@@ -1,0 +1,56 @@
+"""The posteriors of some variables, and P(e)."""
+
+from typing import Any
+
+import numpy as np
+
+from anytime_mpe.actors.messages import Clock, Request
+from anytime_mpe.inference.questions import Marginals
+from anytime_mpe.model.evidence import Findings
+from anytime_mpe.model.model import Model
+from anytime_mpe.model.posteriors import Posteriors
+from anytime_mpe.queries import options
+from anytime_mpe.queries.solver_query import Runner, SolverQuery
+from anytime_mpe.questions.posteriors.answers import read_posteriors
+from anytime_mpe.questions.posteriors.columns import PosteriorsColumns
+from anytime_mpe.questions.posteriors.view import evidence_line, view_of
+from anytime_mpe.questions.question import Names, Progress, Question, SolverKeywords
+from anytime_mpe.report.view import View
+
+
+class PosteriorsKeywords(SolverKeywords, total=False):
+    """The options of posteriors. `Engine.submit_posteriors` explains them."""
+
+
+class PosteriorsQuestion(Question[Posteriors]):
+    NOUN, KEYWORDS = "'of'", frozenset({"of", *PosteriorsKeywords.__annotations__})
+    title = "posteriors"
+
+    def __init__(
+        self,
+        model: Model,
+        deadline: float | None = None,
+        of: Names | None = None,
+        **keywords: Any,
+    ) -> None:
+        super().__init__(model, deadline, **keywords)
+        if of is None:
+            self.objective = Marginals(targets=np.arange(len(model.sizes)))
+        else:
+            self.objective = Marginals(targets=options.variables("of", of, model, True))
+        self.options.check_solvers(self.objective)
+
+    def request(self, clock: Clock, findings: Findings, runner: Runner | None = None) -> Request:
+        return self.options.request(self.objective, clock, findings)
+
+    def start(self, runner: Runner, clock: Clock, findings: Findings) -> SolverQuery[Posteriors]:
+        return runner.start(self.request(clock, findings), self.model, read_posteriors)
+
+    def columns(self) -> PosteriorsColumns:
+        return PosteriorsColumns(self.model, self.options, self.objective.targets)
+
+    def view(self, answer: Posteriors, terse: bool = False) -> View:
+        return view_of(answer, terse)
+
+    def progress(self, estimate: Posteriors) -> Progress:
+        return Progress(evidence_line(estimate), estimate.elapsed, estimate.solver)
