@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs a wheel of anytime-mpe on machines that you reach by ssh, and runs a node on each until
-# Ctrl-C. See docs/cluster.md.
+# Ctrl-C. See docs/guides/cluster.md.
 set -euo pipefail
 if [ $# -lt 2 ] || [ ! -f "$1" ]; then
     echo "Usage: $0 WHEEL [USER@]HEAD [[USER@]NODE...]" >&2

@@ -1,4 +1,4 @@
-"""Follows docs/deployment.md. Only a small package is compiled afresh, to save the time."""
+"""Follows docs/guides/deployment.md. Only a small package is compiled afresh, to save the time."""
 
 import os
 import re
@@ -12,7 +12,7 @@ import pytest
 from anytime_mpe.jit import cache_folder
 
 ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs" / "deployment.md").read_text()
+PAGE = (ROOT / "docs" / "guides" / "deployment.md").read_text()
 SETTINGS = dict(re.findall(r"^ENV (\w+)=(\S+)", PAGE, re.MULTILINE))
 (COMMAND,) = re.findall(r"^RUN anytime-mpe (.*)", PAGE, re.MULTILINE)
 KERNEL = "from anytime_mpe.jit import kernel\n\n\n@kernel\ndef one(x: int) -> int:\n    return x\n"

@@ -62,7 +62,7 @@ class _FaultTotals:
 
 
 class Evaluation:
-    """Scores of labelled cases, as in docs/diagnosis.md. It keeps sums, and never the cases.
+    """Scores of labelled cases, as in docs/guides/diagnosis.md. It keeps sums, and never the cases.
 
     A score is None while there is nothing to take it from.
 

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 ROOT = Path(__file__).parents[2]
-README, TUTORIAL = ROOT / "README.md", ROOT / "docs" / "tutorial.md"
+README, TUTORIAL = ROOT / "README.md", ROOT / "docs" / "guides" / "tutorial.md"
 
 
 def blocks(page, language):
