@@ -31,8 +31,9 @@ class Delivery:
     def is_for_people(self) -> bool:
         return bool(self.output.report) or not (self.output.as_json or self.stream)
 
-    def check(self, *inputs: Path | None) -> None:
-        for path in filter(None, (self.output.report, self.uai_file)):
+    def check(self, *inputs: Path | None, also: Path | None = None) -> None:
+        """``also`` is a further output."""
+        for path in filter(None, (self.output.report, self.uai_file, also)):
             outputs.check_not_input(path, self.model_file, *inputs)
             outputs.check_writable(path, self.output.overwrite)
 

@@ -1,6 +1,8 @@
 """``anytime-mpe diagnose``: ranked faults, joint diagnoses, next tests and why, streamed."""
 
-from functools import partial
+from typing import Annotated, Any
+
+from typer import Option
 
 from anytime_mpe.cli import groups, options
 
@@ -15,6 +17,13 @@ def diagnose(
     asking: groups.Asking,
     top_k: options.TopDiagnoses = 5,
     reasons: groups.Reasons,
+    sensitivity: Annotated[
+        bool,
+        Option(
+            "--sensitivity",
+            help="List the model's numbers that matter most to the leading fault, or to --why.",
+        ),
+    ] = False,
     lists_all: options.All = False,
     output: groups.Output,
     stream: options.Stream = False,
@@ -30,7 +39,10 @@ def diagnose(
     from anytime_mpe.cli.answer import Delivery
     from anytime_mpe.cli.live import follow
     from anytime_mpe.cli.roles import diagnosis_keywords
+    from anytime_mpe.model.result import strict_json
     from anytime_mpe.questions.diagnosis.question import DiagnosisQuestion
+    from anytime_mpe.questions.diagnosis.view import sensitivity_table
+    from anytime_mpe.report.view import View
 
     delivery = Delivery(model_file, output, stream)
     delivery.check(*groups.files_in(case, roles, workers))
@@ -40,6 +52,13 @@ def diagnose(
     with workers.engine() as engine:
         follow(question, query := engine.ask(question, evidence), stream, output.quiet)
         result, hint = query.result(), None if lists_all else HOW_TO_LIST_ALL
-        delivery.deliver(
-            result, partial(question.view, result), result.to_dict, hint, not lists_all
-        )
+        numbers = result.sensitivity(more.get("why")) if sensitivity else ()
+
+        def view(terse: bool) -> View:
+            whole = question.view(result, terse)
+            return whole._replace(tables=[*whole.tables, sensitivity_table(model, numbers)])
+
+        def fields() -> dict[str, Any]:
+            return result.to_dict() | ({"sensitivity": strict_json(numbers)} if sensitivity else {})
+
+        delivery.deliver(result, view, fields, hint, not lists_all)

@@ -7,6 +7,7 @@ import typer
 
 from anytime_mpe.cli import groups, options, terminal
 from anytime_mpe.cli.options import ExitCode
+from anytime_mpe.model.errors import InputError
 
 if TYPE_CHECKING:
     from anytime_mpe.batch.answers import CaseAnswer
@@ -18,10 +19,29 @@ ROWS_ON_SCREEN = 5
 def evaluate(
     model_file: options.ModelFile,
     cases: Annotated[
-        Path,
-        typer.Argument(metavar="CASES", help="A table as for batch, with columns for the faults."),
-    ],
+        Path | None,
+        typer.Argument(
+            metavar="[CASES]",
+            help="A table as for batch, with columns for the faults. By default cases are drawn.",
+        ),
+    ] = None,
     *,
+    draw: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Draw N cases from the model; 1,000 by default."),
+    ] = None,
+    sensors: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--sensor",
+            metavar="VARS[=COST]",
+            help="What could be made observable. By default all that is not, except the faults.",
+        ),
+    ] = None,
+    wrong_cases: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Save the first 1,000 cases that went wrong."),
+    ] = None,
     roles: groups.Roles,
     asking: groups.Asking,
     top_k: options.TopDiagnoses = 5,
@@ -33,21 +53,28 @@ def evaluate(
 ) -> None:
     """Score diagnoses on a table whose fault columns are the truth, and never evidence.
 
+    Without a table it draws cases from the model. It then also says which faults the observable
+    variables miss or confuse, and which added sensors would help most.
+
     Exit codes: 2 bad input, a bad row or no labelled row, 4 a row with no diagnosis in time,
     otherwise 0. Ctrl-C prints the scores so far.
     """
-    from anytime_mpe.cli import inputs
+    from anytime_mpe.cli import inputs, outputs
     from anytime_mpe.cli.answer import Delivery
-    from anytime_mpe.cli.roles import read_roles
+    from anytime_mpe.cli.roles import read_roles, read_sensors
     from anytime_mpe.cli.tally import tally
-    from anytime_mpe.evaluation.running import evaluate
+    from anytime_mpe.evaluation.running import DRAWN_CASES, evaluate
     from anytime_mpe.evaluation.view import evaluation_page
+    from anytime_mpe.evaluation.wrong_cases import wrong_cases_csv
 
     delivery = Delivery(model_file, output)
-    delivery.check(cases, *groups.files_in(roles, workers))
+    if cases and draw:
+        raise InputError("--draw can't go with a table of cases.")
+    delivery.check(cases, *groups.files_in(roles, workers), also=wrong_cases)
     model = inputs.read_model(model_file, reading, cases)
     keywords = inputs.read_keywords(model, asking) | table.keywords(reading)
     keywords |= {"roles": read_roles(model, roles), "top_k": top_k}
+    keywords["sensors"] = read_sensors(model, sensors)
     so_far: list[Evaluation] = []
     interrupted = False
 
@@ -58,14 +85,20 @@ def evaluate(
     with workers.engine() as engine:
         try:
             with tally(cases, output.quiet) as count:
-                evaluation = evaluate(model, cases, engine=engine, on_case=on_case, **keywords)
+                evaluation = evaluate(
+                    model, cases or draw or DRAWN_CASES, engine=engine, on_case=on_case, **keywords
+                )
         except KeyboardInterrupt:
             if not so_far:
                 raise
             evaluation, interrupted = so_far[0], True
             terminal.tell("Interrupted. These are the scores so far.")
+    if wrong_cases:
+        outputs.write_text(wrong_cases, wrong_cases_csv(evaluation))
+        terminal.tell(f"Wrote {wrong_cases}.")
+    title = f"{model_file.name} on {cases.name if cases else 'drawn cases'}"
     delivery.write(
-        lambda: evaluation_page(evaluation, f"{model_file.name} on {cases.name}", interrupted),
+        lambda: evaluation_page(evaluation, title, interrupted),
         lambda: evaluation.to_dict() | {"interrupted": interrupted},
         lambda: evaluation_lines(evaluation, lists_all),
     )
@@ -83,11 +116,15 @@ def evaluation_lines(evaluation: "Evaluation", lists_all: bool) -> list[str]:
 
     view = EvaluationView(evaluation)
     most, width = (None, None) if lists_all else (ROWS_ON_SCREEN, screen_width())
+    is_full = bool(evaluation.review) and not lists_all  # the screen, with the advice on sensors
     several = len(evaluation.faults) > 1  # or the table would repeat the scores
     return [
         *wrapped([view.headline, *view.notes], screen_width()),
         *table_lines(view.scores(), None, width),
-        *table_lines(view.faults(), most if several or lists_all else 0, width),
+        *table_lines(view.detection(), most, width),
+        *table_lines(view.sensors(), most, width),
+        *table_lines(view.faults(), most if (several and not is_full) or lists_all else 0, width),
         *table_lines(view.mistakes(), most, width),
-        *table_lines(view.calibration(), None, width),
+        *table_lines(view.calibration(), 0 if is_full else None, width),
+        *table_lines(view.wrong_cases(), None if lists_all else 0, width),
     ]

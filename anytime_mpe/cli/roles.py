@@ -26,14 +26,26 @@ def read_roles(model: Model, given: groups.Roles) -> Roles:
         variables = map(model.name_at, select_variables(model, names))
         is_one = any(find_state(model, name, text) is not None for name in variables)
         states[names] = [text] if is_one else text.split(",") if text else []
-    prices = {}
-    for name, text in _assignments(model, given.costs, "--cost", "VARS=COST").items():
-        try:
-            prices[name] = float(text)
-        except ValueError:
-            raise InputError(f"The cost of {name!r} must be a number, not {text!r}.") from None
+    prices = _costs(model, given.costs, "--cost")
     faults, tests = given.faults or None, given.observable or None
     return roles_of(model, faults, states or None, tests, prices or None, given.roles_file)
+
+
+def read_sensors(model: Model, given: Sequence[str] | None) -> dict[str, float | None] | None:
+    sensors: dict[str, float | None] = {}
+    for item in given or ():
+        sensors |= _costs(model, [item], "--sensor") if "=" in item else {item: None}
+    return sensors or None
+
+
+def _costs(model: Model, given: Sequence[str] | None, option: str) -> dict[str, float]:
+    costs = {}
+    for name, text in _assignments(model, given, option, "VARS=COST").items():
+        try:
+            costs[name] = float(text)
+        except ValueError:
+            raise InputError(f"The cost of {name!r} must be a number, not {text!r}.") from None
+    return costs
 
 
 def _hypothesis(model: Model, given: Sequence[str]) -> Any:

@@ -41,7 +41,7 @@ class Tally:
 
 
 @contextmanager
-def tally(cases: Path, quiet: bool) -> Iterator[Tally]:
+def tally(cases: Path | None, quiet: bool) -> Iterator[Tally]:
     if quiet:
         yield Tally(lambda rows, line: None, LINE_SECONDS)
     elif not is_interactive(sys.stderr):
@@ -54,7 +54,7 @@ def tally(cases: Path, quiet: bool) -> Iterator[Tally]:
 
         console = Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
         with Progress(console=console, transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task("0 cases", total=line_count(cases))
+            task = bar.add_task("0 cases", total=line_count(cases) if cases else None)
 
             def show(rows: int, line: int) -> None:
                 bar.update(task, completed=line, description=counted(rows, "case"))

@@ -3,10 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from anytime_mpe.evaluation.sensors import Detection, Sensor, SensorReview
+from anytime_mpe.formats.cases import Case
 from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.evidence import Evidence, Findings, resolve_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Alternative, Result, Status
@@ -15,7 +19,7 @@ from anytime_mpe.questions.diagnosis.roles import Roles
 EVALUATION_VERSION = 1
 BINS = 10
 LEAST_PROBABILITY = 1e-15  # or one truth that the model rules out would make the loss infinite
-ERRORS_KEPT = 20
+ERRORS_KEPT, WRONG_CASES_KEPT = 20, 1000
 _COUNTS = (
     *("rows", "bad_rows", "unlabelled", "scored", "partly_labelled", "impossible", "unanswered"),
     *("unproved", "mpe_unanswered", "mpe_unproved", "estimated", "no_posteriors"),
@@ -54,6 +58,20 @@ class FaultScore(NamedTuple):
     false_alarms: int
 
 
+class WrongCase(NamedTuple):
+    """A case whose leading diagnosis disagrees with a label.
+
+    ``evidence`` can be given to `diagnose` as it is. ``diagnosed`` has the faults of ``truth`` in
+    the states that the diagnosis gave them, or is None if there was none.
+    """
+
+    line: int
+    id: str | None
+    evidence: Evidence
+    truth: dict[str, str]
+    diagnosed: dict[str, str] | None
+
+
 class _FaultTotals:
     def __init__(self) -> None:
         self.confusion: Counter[tuple[int, int | None]] = Counter()  # true and diagnosed state
@@ -62,7 +80,7 @@ class _FaultTotals:
 
 
 class Evaluation:
-    """Scores of labelled cases, as in docs/guides/diagnosis.md. It keeps sums, and never the cases.
+    """Scores of labelled cases. Its memory does not grow with the cases.
 
     A score is None while there is nothing to take it from.
 
@@ -72,6 +90,8 @@ class Evaluation:
         Of the rows, by what became of them.
     errors
         What is wrong with the first bad rows.
+    wrong
+        The first 1,000 cases in which the leading diagnosis was wrong.
     not_observable
         The variables whose cells were left out, since the roles say that nobody can observe them.
     """
@@ -81,7 +101,11 @@ class Evaluation:
         self.counts = dict.fromkeys(_COUNTS, 0)
         self.errors: list[str] = []
         self.not_observable: set[str] = set()
+        self.wrong: list[WrongCase] = []
+        self.review: SensorReview | None = None
         self.elapsed = 0.0
+        self._faults = {model.name_at(fault): fault for fault in roles.faults.tolist()}
+        self._tests = set(map(model.name_at, roles.observable.tolist())).difference(self._faults)
         faults = roles.faults.tolist()
         self._totals = {fault: _FaultTotals() for fault in faults}
         self._starts = dict(
@@ -90,6 +114,17 @@ class Evaluation:
         self._right_at, self._mpe_right = [0] * top_k, 0
         self._bins = [[0, 0.0, 0] for _ in range(BINS)]  # labels, probability, and right ones
 
+    def split(self, case: Case) -> tuple[dict[int, int], Findings]:
+        """The state of each fault with a label, and the findings."""
+        given, model = case.evidence or {}, self.model
+        truth = {
+            fault: model.states_at(fault).index(state)
+            for name, fault in self._faults.items()
+            if isinstance(state := given.get(name), str)
+        }
+        self.not_observable |= given.keys() - self._faults.keys() - self._tests
+        return truth, self.roles.with_defaults(resolve_evidence(model, self._evidence(case)))
+
     def skip(self, error: InputError | None) -> None:
         """Count a bad row, or else one without a label."""
         self._count(rows=True, bad_rows=error is not None, unlabelled=error is None)
@@ -97,7 +132,12 @@ class Evaluation:
             self.errors.append(str(error))
 
     def add(
-        self, truth: Mapping[int, int], diagnosis: Result, posteriors: Posteriors, mpe: Result
+        self,
+        case: Case,
+        truth: Mapping[int, int],
+        diagnosis: Result,
+        posteriors: Posteriors,
+        mpe: Result,
     ) -> None:
         """Score the answers to one case. ``truth`` has the state of each fault with a label."""
         ranked: tuple[Result | Alternative, ...] = (diagnosis, *diagnosis.alternatives)
@@ -124,6 +164,10 @@ class Evaluation:
         )
         if rank is not None:
             self._right_at[rank] += 1
+        if rank != 0 and len(self.wrong) < WRONG_CASES_KEPT:
+            said, named = _states(diagnosis, faults), partial(self.model.named_findings, faults)
+            wrong = self._evidence(case), named(states), None if said is None else named(said)
+            self.wrong.append(WrongCase(case.line, case.id, *wrong))
         self._mpe_right += mpe_is_right
         for fault, state in truth.items():
             totals = self._totals[fault]
@@ -203,6 +247,16 @@ class Evaluation:
                 table.setdefault(states[true], {})[states[diagnosed]] = cases
         return tables
 
+    @property
+    def detection(self) -> list[Detection]:
+        """With drawn cases, how well each fault shows in the observable variables, worst first."""
+        return self.review.detection() if self.review else []
+
+    @property
+    def sensors(self) -> list[Sensor]:
+        """With drawn cases, the sensors that would help most for their cost, if added alone."""
+        return self.review.sensors() if self.review else []
+
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON."""
         return {
@@ -219,6 +273,9 @@ class Evaluation:
             "calibration": [own._asdict() for own in self.calibration],
             "faults": [own._asdict() for own in self.faults],
             "confusion": self.confusion,
+            "wrong": [case._asdict() for case in self.wrong],
+            "detection": [fault._asdict() for fault in self.detection],
+            "sensors": [sensor._asdict() for sensor in self.sensors],
             "counts": dict(self.counts),
             "normal": self.roles.normal_by_name(self.model),
             "not_observable": sorted(self.not_observable),
@@ -230,6 +287,9 @@ class Evaluation:
         names = "accuracy", "top_k_accuracy", "mpe_accuracy", "log_loss"
         scores = (f"{name}={own:.4g}" for name in names if (own := getattr(self, name)) is not None)
         return f"Evaluation(scored={', '.join([str(self.counts['scored']), *scores])})"
+
+    def _evidence(self, case: Case) -> Evidence:
+        return {name: given for name, given in (case.evidence or {}).items() if name in self._tests}
 
     def _count(self, **facts: bool) -> None:
         for name, holds in facts.items():

@@ -10,7 +10,7 @@ from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
 from anytime_mpe.questions.diagnosis.view import normal_line
 from anytime_mpe.report.page import render
 from anytime_mpe.report.view import Line, Table
-from anytime_mpe.report.wording import counted, duration, some
+from anytime_mpe.report.wording import counted, duration, figure, some
 
 WIDEST_MATRIX = 12
 Z_95 = 1.96
@@ -57,7 +57,8 @@ class EvaluationView:
         own, counts = self.evaluation, self.evaluation.counts
         left_out = [counted(counts["bad_rows"], "bad row")] * bool(counts["bad_rows"])
         left_out += [f"{counts['unlabelled']:,} without a label"] * bool(counts["unlabelled"])
-        rows = f"{counted(counts['rows'], 'row')} in {duration(own.elapsed)}."
+        noun = "drawn case" if own.review else "row"
+        rows = f"{counted(counts['rows'], noun)} in {duration(own.elapsed)}."
         yield rows + f" Left out: {', '.join(left_out)}." * bool(left_out)
         if counts["scored"]:
             ours, theirs = counted(counts["only_diagnosis_right"], "case"), counts["only_mpe_right"]
@@ -131,7 +132,7 @@ class EvaluationView:
         rows = [
             Line(
                 (
-                    f"{marks.label(fault)} = {marks.state_label(fault, true)}",
+                    self._named(fault, true),
                     marks.state_label(fault, diagnosed),
                     f"{cases:,}",
                 )
@@ -140,6 +141,50 @@ class EvaluationView:
         ]
         caption = "The leading diagnosis's mistakes, the commonest first."
         return Table("Confusion", ("Truth", "Diagnosed as", "Cases"), rows, (2,), caption)
+
+    def wrong_cases(self) -> Table:
+        rows = []
+        for case in self.evaluation.wrong:
+            said = case.diagnosed or {}
+            missed = [name for name, state in case.truth.items() if said.get(name) != state]
+            truth = [self._named(name, case.truth[name]) for name in missed]
+            diagnosed = [self._named(name, said[name]) for name in missed] if said else "nothing"
+            rows.append(Line((case.id or f"#{case.line}", truth, diagnosed)))
+        caption = "By their id, or else by their line. --wrong-cases saves them as a table to open."
+        return Table("Wrong cases", ("Case", "Truth", "Diagnosed"), rows, (), caption)
+
+    def detection(self) -> Table:
+        label, rows = self.evaluation.model.marks.label, []
+        for fault in self.evaluation.detection:
+            verdict = (
+                f"taken for {self._named(*fault.confused_with)}"
+                if fault.confused_with
+                else fault.verdict
+            )
+            advice = f"{fault.with_sensor} with {label(fault.sensor)}" if fault.sensor else ""
+            found = f"{fault.detected} of {fault.cases}"
+            rows.append(Line((self._named(fault.variable, fault.state), found, verdict, advice)))
+        caption = (
+            "In how many of the cases that have it each fault was more probable than not, and in "
+            "how many it would be with the added sensor that helps it most for its cost."
+        )
+        return Table("Detection", ("Fault", "Detected", "", "With a sensor"), rows, (1,), caption)
+
+    def sensors(self) -> Table:
+        label, sensors = self.evaluation.model.marks.label, self.evaluation.sensors
+        rows = [
+            Line((label(variable), f"{gain:.2f}", "" if cost is None else figure(cost)))
+            for variable, cost, gain in sensors
+        ]
+        heads = ("Sensor", "Gain", "Cost" * any(sensor.cost is not None for sensor in sensors))
+        caption = (
+            "A gain of 1 is worth one fault that was always missed and is now always detected."
+        )
+        return Table("Sensors to add", heads, rows, (1, 2), caption)
+
+    def _named(self, variable: str, state: str) -> str:
+        marks = self.evaluation.model.marks
+        return f"{marks.label(variable)} = {marks.state_label(variable, state)}"
 
     def matrices(self) -> Iterator[Matrix]:
         """Of the states that occur, for the faults with few enough of them to read."""

@@ -58,13 +58,15 @@ class CompiledModel:
     def __init__(
         self, packed: PackedModel, arrays: tuple[Any, ...], constants: Floats, ranges: Floats
     ) -> None:
-        nodes, _, _, row_end, terms = arrays
+        nodes, _, positions, row_end, terms = arrays
         self.terms = len(terms) // 2 + ENTRIES_PER_NODE * len(nodes)  # about a nanosecond each
         self.net = packed.net
         self.buffer_bytes = 8 * (2 * len(row_end) + len(ranges))
         self._variables = len(packed.net.sizes)
         self._state_start = packed.net.state_start
         first_step = self._variables + len(packed.net.table_start)
+        first_entry = nodes[self._variables]["dense"] + 1
+        self._entries = positions[first_entry : first_entry + len(packed.probabilities)]
         arguments = (*arrays, self._variables, first_step)
         self._answer_cases = partial(cast(Callable[..., float], answer), *arguments)
         self._constants, self._ranges, self._values = constants, ranges, len(row_end)
@@ -80,6 +82,13 @@ class CompiledModel:
     def posteriors(self, findings: Findings) -> tuple[Floats, float]:
         values = np.empty(self._state_start[len(findings.observed)])
         return values, self._answer(POSTERIORS, findings, _NO_INTS, values)
+
+    def entry_posteriors(self, findings: Findings) -> tuple[Floats, float]:
+        """For each entry of the tables, the posterior probability of its variables' states."""
+        twin = self.with_own_buffers(has_lanes=False)
+        score = twin.posteriors(findings)[1]
+        values, slopes = twin._spare[1][0][0][: 2 * self._values].reshape(2, -1)[:, self._entries]
+        return np.where(values > 0, values * slopes, 0.0), score
 
     def log10_evidence(self, findings: Findings) -> float:
         return self._answer(EVIDENCE, findings, _NO_INTS, _NO_FLOATS)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget
-from anytime_mpe.inference.problem import Problem
+from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.sums.repeated import Part, leaves_among
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.jit import Floats, Ints
@@ -27,13 +27,19 @@ def exact_marginals(
     return marginals
 
 
+def forward_order(packed: PackedModel) -> Leaves | None:
+    """All variables, as `draw_leaves` takes them. None for a Markov network."""
+    if packed.children is None:
+        return None
+    upwards = packed.sampling_order[::-1].copy()
+    return Leaves(upwards, packed.children.argsort()[upwards])
+
+
 def sampled_priors(problem: Problem, targets: Ints, samples: int) -> Floats | None:
     """By state of the model, from seeded forward samples. None for a Markov network."""
-    net, children = problem.net, problem.packed.children
-    if children is None:
+    net = problem.net
+    if (leaves := forward_order(problem.packed)) is None:
         return None
-    upwards = problem.packed.sampling_order[::-1].copy()
-    leaves = Leaves(upwards, children.argsort()[upwards])
     needed, barren = np.zeros((2, len(net.sizes)), np.bool_)
     needed[targets] = True
     mark_barren(net, leaves, needed, barren)

@@ -1,7 +1,7 @@
 """What `diagnose` returns, and streams on the way."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import starmap
@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Alternative, Displayed, FollowUp, Result, Status, strict_json
+from anytime_mpe.model.validation import check_count
 from anytime_mpe.questions.diagnosis.findings import find_reasons, weigh_findings
+from anytime_mpe.questions.diagnosis.hypotheses import picked_hypotheses
 from anytime_mpe.questions.diagnosis.items import (
     Claim,
     Fault,
@@ -25,6 +28,7 @@ from anytime_mpe.questions.diagnosis.next_tests import rank_tests
 from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
 from anytime_mpe.questions.diagnosis.parts import Answers, Assumed, DiagnosisCase
 from anytime_mpe.questions.diagnosis.roles import Roles
+from anytime_mpe.questions.diagnosis.sensitivity import Sensitivity, sensitivities
 
 DIAGNOSIS_VERSION = 1
 NAMED_DEFAULTS = 3
@@ -254,6 +258,32 @@ class Diagnosis(Displayed):
             if parts := [_SUBJECTS[part] for part, own in self.quality.items() if own == quality]:
                 notes.append(f"{heading}: {'; '.join(parts)}.")
         return tuple(notes)
+
+    def sensitivity(
+        self, fault: Fault | Mapping[str, str] | None = None, count: int = 10
+    ) -> tuple[Sensitivity, ...]:
+        """The model's numbers on which a fault's probability depends most, the strongest first.
+
+        They are exact, and take no deadline. A model that is too wide for that is refused. Entries
+        of 0 or 1 state the model's logic, and are left out.
+
+        Parameters
+        ----------
+        fault
+            ``{variable: state}``, or an entry of `faults`. By default it is the most probable one
+            that is not observed.
+        """
+        ranked = [fault for fault in self.faults if fault.probability and not fault.observed]
+        if fault is not None:
+            asked = picked_hypotheses(self.model, self.roles, fault, None)["why"]
+            if asked.only or len(asked.states) > 1:
+                raise InputError("Sensitivities are of one fault at a time.")
+        if not ranked:
+            return ()
+        subject = ranked[0] if fault is None else self._fault(*asked.states[0])
+        return sensitivities(
+            self.model, self._case.findings, subject, ranked, check_count("count", count)
+        )
 
     def to_dict(self, *, brief: bool = False, limit: int | None = None) -> dict[str, Any]:
         """Strict JSON, with the same names, and with `ranked_by` and `counts`.

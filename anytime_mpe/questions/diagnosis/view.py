@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import starmap
 
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Status
@@ -17,6 +18,7 @@ from anytime_mpe.questions.diagnosis.items import (
 from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
 from anytime_mpe.questions.diagnosis.result import ESTIMATED, Diagnosis
 from anytime_mpe.questions.diagnosis.roles import Roles
+from anytime_mpe.questions.diagnosis.sensitivity import Sensitivity
 from anytime_mpe.report.page import notebook_html
 from anytime_mpe.report.view import IMPOSSIBLE, Line, Table, View
 from anytime_mpe.report.wording import counted, duration, figure, percentage, power_of_ten, some
@@ -276,6 +278,26 @@ class DiagnosisView:
             return ""
         factor = power_of_ten(bits * math.log10(2)) if bits > -math.inf else "0"
         return f"x {'~' * self._is_estimated(part)}{factor}"
+
+
+def sensitivity_table(model: Model, found: Iterable[Sensitivity]) -> Table:
+    def stated(variable: str, state: str) -> str:
+        return f"{model.marks.label(variable)} = {model.marks.state_label(variable, state)}"
+
+    rows = []
+    for number in found:
+        given = ", ".join(starmap(stated, number.given.items()))
+        turn = (
+            f"{named(number.new_leader)} at {number.turning_point:.3g}" if number.new_leader else ""
+        )
+        entry = stated(number.variable, number.state) + f" | {given}" * bool(given)
+        rows.append(Line((entry, f"{number.value:.3g}", f"{number.derivative:+.3g}", turn)))
+    caption = (
+        "The probabilities in the model that move the fault's probability most, and the nearest "
+        "value at which each would make another fault the most probable."
+    )
+    heads = ("Probability of", "Now", "Slope", "New leader")
+    return Table("Sensitivity", heads, rows, (1, 2), caption, on_screen=5)
 
 
 def notebook(diagnosis: Diagnosis) -> str:
