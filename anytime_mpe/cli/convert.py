@@ -17,6 +17,7 @@ def convert(
     overwrite: options.Overwrite = False,
     table_order: options.TableOrder = None,
     steps: options.Steps = None,
+    mission_time: options.MissionTime = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Write a model as BIF or UAI."""
@@ -26,7 +27,7 @@ def convert(
 
     check_not_input(output, model_file)
     check_writable(output, overwrite)
-    model = read_model(model_file, Reading(table_order, steps, encoding))
+    model = read_model(model_file, Reading(table_order, steps, encoding, mission_time=mission_time))
     loss = write_model(model, output, overwrite=True)
     terminal.tell(f"Wrote {output}.")
     if loss:

@@ -52,6 +52,7 @@ class Reading:
     encoding: options.Encoding = None
     model_encoding: options.ModelEncoding = None
     sheet: options.Sheet = None
+    mission_time: options.MissionTime = None
 
 
 @dataclass(frozen=True)

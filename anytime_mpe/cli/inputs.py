@@ -25,11 +25,16 @@ _Question = TypeVar("_Question", bound=Question[Any])
 
 
 def load_model(
-    path: Path, table_order: TableOrder, encoding: str | None, option: str, steps: int | None = None
+    path: Path,
+    table_order: TableOrder,
+    encoding: str | None,
+    option: str,
+    steps: int | None = None,
+    mission_time: float | None = None,
 ) -> Model:
     """Its errors advise ``option`` as the way to name the encoding."""
     try:
-        return load(path, table_order, encoding, steps)
+        return load(path, table_order, encoding, steps, mission_time)
     except InputError as error:
         reason = error.reason.replace("--encoding or encoding=", option)
         raise InputError(reason, error.path, error.line) from None
@@ -40,7 +45,9 @@ def read_model(path: Path, reading: Reading, findings_file: Path | None = None) 
     encoding, option = reading.model_encoding, "--model-encoding"
     if not findings_file:
         encoding, option = encoding or reading.encoding, "--encoding"
-    model = load_model(path, reading.table_order, encoding, option, reading.steps)
+    model = load_model(
+        path, reading.table_order, encoding, option, reading.steps, reading.mission_time
+    )
     for note in model.notes:
         tell(f"Note: {note}")
     return model

@@ -153,6 +153,10 @@ TableOrder = Annotated[
 Steps = Annotated[
     int | None, Option(min=1, metavar="N", help="Unroll a dynamic network over N time steps.")
 ]
+MissionTime = Annotated[
+    float | None,
+    Option(min=0, metavar="T", help="For a fault tree with failure rates, in their unit of time."),
+]
 Encoding = Annotated[
     str | None,
     Option(

@@ -79,6 +79,7 @@ def serve(
     workers: groups.Workers,
     table_order: options.TableOrder = None,
     steps: options.Steps = None,
+    mission_time: options.MissionTime = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Serve a diagnosis workbench at /, and the routes in /openapi.json, until Ctrl-C."""
@@ -107,7 +108,9 @@ def serve(
         abandon_seconds=abandon_after,
     )
     loaded = {
-        name: read_model(path, groups.Reading(table_order, steps, encoding))
+        name: read_model(
+            path, groups.Reading(table_order, steps, encoding, mission_time=mission_time)
+        )
         for name, path in name_files(models or ()).items()
     }
     chosen = _read_roles(loaded, faults or [], normal or [], roles or [])

@@ -11,7 +11,7 @@ from anytime_mpe.model.errors import InputError
 
 MODEL_SUFFIXES = (
     *(".bif", ".xmlbif", ".bifxml", ".xml", ".net", ".xdsl"),
-    *(".dne", ".dnet", ".dsc", ".pgmx", ".uai", ".lg", ".erg", ".ergo"),
+    *(".dne", ".dnet", ".dsc", ".pgmx", ".uai", ".lg", ".erg", ".ergo", ".dft"),
 )
 _log = logging.getLogger("anytime_mpe")
 

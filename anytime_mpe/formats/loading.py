@@ -8,6 +8,9 @@ from anytime_mpe.formats.models.bif import read_bif
 from anytime_mpe.formats.models.dne import read_dne
 from anytime_mpe.formats.models.dsc import read_dsc
 from anytime_mpe.formats.models.ergo import read_ergo
+from anytime_mpe.formats.models.fault_trees.galileo import read_galileo
+from anytime_mpe.formats.models.fault_trees.open_psa import read_open_psa
+from anytime_mpe.formats.models.fault_trees.tree import NO_MISSION_TIME, MissionTime
 from anytime_mpe.formats.models.net import read_net
 from anytime_mpe.formats.models.pgmx import read_pgmx
 from anytime_mpe.formats.models.table_order import TableOrder, xdsl_order
@@ -30,19 +33,20 @@ from anytime_mpe.formats.text.xmltree import Element, parse_xml
 from anytime_mpe.jit import ReadBytes
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
-from anytime_mpe.model.validation import check_count
+from anytime_mpe.model.validation import check_count, check_number
 
-_FORMATS = "BIF, XMLBIF, NET, XDSL, DNE, DSC, ProbModelXML, UAI and Ergo"
+_FORMATS = "BIF, XMLBIF, NET, XDSL, DNE, DSC, ProbModelXML, UAI, Ergo, Open-PSA and Galileo"
 _OPENING = re.compile(
     BLANKS_AND_COMMENTS + rb"(?:(?P<xml><)|(?P<uai>bayes|markov)\b|(?P<dne>bnet)\b"
     rb"|(?P<dsc>(?:belief|diagnostic)\s++network|network\b[^\r\n{]*+(?:\{[^{}]*+\})?\s*+node)\b"
     rb"|(?P<bif>network|variable|probability)\b|(?P<ergo>\d+)\s"
+    rb'|(?P<galileo>toplevel\b|"[^"\r\n]++"\s++(?:(?:and|or|\d+of\d+)\s|(?:prob|lambda)\s*+=))'
     rb"|(?P<dsl>net\s++\w++\s*+\{)"
     rb"|(?P<net>net|class|node|discrete|continuous|decision|utility|potential)\b)?",
     re.DOTALL | re.IGNORECASE,
 )
 _BY_SUFFIX = {".uai": "uai", ".bif": "bif", ".net": "net", ".dne": "dne", ".dnet": "dne"}
-_BY_SUFFIX |= {".erg": "ergo", ".ergo": "ergo", ".lg": "uai", ".dsc": "dsc"}
+_BY_SUFFIX |= {".erg": "ergo", ".ergo": "ergo", ".lg": "uai", ".dsc": "dsc", ".dft": "galileo"}
 _TEXT_READERS = {"bif": read_bif, "net": read_net, "dne": read_dne, "dsc": read_dsc}
 _XML_READERS = {"bif": read_xmlbif, "xmlbif": read_unbbayes, "probmodelxml": read_pgmx}
 
@@ -52,8 +56,11 @@ def load(
     table_order: TableOrder | None = None,
     encoding: str | None = None,
     steps: int | None = None,
+    mission_time: float | None = None,
 ) -> Model:
-    """Read a BIF, XMLBIF, NET, XDSL, DNE, DSC, ProbModelXML, UAI or Ergo file, plain, gzip or xz.
+    """Read a network or a fault tree from a file, which may be gzip or xz.
+
+    The formats are BIF, XMLBIF, NET, XDSL, DNE, DSC, ProbModelXML, UAI, Ergo, Open-PSA and Galileo.
 
     Parameters
     ----------
@@ -67,7 +74,12 @@ def load(
     steps
         For a dynamic network in an XDSL file: the time steps to unroll. ``Rain`` becomes
         ``Rain_0``, ``Rain_1`` and so on.
+    mission_time
+        For a fault tree with failure rates: the time by which they give each event's probability,
+        in the unit of the rates.
     """
+    if mission_time is not None:
+        mission_time = check_number("mission_time", mission_time, least=0)
     steps = None if steps is None else check_count("steps", steps)
     if table_order not in (None, *get_args(TableOrder)):
         raise InputError(
@@ -81,14 +93,22 @@ def load(
         kind = _model_format(text, path)
         if steps and kind in ("uai", "ergo"):
             raise InputError(NOT_DYNAMIC)
+        root = parse_xml(data, encoding) if kind == "xml" else None
+        if kind == "galileo" or (root and root.tag in ("opsa-mef", "open-psa")):
+            time = MissionTime(mission_time)
+            model = read_open_psa(root, time) if root else read_galileo(decode(text), time)
+            time.check_used()
+            return _without_steps(model, steps)
+        if mission_time is not None:
+            raise InputError(NO_MISSION_TIME)
         if kind == "uai":
             build = scan_uai(text, table_order, logarithms=format_suffix(path) == ".lg")
             del data, text  # the logarithms reuse these pages; fresh ones cost more than the scan
             return build()
         if kind == "ergo":
             return read_ergo(text)
-        if kind == "xml":
-            return _read_xml(parse_xml(data, encoding), text, table_order, steps)
+        if root:
+            return _read_xml(root, text, table_order, steps)
         if kind == "dsl":
             reason = "This is GeNIe's older DSL format. Open it in GeNIe, and save it as XDSL."
             raise InputError(reason, line=1)
@@ -116,7 +136,9 @@ def _read_xml(root: Element, text: ReadBytes, order: TableOrder | None, steps: i
         return read_xdsl(root, order or xdsl_order(text, writers(root)), steps)
     if root.tag in _XML_READERS:
         return _without_steps(_XML_READERS[root.tag](root), steps)
-    reason = f"The XML opens with <{root.tag}>, so it is not XMLBIF, XDSL or ProbModelXML."
+    reason = (
+        f"The XML opens with <{root.tag}>, so it is not XMLBIF, XDSL, ProbModelXML or Open-PSA."
+    )
     raise InputError(reason, line=root.line)
 
 

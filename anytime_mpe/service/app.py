@@ -92,9 +92,10 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
         order: TableOrder | None,
         encoding: str | None,
         steps: int | None,
+        mission_time: float | None,
     ) -> Upload:
         content = await read_body(request, limits.upload_bytes, limits.body_seconds)
-        return Upload(name, content, order, encoding, steps, limits)
+        return Upload(name, content, order, encoding, steps, mission_time, limits)
 
     @api.get("/models")
     async def list_models() -> list[ModelSummary]:
@@ -113,9 +114,10 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
         table_order: TableOrder | None = None,
         encoding: str | None = None,
         steps: int | None = None,
+        mission_time: float | None = None,
     ) -> ModelSummary:
         """Upload a model file, and let the service name it. This never replaces a model."""
-        upload = partial(read, request, file_name, table_order, encoding, steps)
+        upload = partial(read, request, file_name, table_order, encoding, steps, mission_time)
         name, is_new = await models.add(file_name, upload)
         response.status_code = 201 if is_new else 200
         return _summary(name, models.get(name))
@@ -133,9 +135,12 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
         table_order: TableOrder | None = None,
         encoding: str | None = None,
         steps: int | None = None,
+        mission_time: float | None = None,
     ) -> ModelSummary:
         """The body is a model file in any format that can be read, which may be gzip or xz."""
-        is_new = await models.put(name, partial(read, request, name, table_order, encoding, steps))
+        is_new = await models.put(
+            name, partial(read, request, name, table_order, encoding, steps, mission_time)
+        )
         service.monitors.drop_orphans()
         response.status_code = 201 if is_new else 200
         return _summary(name, models.get(name))

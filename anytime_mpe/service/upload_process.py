@@ -17,7 +17,12 @@ from anytime_mpe.service.limits import Limits, size_text
 
 
 def parse(
-    path: Path, order: TableOrder | None, encoding: str | None, steps: int | None, limits: Limits
+    path: Path,
+    order: TableOrder | None,
+    encoding: str | None,
+    steps: int | None,
+    mission_time: float | None,
+    limits: Limits,
 ) -> Model:
     with reading(path), open_bytes(path) as stream:
         stream.seek(limits.upload_bytes)
@@ -25,7 +30,7 @@ def parse(
             limit = size_text(limits.upload_bytes)
             raise TooLargeError(f"Decompressed, the file is larger than the limit of {limit}.")
     with within_memory(limits.stored_bytes):
-        model = load(path, order, encoding, steps)
+        model = load(path, order, encoding, steps, mission_time)
         check_model_bytes(model.nbytes)
     return model
 

@@ -29,6 +29,7 @@ class Upload(NamedTuple):
     order: TableOrder | None
     encoding: str | None
     steps: int | None
+    mission_time: float | None
     limits: Limits
 
 
@@ -80,8 +81,8 @@ class _Child:
             # Only its name tells a file of logarithms from another UAI file.
             path = Path(folder, "upload.lg" if format_suffix(upload.name) == ".lg" else "upload")
             path.write_bytes(upload.content)
-            job = path, upload.order, upload.encoding, upload.steps, upload.limits
-            pickle.dump(job, self.process.stdin)
+            options = upload.order, upload.encoding, upload.steps, upload.mission_time
+            pickle.dump((path, *options, upload.limits), self.process.stdin)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
 

@@ -39,7 +39,7 @@ def test_a_small_upload_is_refused_before_it_expands(tmp_path, name):
     tracemalloc.start()
     try:
         with pytest.raises(TooLargeError, match="limit"):
-            parse(path, None, None, None, LIMITS)
+            parse(path, None, None, None, None, LIMITS)
         assert tracemalloc.get_traced_memory()[1] < LIMITS.stored_bytes
     finally:
         tracemalloc.stop()
@@ -61,7 +61,7 @@ def test_the_store_counts_the_models_own_size(start):
 
 def test_reading_is_left_to_a_process_that_is_replaced_if_it_ends():
     async def twice():
-        parser, upload = Parser(), Upload("a", bytearray(RAIN_BIF), None, None, None, LIMITS)
+        parser, upload = Parser(), Upload("a", bytearray(RAIN_BIF), None, None, None, None, LIMITS)
         first, _ = await parser.parse(upload)
         parser._child.process.kill()
         parser._child.process.wait()

@@ -4,7 +4,11 @@ import { field, openDialog } from "./dialog.js";
 
 const ENCODING = ["encoding", "Text encoding", "By default UTF-8; or such as cp1252"];
 const FIELDS = {
-  Model: [["steps", "Time steps of a dynamic network", "By default as in the file"], ENCODING],
+  Model: [
+    ["steps", "Time steps of a dynamic network", "By default as in the file"],
+    ["mission_time", "Mission time of a fault tree", "In the unit of its failure rates"],
+    ENCODING,
+  ],
   Table: [
     ["carry", "Columns that are not findings", "As in: Notes, Date"],
     ["id_column", "Column that names each case", "By default: id"],

@@ -1,0 +1,1 @@
+"""Static fault trees, read as Bayesian networks."""
