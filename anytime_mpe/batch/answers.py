@@ -67,6 +67,8 @@ def solve_cases(
 ) -> Generator[CaseAnswer, None, None]:
     """Yield a `CaseAnswer` for each case, in order. A bad case does not stop the others.
 
+    It makes a query of each case, so for many cases `solve_table` and `write_answers` are quicker.
+
     Parameters
     ----------
     cases
@@ -85,6 +87,12 @@ def solve_cases(
     **options
         As for `Engine.submit`. With ``of``, as for `Engine.submit_posteriors`, and each result
         is `Posteriors`. With ``faults`` or ``roles``, as for `Engine.submit_diagnosis`.
+
+    Examples
+    --------
+    >>> pump = mpe.load("examples/pump.bif")
+    >>> [answer.status for answer in mpe.solve_cases(pump, [{"Flow": "low"}, {"Flow": "lo"}])]
+    ['optimal', 'error']
     """
     at_once = check_count("at_once", at_once, 1, MOST_AT_ONCE)
     question = table_question(model, deadline, options)

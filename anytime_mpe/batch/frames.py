@@ -36,6 +36,8 @@ def solve_table(
     """A frame with the index of ``frame`` and the columns of ``batch``. See `write_answers`.
 
     ``line`` counts the rows from 1. By default it uses the engine that `solve` does.
+    Column names and text are read as in a file, and other values as in a dict of evidence. An empty
+    cell of the answer has pandas' missing value.
     """
     import pandas as pd
 

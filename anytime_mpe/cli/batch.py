@@ -47,7 +47,13 @@ def batch(
     quiet: options.Quiet = False,
     solving: groups.Solving,
     at_once: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="How many cases share the workers.")
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="How many cases share the workers. By default several do while they are "
+            "quickly proved, and one that is then not proved is asked again with them all.",
+        ),
     ] = None,
     workers: groups.Workers,
     reading: groups.Reading,
@@ -56,6 +62,14 @@ def batch(
 
     The id and the carried columns are copied to the output. With --faults or --roles, each
     answer is a diagnosis, and a fault's column is copied too, unless that fault is observable.
+
+    --resume checks each row's checksum, drops a half-written last row, and goes on. It stops if the
+    model, an answered case or an option differs, except for --workers, --ray, --memory-limit and
+    --at-once. --overwrite writes to a hidden file, which replaces the output at the end or on
+    Ctrl-C.
+
+    A workbook is slow to write, and appears only when it is whole, so it can't be resumed. A sheet
+    holds 1,048,575 cases, 16,384 columns and 32,767 characters in a cell.
 
     A bad or impossible row gets its own status and reason, and the others go on. Exit codes:
     2 bad input or a bad row, 4 a row with no answer in time, otherwise 0.

@@ -78,6 +78,11 @@ def compare(
     """Compare solvers, portfolios and the default plan, and write tables and a report.
 
     After an interruption, the same command goes on from the runs that had finished.
+
+    Links in the folder are followed, and hidden files are passed over. A bad file or row, or a run
+    that crashes, gets the status 'error', and the others go on.
+
+    Exit codes: 2 a bad option or every run failed, 130 Ctrl-C, otherwise 0.
     """
     from anytime_mpe.cli.inputs import load_model
     from anytime_mpe.comparison import running

@@ -34,6 +34,10 @@ def diagnose(
 
     Exit codes: 0 an answer, exact or estimated, 2 bad input, 3 impossible evidence, 4 no answer
     in time. Ctrl-C prints the best answer so far.
+
+    The answer fits a screen of 80 by 40 with up to five diagnoses. A title such as 'Faults (10 of
+    368)' says what was cut, and an estimate is marked with ~. --json prints the fields of Python's
+    Diagnosis.
     """
     from anytime_mpe.cli import inputs
     from anytime_mpe.cli.answer import Delivery

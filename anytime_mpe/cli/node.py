@@ -49,6 +49,9 @@ def node(
     there is none. Whoever has the token can run any code on the nodes.
 
     Exit codes: 0 stopped by a signal, 1 Ray failed or the head was lost, 2 bad input.
+
+    RAY_AUTH_TOKEN_PATH may name another file. A token under 16 characters is refused, and so is a
+    file to which other users have access. Under a supervisor, restart it on exit code 1.
     """
     if head == (join is not None):
         raise InputError("Give either --head or --join HOST:PORT.")

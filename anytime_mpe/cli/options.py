@@ -65,7 +65,7 @@ Deadline = Annotated[
         "-t",
         parser=seconds,
         metavar="TIME",
-        help="For each query: 500ms, 2s, 5min. A bare number is in seconds.",
+        help="The time for each query, such as 500ms, 2s or 5min. A bare number is in seconds.",
     ),
 ]
 DeadlineOrWork = Annotated[
@@ -75,7 +75,8 @@ DeadlineOrWork = Annotated[
         "-t",
         parser=seconds,
         metavar="TIME",
-        help="For each query: 500ms, 2s, 5min. By default 1s, or with --work ample for that.",
+        help="The time for each query, such as 500ms, 2s or 5min, apart from loading. "
+        "By default 1s, or with --work enough for that work.",
     ),
 ]
 Work = Annotated[
@@ -98,7 +99,7 @@ Gap = Annotated[
     float | None, Option(min=0, metavar="LOG10", help="Stop when the bound is this close.")
 ]
 Target = Annotated[float | None, Option(metavar="LOG10", help="Stop at this log10 probability.")]
-Seed = Annotated[int | None, Option(metavar="N", help="For the solvers' random choices.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The seed of the solvers' random choices.")]
 Portfolio = Annotated[
     Path | None, Option(metavar="FILE", help="Solvers, parameters and time shares, in YAML.")
 ]
@@ -107,7 +108,12 @@ Selectors = Annotated[
     Path | None, Option(metavar="FILE", help="Selectors from `anytime-mpe train`.")
 ]
 Workers = Annotated[
-    int | None, Option(min=1, metavar="N", help="By default one for each core, up to eight.")
+    int | None,
+    Option(
+        min=1,
+        metavar="N",
+        help="How many solvers run at once. By default one for each core, up to eight.",
+    ),
 ]
 Ray = Annotated[
     str | None,
@@ -160,22 +166,26 @@ MissionTime = Annotated[
 Encoding = Annotated[
     str | None,
     Option(
-        metavar="NAME", help="Such as cp1252. Of the cases or evidence file, or else the model."
+        metavar="NAME",
+        help="The text encoding, such as cp1252, of the cases or evidence file, or else of "
+        "the model.",
     ),
 ]
 ModelEncoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of the model, beside a cases or evidence file.")
+    str | None, Option(metavar="NAME", help="The model's encoding, if it has one of its own.")
 ]
 FolderEncoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of a folder's case tables, such as cp1252.")
+    str | None, Option(metavar="NAME", help="The encoding of the case tables, such as cp1252.")
 ]
-FolderModelEncoding = Annotated[str | None, Option(metavar="NAME", help="Of a folder's models.")]
+FolderModelEncoding = Annotated[
+    str | None, Option(metavar="NAME", help="The encoding of the models.")
+]
 Sheet = Annotated[
     str | None,
-    Option(metavar="NAME", help="Of a workbook. By default the one that names variables."),
+    Option(metavar="NAME", help="A workbook's sheet. By default the one that names variables."),
 ]
 IdColumn = Annotated[
-    str | None, Option(metavar="COLUMN", help="By default one called id, case or case_id.")
+    str | None, Option(metavar="COLUMN", help="The cases' ids. By default id, case or case_id.")
 ]
 Carry = Annotated[
     list[str] | None,

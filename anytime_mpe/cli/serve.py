@@ -82,7 +82,12 @@ def serve(
     mission_time: options.MissionTime = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Serve a diagnosis workbench at /, and the routes in /openapi.json, until Ctrl-C."""
+    """Serve a diagnosis workbench at /, and the routes in /openapi.json, until Ctrl-C.
+
+    It prints a link that holds the token. If stderr is a file that other users can read, it first
+    takes that permission away. On Ctrl-C or SIGTERM it ends the running queries, gives their
+    clients 5 s to read the results, and exits with 0.
+    """
     if missing := [name for name in _EXTRA_MODULES if find_spec(name) is None]:
         raise InputError(
             f"The service needs {', '.join(missing)}. Run: pip install 'anytime-mpe[serve]'"

@@ -30,6 +30,16 @@ def solve(
 ) -> None:
     """Find the most probable explanation of the evidence.
 
+    A variable's "usual" state is the one in the most probable explanation without evidence. Finding
+    that is a second query, of at most the deadline or 0.5 s. With --show, each state has its own
+    probability beside it, and --top-k ranks the states of the shown variables together. Those are
+    further queries, which share the workers for up to 2 s of the deadline. --json and --stream skip
+    all of them, unless there is a report.
+
+    --json prints the fields of Python's Result, with null for an infinity, and 'shown' with --show.
+    In --stream, each line but the last has "final": false. --start takes an answer that was found
+    without --over.
+
     Exit codes: 0 an answer, 2 bad input, 3 impossible evidence, 4 no answer in time.
     Ctrl-C prints the best answer so far.
     """

@@ -39,6 +39,9 @@ def train(
     """Learn which solvers to run, and save that for `solve --selectors`.
 
     After an interruption, the same command goes on from the runs that had finished.
+
+    It writes selectors.json, and summary.json with how well each learner did. A run is reused only
+    by the same code of this package.
     """
     import msgspec
 

@@ -53,6 +53,9 @@ def tune(
     """Choose local search's initialiser and cutoff, and save them for `solve --profile`.
 
     Exit codes: 0 tuned, 2 bad input, 3 impossible evidence, 4 too little time.
+
+    A profile is a JSON file with a version, the model's digest, a solver and max_flips. A query on
+    any other model refuses it. Of a table, at most 32 cases are used.
     """
     from anytime_mpe.actors.job_runner import JobRunner
     from anytime_mpe.cli import inputs, outputs

@@ -48,12 +48,40 @@ class ComparedRuns:
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        """Those of ``runs.csv``, as for ``pandas.DataFrame``."""
+        """Those of ``runs.csv``, as for ``pandas.DataFrame``.
+
+        - ``instance``, ``entrant``, ``deadline``, ``work_limit`` and ``seed`` say which run it is.
+          ``traces.csv`` has them too.
+        - ``status`` is the result's, or ``error`` with the message in ``error``. ``proved`` is true
+          for an optimal, impossible or exact answer. ``faults`` is as in `Outcome`.
+        - ``score`` is log10 of the answer's probability, or of P(e). With it go ``score_is_exact``,
+          ``lower_bound`` and ``upper_bound``. They are empty for none or an infinity.
+        - ``loss`` is how far the score is below the best of any run on that instance, and 0 within
+          1e-6. For posteriors it is the largest error of any, and for P(e) the error of its log10.
+          Errors are against the ``.MAR`` or ``.PR`` file, or else an exact run. With neither, the
+          instance is not ranked.
+        - ``time_to_best`` and ``work_to_best`` say when the loss became 0. Runs for posteriors,
+          P(e) and ``top_k`` record only their last answer.
+        - ``elapsed``, ``cpu_seconds``, ``work``, ``timed_out``, ``repeatable`` and ``solver`` are
+          the run's cost, how it ended, and who found its answer.
+        - ``question``, ``top_k``, ``workers``, ``memory_limit`` and ``host`` are its settings and
+          its machine.
+        - ``model_digest``, ``entrant_digest`` and ``package_version`` say what ran. ``key`` finds
+          its line in the journal, and ``version`` is that of these formats.
+        """
         return list(map(row_of, self.runs))
 
     @cached_property
     def summary(self) -> list[dict[str, Any]]:
-        """For each deadline, a row for each entrant by mean rank, and one for the virtual best."""
+        """For each deadline, a row for each entrant by mean rank, and one for the virtual best.
+
+        On an instance, each run of one entrant meets each of another's, and the entrant with the
+        smaller loss more often *wins*. Proofs don't count, but to find a case impossible is to
+        answer it. An entrant's *rank* is 1, plus one for each entrant that wins against it, plus a
+        half for each tie. *Quality* is 1 / (1 + √loss), and 0 without an answer, so that no one
+        instance can dominate its mean. The *virtual best* is the best entrant for each instance,
+        seed and moment.
+        """
         return [row for standings in self.standings for row in standings.summary()]
 
     @cached_property

@@ -63,6 +63,12 @@ def compare(
 ) -> ComparedRuns:
     """Run each entrant on each instance of ``folder``, with each deadline and seed.
 
+    A comparison may have 64 entrants and a million runs. A run in ``output`` is reused only for the
+    same model, evidence, entrant, settings and code of this package. For a solver of your own, that
+    means its attributes, its file and the modules of yours that it imports. A class that has no
+    file, as in a notebook, is run again each time. Other runs stay in the journal, and the tables
+    and report that show them move to a folder ``earlier-N``.
+
     Parameters
     ----------
     entrants

@@ -44,7 +44,9 @@ _open_engines: "set[weakref.ref[Dispatcher]]" = set()
 class Engine:
     """Workers that are ready when the constructor returns. Safe from many threads and asyncio.
 
-    Keep one for the life of the program, and keep using the same `Model` objects with it.
+    Keep one for the life of the program, and keep using the same `Model` objects with it. The work
+    on a model that does not depend on the evidence is kept for the last 32 models, up to about 256
+    MB, and is freed with its model.
 
     Parameters
     ----------
@@ -54,13 +56,22 @@ class Engine:
         None for threads; ``"local"`` for a private Ray; ``"auto"`` or an address for a cluster.
     memory_limit
         For all running queries together, on each machine: bytes, or text such as ``"2GB"``, where
-        a GB is 1024 MB. By default a quarter of the memory available, and at most 4 GB.
+        a GB is 1024 MB. By default a quarter of the memory available, and at most 4 GB. It covers
+        the engine's index of each model, each query's own state and the solvers, but not your
+        models, evidence and results. Large queries leave a sixteenth of it to small ones.
     max_queries
         How many queries may run at once. One more raises `OverloadedError`.
     portfolio, profile
         The defaults for `submit`.
     selectors
         A file from ``anytime-mpe train``, in place of the shipped selectors.
+
+    Examples
+    --------
+    >>> pump = mpe.load("examples/pump.bif")
+    >>> with mpe.Engine(workers=1) as engine:
+    ...     engine.solve(pump, {"Noise": "grinding"}).assignment["Bearing"]
+    'worn'
     """
 
     def __init__(
@@ -107,8 +118,14 @@ class Engine:
         The query ends at its deadline or its ``work``, with a proof, at its ``gap`` or ``target``,
         when it is cancelled, or when all its solvers have ended.
 
+        Some work is quicker than waking a worker, and is done before this returns: up to about 2 ms
+        on a small model, and with a deadline of up to 50 ms, about 5 ms for a first answer.
+
         Parameters
         ----------
+        evidence
+            ``{variable: finding}``. A finding is a state, a measured value, a list of states, or
+            ``{state: likelihood}``.
         deadline
             Seconds from now, planning included. By default it is 1, or with ``work`` it is 10 and
             20 more for each 1e9 of that.
@@ -118,7 +135,8 @@ class Engine:
         over
             Names or patterns. Find the best states of these, with all other variables summed out.
         top_k
-            How many explanations to find, up to 10,000. The runners-up are ``alternatives``.
+            How many explanations to find, up to 10,000. The runners-up are ``alternatives``. Each
+            takes 8 bytes a variable, on each worker and once more.
         do
             Interventions, as in ``{"Power": "on"}``. Each variable is set to that state, which
             says nothing of its causes.
@@ -126,7 +144,10 @@ class Engine:
             Stop when the bound is within ``gap`` of the answer, or the answer reaches ``target``.
             Both are in log10.
         start
-            An earlier result, also of another model, or an assignment: the first candidate.
+            An earlier result, also of another model, or an assignment: the first candidate. On the
+            same `Model` with the same ``over``, a result's bound carries over too, unless a state
+            that was ruled out is allowed again. From another model, variables and states are
+            matched by name.
         work
             Stop after so many operations of all workers together, about a nanosecond each. The
             same seed and number of workers then give the same result, if it is ``repeatable``.
@@ -142,7 +163,9 @@ class Engine:
             A file from ``anytime-mpe tune``. Its solver gets half of each worker that would run a
             local search. With ``solvers`` or ``portfolio``, only its cutoff applies.
         on_estimate, on_result
-            Called with each estimate and with the final result, on a thread of the query's own.
+            Called with each estimate and with the final result, on a thread of the query's own. A
+            slow callback holds up nothing else, so it may run after `Query.result` has returned.
+            Its exceptions are logged.
         """
         began = perf_counter()
         return self.dispatcher.ask(ExplanationQuestion(model, deadline, **options), evidence, began)
@@ -181,6 +204,10 @@ class Engine:
         """Start a diagnosis, and return at once.
 
         It takes ``do``, ``work``, ``seed``, ``memory_limit`` and the callbacks, as `submit` does.
+
+        A diagnosis is several queries, which count against ``max_queries``. In a full engine the
+        later ones wait. A ``memory_limit`` holds for each of them. With ``work`` they run in turn,
+        and the joint diagnoses get 40% of it.
 
         Parameters
         ----------

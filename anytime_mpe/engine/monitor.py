@@ -36,6 +36,18 @@ class Monitor:
 
     Its questions are those of `Engine`, with the same options, on the findings as they are at the
     call. A later `update` does not change a query that was submitted.
+
+    It keeps its searches while the findings stay the same, and each counts as a query toward
+    ``max_queries``. After a change, the next explanation starts from the last one, and posteriors
+    start afresh. It remembers its proofs for the last eight sets of findings. A query with ``work``
+    uses none of this, so that it can be repeated.
+
+    Examples
+    --------
+    >>> with mpe.Engine() as engine, engine.monitor(mpe.load("examples/pump.bif")) as monitor:
+    ...     monitor.update({"Lamp": "dark"})
+    ...     monitor.solve().assignment["Power"]
+    'off'
     """
 
     def __init__(self, dispatcher: Dispatcher, model: Model, idle: float, **defaults: Any) -> None:

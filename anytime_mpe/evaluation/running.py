@@ -69,6 +69,13 @@ def evaluate(
         Called after each row, with its answer over the faults and the evaluation so far.
     id_column, carry, encoding, sheet, engine, **options
         As for `solve_cases`.
+
+    Examples
+    --------
+    >>> pump, roles = mpe.load("examples/pump.bif"), "examples/pump.roles.yaml"
+    >>> cases = [{"Lamp": "dark", "Power": "off"}, {"Puddle": "no", "Seal": "leaking"}]
+    >>> mpe.evaluate(pump, cases, roles=roles).accuracy
+    0.5
     """
     asked = DiagnosisQuestion(
         model, deadline, faults, top_k, normal=normal, observable=observable, roles=roles, **options

@@ -45,6 +45,8 @@ class FaultScore(NamedTuple):
 
     ``present`` counts those in which it is not normal, and ``found`` those of them in which the
     leading diagnosis has its true state.
+    ``false_alarms`` counts those in which it is normal, and is diagnosed as faulty. ``labelled``
+    counts them all, and the other scores are as in `Evaluation`.
     """
 
     variable: str
@@ -80,20 +82,33 @@ class _FaultTotals:
 
 
 class Evaluation:
-    """Scores of labelled cases. Its memory does not grow with the cases.
+    """The scores from `evaluate`. Its memory does not grow with the cases.
 
-    A score is None while there is nothing to take it from.
+    A *label* is a fault's true state in a case. A score is None while there is nothing to take it
+    from.
 
     Attributes
     ----------
     counts
-        Of the rows, by what became of them.
+        The ``rows``, by what became of them:
+
+        - ``bad_rows`` and ``unlabelled`` ones are left out. An empty or uncertain cell is no label.
+        - All others are ``scored``. The ``partly_labelled`` are judged on the labels that they
+          have.
+        - Those with ``impossible`` findings count as wrong, and are left out of `confusion`, the
+          log loss and the calibration. So are ``unanswered``, ``mpe_unanswered`` and
+          ``no_posteriors``, in the scores that need that answer.
+        - ``unproved``, ``mpe_unproved`` and ``estimated`` answers are scored as they are.
+        - In ``only_diagnosis_right`` and ``only_mpe_right``, the other of the two is wrong.
+        - ``ruled_out`` counts the labels with a probability under 1e-15, which is taken as that.
     errors
-        What is wrong with the first bad rows.
+        What is wrong with the first 20 bad rows.
     wrong
         The first 1,000 cases in which the leading diagnosis was wrong.
     not_observable
         The variables whose cells were left out, since the roles say that nobody can observe them.
+    top_k, elapsed
+        How many joint diagnoses each case had, and the seconds that all took.
     """
 
     def __init__(self, model: Model, roles: Roles, top_k: int) -> None:
@@ -206,6 +221,7 @@ class Evaluation:
 
     @property
     def mpe_label_accuracy(self) -> float | None:
+        """The share of all labels with which the MPE agrees."""
         totals = self._totals.values()
         return _mean(sum(t.mpe_right for t in totals), sum(t.confusion.total() for t in totals))
 

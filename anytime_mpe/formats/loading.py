@@ -77,6 +77,15 @@ def load(
     mission_time
         For a fault tree with failure rates: the time by which they give each event's probability,
         in the unit of the rates.
+
+    Examples
+    --------
+    >>> pump = mpe.load("examples/pump.bif")
+    >>> pump.states("Flow"), pump.parents("Lamp")
+    (('normal', 'low', 'none'), ('Power',))
+    >>> scope, table = pump.table("Lamp")
+    >>> table.tolist()
+    [[0.99, 0.01], [0.0, 1.0]]
     """
     if mission_time is not None:
         mission_time = check_number("mission_time", mission_time, least=0)

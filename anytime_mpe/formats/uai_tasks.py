@@ -23,7 +23,10 @@ _NEXT_ANSWER = "-BEGIN-"
 
 
 def load_query(path: FilePath, model: Model) -> list[str]:
-    """The names of the variables in a UAI query file, for ``over``."""
+    """The names of the variables in a UAI query file, for ``over``.
+
+    The file has a count, and then that many variables' indices.
+    """
     with reading(path):
         text = as_utf8(read_bytes(path, MAX_EVIDENCE_BYTES), None)
         scanner = Scanner(text)
@@ -77,6 +80,14 @@ def uai_result(*answers: Answer, task: UaiTask | None = None) -> str:
     """Results, their ``states``, or `Posteriors` as a competition's result file, the best last.
 
     By default the task is the one that they answer: ``PR`` for posteriors of no variable.
+    The text has the task, and then a line for each answer, with ``-BEGIN-`` between them:
+
+    - ``MPE``: the number of variables, and their states.
+    - ``MMAP``: the number of query variables, and then each one's index and state.
+    - ``MAR``: the number of variables, and then each one's number of states and probabilities.
+    - ``PR``: log10 P(e).
+
+    The format can't mark an estimate.
     """
     task = task or (_task_of(answers[0]) if answers else "MPE")
     solutions = (_solution(answer, task) for answer in answers)

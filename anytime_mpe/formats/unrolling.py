@@ -25,6 +25,17 @@ def unroll(two_slices: Model, steps: int, first: int = 0) -> Model:
 
     In ``two_slices``, ``Rain_0`` has the table of the first step, and ``Rain_1`` that of each later
     one. There, a parent that ends in ``_0`` is from the step before. Other variables occur once.
+    To such a variable, the second slice is the last step. The first step always has the tables of
+    the first slice, whatever ``first`` is.
+
+    Examples
+    --------
+    >>> two_slices = mpe.Model.bayesian(
+    ...     dict.fromkeys(["Rain_0", "Rain_1"], ["no", "yes"]),
+    ...     {"Rain_0": ([], [0.5, 0.5]), "Rain_1": (["Rain_0"], [[0.7, 0.3], [0.3, 0.7]])},
+    ... )
+    >>> mpe.unroll(two_slices, steps=3).variables
+    ('Rain_0', 'Rain_1', 'Rain_2')
     """
     if not (isinstance(two_slices, Model) and two_slices.directed):
         raise InputError("Only a Bayesian network, as from Model.bayesian, can be unrolled.")

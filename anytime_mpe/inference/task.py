@@ -73,10 +73,12 @@ class Progress:
     Parameters
     ----------
     states
-        A complete assignment in model order, which the solver won't change afterwards. For a
+        A complete assignment in model order, which the engine checks and scores again, and which
+        the solver won't change afterwards. For a
         question with sums, an `Incumbent` gives the sum with it.
     log10_upper_bound
-        A bound that the solver has proved; ``-inf`` says that the evidence is impossible.
+        A bound that the solver has proved; ``-inf`` says that the evidence is impossible. The
+        engine can catch a false one only when an answer refutes it.
     ranking
         For ``top_k``: the best assignments, proved and best first; all there are, if fewer.
     tree
@@ -156,7 +158,17 @@ class Workspace:
 
 @dataclass(eq=False)
 class Task:
-    """One solver's run on a query. The worker may replace ``restarts`` between slices."""
+    """One solver's run on a query, which its ``search`` method is given.
+
+    Attributes
+    ----------
+    seed
+        The only source of randomness that a solver may use, if its runs are to be repeatable.
+    restarts
+        The `Restarts` policy to follow. The worker may replace it between slices.
+    workspace
+        What the query's solvers on one worker share. Its ``top_k`` is the query's.
+    """
 
     workspace: Workspace
     seed: int = 0
@@ -172,14 +184,25 @@ class Task:
 
     @property
     def problem(self) -> Problem:
+        """The model and the evidence.
+
+        ``net`` holds the log10 tables as flat arrays, ``observed`` has each variable's state or -1,
+        and ``score(states)`` is log10 P(x, e).
+        """
         return self.workspace.problem
 
     @property
     def best(self) -> Incumbent:
+        """The best answer of any solver on any worker. Its ``states`` are None before the first."""
         return self.workspace.best
 
     @property
     def memory(self) -> MemoryBudget:
+        """The solver's part of the memory limit.
+
+        Put ``with task.memory.reserve(bytes):`` around a large allocation. Past the limit that
+        raises, and the solver retires.
+        """
         return self.workspace.memory
 
 

@@ -21,7 +21,7 @@ class TracedStep(NamedTuple):
 
 
 class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
-    """`docs/guides/compare.md` explains the fields. None stands for an infinity too.
+    """`ComparedRuns.rows` explains the fields. None stands for an infinity too.
 
     Parameters
     ----------

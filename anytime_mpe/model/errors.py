@@ -9,7 +9,15 @@ _MOST_NAMES_COMPARED = 10_000  # more would hold an error back for seconds
 
 
 class InputError(ValueError):
-    """A model, evidence, option or file that can't be used. The message says where and why."""
+    """A model, evidence, option or file that can't be used. The message says where and why.
+
+    Attributes
+    ----------
+    reason
+        What is wrong, without the place.
+    path, line
+        The file and the line, or None where they don't apply.
+    """
 
     def __init__(
         self, reason: str, path: str | PathLike[str] | None = None, line: int | None = None

@@ -207,6 +207,7 @@ class Model:
 
     @property
     def table_count(self) -> int:
+        """How many tables there are. A Bayesian network has one for each variable."""
         return len(self.scope_start) - 1
 
     def name_at(self, position: int) -> str:

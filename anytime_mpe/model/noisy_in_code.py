@@ -72,6 +72,16 @@ class NoisyMax:
         The variable's states, from the mildest to the most severe.
     leak
         The chances of the ``levels`` when no cause acts. By default the mildest is certain.
+
+    Examples
+    --------
+    >>> fever = mpe.NoisyMax(
+    ...     {"Flu": {"yes": [0.1, 0.3, 0.6]}}, levels=["none", "low", "high"], leak=[0.99, 0.01, 0]
+    ... )
+    >>> states = {"Flu": ["no", "yes"], "Fever": ["none", "low", "high"]}
+    >>> clinic = mpe.Model.bayesian(states, {"Flu": ([], [0.95, 0.05]), "Fever": fever})
+    >>> mpe.solve(clinic, {"Fever": "high"}).assignment["Flu"]
+    'yes'
     """
 
     causes: Mapping[str, Mapping[str, ArrayLike] | ArrayLike]

@@ -9,7 +9,7 @@ from typing import Literal
 class Restarts:
     """When a restarting solver gives up a try.
 
-    Parameters
+    Attributes
     ----------
     kind
         ``luby``: after ``flips`` times the next Luby term. ``fixed``: after ``flips``.
@@ -29,8 +29,11 @@ class Restarts:
 class Plan:
     """The features of a query, the solvers chosen for it, and their restart policies.
 
-    Parameters
+    Attributes
     ----------
+    features
+        What the selectors knew of the model and the query. `anytime_mpe.policies.features` defines
+        each.
     exact
         Whether the clique tree is expected to finish within the deadline and the memory limit.
     lineups

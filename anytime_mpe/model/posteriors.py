@@ -22,7 +22,9 @@ class Posteriors(Outcome):
     The status is ``optimal`` when all is exact, and ``feasible`` for estimates once the evidence is
     proved possible.
 
-    Parameters
+    It also has the fields of `Outcome` and `Provenance`.
+
+    Attributes
     ----------
     variables, values
         The positions of the variables that were asked for, and their probabilities end to end.

@@ -21,6 +21,8 @@ _PLAIN = frozenset({str, int, bool, type(None)})
 
 
 class Status(StrEnum):
+    """What is known of an answer. Each member equals its name in small letters."""
+
     OPTIMAL = "optimal"
     """Proved to be a most probable explanation."""
     FEASIBLE = "feasible"
@@ -33,9 +35,16 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Improvement:
-    """The answer and the bound just after ``solver`` improved one of them.
+    """An entry of `Result.trace`. Entries are equal whatever their ``elapsed``.
 
-    ``work`` is what all workers had counted by then. Entries are equal whatever their ``elapsed``.
+    Attributes
+    ----------
+    solver
+        The solver that improved the answer or the bound.
+    log10_prob, log10_upper_bound
+        The answer and the bound just after that.
+    elapsed, work
+        The seconds that had passed by then, and the operations that all workers had counted.
     """
 
     elapsed: float = field(compare=False)
@@ -68,7 +77,11 @@ class FollowUp(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Alternative:
-    """A runner-up explanation. Its fields mean what those of `Result` do."""
+    """A runner-up explanation.
+
+    Its ``assignment``, ``states``, ``log10_prob``, ``score_is_exact`` and ``log10_posterior`` mean
+    what those of `Result` do.
+    """
 
     model: Model = field(repr=False)
     states: NDArray[np.int64] = field(repr=False)
@@ -89,8 +102,10 @@ class Alternative:
 class Provenance:
     """What it takes to run a query again, and whether that would give the same result.
 
-    Parameters
+    Attributes
     ----------
+    seed, workers, package_version
+        As the query had them.
     work, work_limit
         The operations that all workers counted, and the query's ``work`` if it had one.
     repeatable
@@ -140,14 +155,22 @@ class Displayed(Provenance):
 
 @dataclass(frozen=True, eq=False)
 class Outcome(Displayed):
-    """What explanations and posteriors both have.
+    """What `Result` and `Posteriors` both have.
 
-    Parameters
+    Attributes
     ----------
+    status
+        A `Status`, which says whether the answer is proved.
+    model, findings
+        The model that was asked, and the evidence by position.
     solver, elapsed
-        Who found the answer, and the seconds from `submit` to this result.
+        Who found the answer, and the seconds from `Engine.submit` to this result.
+    plan
+        The `Plan` as it last stood: the features, and each worker's solvers.
+    activity
+        An `Activity` for each solver on each worker. ``split-proof`` is a part in a shared proof.
     faults
-        What went wrong with a solver or a worker on the way.
+        A sentence for each thing that went wrong with a solver or a worker on the way.
     """
 
     model: Model = field(repr=False)
@@ -165,7 +188,11 @@ class Outcome(Displayed):
 
     @property
     def conflict(self) -> tuple[str, ...] | None:
-        """For impossible evidence, a few variables whose findings can't all hold."""
+        """For impossible evidence, a few variables whose findings can't all hold.
+
+        It is computed on first use, within the time that the query had left. If that is short, it
+        has more variables than it needs.
+        """
         if self.status is not Status.IMPOSSIBLE or self.follow_up is None:
             return None
         return tuple(map(self.model.name_at, self.follow_up.conflict()))
@@ -218,7 +245,9 @@ class Outcome(Displayed):
 class Result(Outcome):
     """The best explanation known, with a bound on how much better any other can be.
 
-    Parameters
+    It also has the fields of `Outcome`, such as ``status``, and those of `Provenance`.
+
+    Attributes
     ----------
     states
         The state of every variable in model order, or None without an answer. With ``over``, the
@@ -235,6 +264,9 @@ class Result(Outcome):
         For marginal MAP, the positions of the variables that are not summed out.
     completion
         The answer with some state for each summed variable too, from which ``start`` searches.
+    trace
+        Each `Improvement`. Bounds that come within 5% of the work of each other share an entry, and
+        at 1,000 entries every second one is dropped.
     """
 
     states: NDArray[np.int64] | None = field(default=None, repr=False)

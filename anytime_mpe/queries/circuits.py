@@ -1,4 +1,9 @@
-"""Answers the queries of compiled models in the caller's thread, and decides what to compile."""
+"""Answers the queries of compiled models in the caller's thread, and decides what to compile.
+
+A tiny model is compiled in its first query. A larger one is compiled in the background from its
+third, if that is quicker than pruning by the evidence. Findings whose probabilities span more than
+300 orders of magnitude go to the solvers.
+"""
 
 import math
 from collections import Counter

@@ -13,7 +13,22 @@ TUNING_VERSION = 1
 
 
 def tuning_fields(tuning: Tuning, gain: Gain) -> dict[str, Any]:
-    """Strict JSON: ``max_flips`` is None for no restart, as is a mean with no success behind it."""
+    """The fields of ``tune --json``, as strict JSON.
+
+    - ``init``, ``solver``: Such as ``fs`` and ``sgs-fs``.
+    - ``max_flips``: ``null`` for "never restart".
+    - ``predicted_operations``: Mean flips and initialisations to the target, from the mixtures.
+    - ``measured_operations``, ``measured_flips``: The same on fresh seeds: all operations over the
+      successes. ``null`` if a case had no success.
+    - ``initialisation_cost``: The work of an initialisation, in flips.
+    - ``success_chance``: With ``--deadline``: the predicted chance.
+    - ``gain``: The number of ``pairs``, their ``deadline``, and in how many the profile
+      ``applied``. For ``default`` and ``profile``: the geometric mean of the ``seconds``, and how
+      many ``reached`` the best known answer. ``speed_up`` and ``log10_gain``, or ``null`` where
+      there is no clear difference.
+    - ``cases``: For each case used: its number from 1, ``target``, ``best_known``, ``proved``, the
+      counts of tries and runs, and the ``mixture``.
+    """
     return {
         "version": TUNING_VERSION,
         "init": tuning.profile.solver.removeprefix("sgs-"),

@@ -99,6 +99,7 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
 
     @api.get("/models")
     async def list_models() -> list[ModelSummary]:
+        """The models from start-up, and the uploaded ones."""
         return [_summary(name, stored) for name, stored in models.entries.items()]
 
     @api.post(
@@ -137,7 +138,12 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
         steps: int | None = None,
         mission_time: float | None = None,
     ) -> ModelSummary:
-        """The body is a model file in any format that can be read, which may be gzip or xz."""
+        """Upload a model file in any format that can be read, which may be gzip or xz.
+
+        A name has up to 100 ASCII letters, digits, `_`, `.` and `-`. One that ends in `.LG` means
+        logarithms. The options are those of Python's `load`. Uploads stay in memory until they are
+        deleted or the service stops. Clients can't change the models from start-up.
+        """
         is_new = await models.put(
             name, partial(read, request, name, table_order, encoding, steps, mission_time)
         )
@@ -147,11 +153,12 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
 
     @api.get("/models/{name}", response_model=ModelDetails)
     async def describe_model(name: ModelName) -> Response:
+        """One model, with its variables and their states."""
         return _json(await asyncio.to_thread(_details, name, models.get(name)))
 
     @api.delete("/models/{name}", status_code=204)
     async def delete_model(name: ModelName) -> None:
-        """Queries that are running on it go on. Its monitors end."""
+        """Remove an upload. Queries that are running on it go on. Its monitors end."""
         models.delete(name)
         service.monitors.drop_orphans()
 
@@ -198,7 +205,11 @@ def _add_starting_routes(api: FastAPI, service: Service, kind: Kind, on_monitor:
 
     @route(f"/queries{kind.suffix}", kind.submitting, submitting, 202)
     async def submit(request: Request) -> Response:
-        """Start a query and return at once. Follow or poll it, or it is stopped as abandoned."""
+        """Start a query and return at once. Follow or poll it, or it is stopped as abandoned.
+
+        That happens after 10 s without a request for it (`--abandon-after`), or 2 s after its last
+        follower leaves. With `detach`, only its deadline or a cancel stops it.
+        """
         served = await start(request, submitting)
         return _json(await served.best(), 202, {"Location": f"/queries/{served.id}"})
 
@@ -214,7 +225,12 @@ def _add_query_routes(api: FastAPI, service: Service) -> None:
 
     @api.get("/queries/{id}/events", response_class=Response, responses=openapi.EVENTS)
     async def follow(id: str) -> Response:
-        """Server-sent events: any number of `estimate`, then one `result`."""
+        """Follow a query by server-sent events: any number of `estimate`, then one `result`.
+
+        Estimates are at least 20 ms apart. A slow or late client skips to the latest, and still
+        gets the result. After 15 quiet seconds a comment line keeps the connection open. Close an
+        `EventSource` on `result`, or it reconnects.
+        """
         return EventStream(queries.get(id), service.streams, limits)
 
     @api.post("/queries/{id}/cancel", response_model=answer)
@@ -237,7 +253,7 @@ def _add_query_routes(api: FastAPI, service: Service) -> None:
     async def list_solvers(
         question: Literal["mpe", "marginal-map", "posteriors"] = "mpe",
     ) -> list[str]:
-        """Those of the MPE serve the other questions as well."""
+        """The names that `solvers` accepts. Those of the MPE serve the other questions too."""
         return solver_names(question)
 
 
@@ -246,7 +262,10 @@ def _add_monitor_routes(api: FastAPI, service: Service) -> None:
 
     @api.post("/monitors", status_code=201, openapi_extra=openapi.json_body(NewMonitor))
     async def create_monitor(request: Request, response: Response) -> MonitorSummary:
-        """It keeps findings, an answer and a search between queries. It ends when it is idle."""
+        """Create a monitor, which keeps findings, an answer and a search between queries.
+
+        It ends after 10 minutes without a request, or when its model is replaced or deleted.
+        """
         key = await monitors.create(await _read(request, NewMonitor, limits))
         response.headers["Location"] = f"/monitors/{key}"
         return MonitorSummary(id=key)
@@ -259,18 +278,19 @@ def _add_monitor_routes(api: FastAPI, service: Service) -> None:
 
     @api.delete("/monitors/{id}", status_code=204)
     async def delete_monitor(id: str) -> None:
-        """Queries that are running on it go on."""
+        """End a monitor. Queries that are running on it go on."""
         monitors.delete(id)
 
 
 def _add_status_routes(api: FastAPI, service: Service) -> None:
     @api.get("/health", openapi_extra={"security": []})
     async def health() -> Health:
-        """It needs no token."""
+        """Whether the service is alive. It needs no token."""
         return Health(status="ok")
 
     @api.get("/metrics", response_class=Response, responses=openapi.METRICS)
     async def metrics() -> Response:
+        """Prometheus metrics, whose names start with `anytime_mpe_`. Each has its own help."""
         figures, kept = service.metrics, service.queries.kept
         kept.expire()
         figures.running.set(service.queries.running)

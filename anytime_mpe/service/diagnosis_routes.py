@@ -48,7 +48,7 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
 
     @api.get("/models/{name}/variables", response_model=list[schemas.Variable])
     async def list_variables(name: ModelName) -> Response:
-        """With their display names, intervals, parents and roles, in file order."""
+        """The variables in file order, with display names, intervals, parents and roles."""
         stored = models.get(name)
         return await _json_from(lambda: list(describe_variables(stored.model, stored.roles)))
 
@@ -91,7 +91,12 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
 
     @api.post("/models/{name}/part", openapi_extra=openapi.json_body(schemas.PartQuestion))
     async def find_part(name: ModelName, request: Request) -> schemas.NetworkPart:
-        """The part of the network that joins some faults to some findings."""
+        """The part of the network that joins some faults to some findings.
+
+        It has the shortest paths from the faults to as many findings as fit. The faults' effects
+        come first, and then the findings that share a cause with a fault. Room that is left goes to
+        variables between two of those. A network that fits is returned whole.
+        """
         model = models.get(name).model
         asked = parse_json(await body(request), schemas.PartQuestion)
         return await asyncio.to_thread(
@@ -100,7 +105,7 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
 
     @api.get("/models/{name}/reports/{key}", response_class=Response, responses=openapi.REPORT)
     async def get_report(name: ModelName, key: str) -> Response:
-        """The `report` of one of the model's latest diagnoses, as a file to save."""
+        """The `report` of one of the model's latest 16 diagnoses, as a file to save."""
         if (diagnosis := models.get(name).reported(key)) is None:
             raise HTTPException(404, "There is no such report, or it is no longer kept.")
         page = await asyncio.to_thread(lambda: report_page(DiagnosisView(diagnosis).view(), name))
@@ -109,5 +114,5 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
 
     @api.get("/limits")
     async def get_limits() -> schemas.PublicLimits:
-        """Those that a client can plan for."""
+        """The limits that a client can plan for."""
         return schemas.PublicLimits.model_validate(limits, from_attributes=True)

@@ -45,7 +45,11 @@ class NormalStates(BaseModel):
 
 
 class DiagnosisAnswer(Recorded):
-    """It has every field of `anytime-mpe diagnose --json`."""
+    """It has every field of `anytime-mpe diagnose --json`.
+
+    Its `faults` are those of the model, so the failures of solvers are in `errors`. A diagnosis
+    counts as one query against `--max-queries`, but takes up to six of the engine's places.
+    """
 
     id: str
     state: State

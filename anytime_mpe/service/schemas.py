@@ -113,7 +113,11 @@ class Extension(Body):
 
 
 class State(StrEnum):
-    """Whether a query is running, or else what ended it."""
+    """Whether a query is running, or else what ended it.
+
+    `finished` means that it reached a proof, its `gap`, its `target`, its `work` or its deadline.
+    After the other three it has the best answer that it had found.
+    """
 
     RUNNING = "running"
     FINISHED = "finished"
@@ -155,7 +159,12 @@ class Answered(Recorded):
 
 
 class Answer(Answered):
-    """A query's best explanation. Once ended, it has every field of `anytime-mpe solve --json`."""
+    """A query's best explanation. Once ended, it has every field of `anytime-mpe solve --json`.
+
+    The posterior, and the `conflict` of impossible evidence, are found after the search, within the
+    deadline and in at most 5 s. `faults` has one fixed sentence for each failure of a solver or
+    worker, whose cause goes to the service's stderr.
+    """
 
     assignment: dict[str, str] | None
     log10_prob: float | None = Field(description="log10 P(x, e); null without an answer.")
@@ -203,4 +212,6 @@ class Health(BaseModel):
 
 
 class Refusal(BaseModel):
+    """The body of a refusal."""
+
     detail: str

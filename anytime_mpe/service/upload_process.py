@@ -1,4 +1,7 @@
-"""The process that parses uploads. It answers the service over its standard streams."""
+"""The process that parses uploads. It answers the service over its standard streams.
+
+The process takes about 110 MB before the file, and ends after a minute without an upload.
+"""
 
 import gc
 import pickle

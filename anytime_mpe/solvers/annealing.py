@@ -1,4 +1,10 @@
-"""Simulated annealing."""
+"""Simulated annealing.
+
+``annealing`` takes its first temperatures from what the best moves at a peak would lose. Each stage
+cools twice, between slightly different temperatures, and keeps the better pair. It then probes with
+fast melts and with reheats of the best answer, and the next stage is 1.6 times as long. Pairwise
+tables are copied into one matrix for each variable, which takes twice their memory.
+"""
 
 import math
 from collections.abc import Generator, Iterator

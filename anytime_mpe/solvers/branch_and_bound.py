@@ -1,4 +1,28 @@
-"""The solver ``branch-and-bound``: rounds of cost shifting, mini-buckets and AND/OR search."""
+"""The solver ``branch-and-bound``: rounds of cost shifting, mini-buckets and AND/OR search.
+
+On a model of up to about a thousand variables, it first orders what the evidence and the zeros
+leave. If that tree has under about three million entries, it eliminates at once, without
+simplifying.
+
+It orders the simplified network, after the root bound if that network is large. It reports the
+clique tree's size to the selectors, and eliminates at once if that is cheap. Otherwise it works in
+rounds, each with 3.5 times the effort of the last:
+
+1. Cost shifting, as in ``dual``, lowers the bound. States that can't reach the best answer are
+   removed, and the network is simplified again.
+2. Moment-matched mini-buckets, as large as the round's effort and the memory allow, give a bound
+   and an answer. If no bucket had to be split, that is the proof.
+3. AND/OR search with a cache uses them as its estimate, and solves independent parts separately.
+   *Probes* search against thresholds that step down from the bound: each either finds the optimum
+   or lowers the bound. A *bottom-up pass* makes the best answer optimal on ever larger subtrees.
+
+The size of a search varies tenfold with the order and the mini-buckets, by luck. So each round's
+search races the *champion*, the quickest so far, and is dropped if it needs more work for the same
+bound. The growth of the champion's probes predicts the size of its proof. Once that is under eight
+times the round's effort, the search is run to its end, or split. If it takes twice that limit, the
+rounds go on. The mini-buckets may take two fifths of the memory; once they can't double within
+that, later rounds only search for longer.
+"""
 
 import math
 from collections.abc import Generator, Iterator

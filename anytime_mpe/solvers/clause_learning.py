@@ -1,4 +1,24 @@
-"""The solver ``clause-learning``: conflict-driven search, for models that are mostly logic."""
+"""The solver ``clause-learning``: conflict-driven search, for models that are mostly logic.
+
+It writes the simplified network as clauses, for any number of states. Zeros become clauses that
+must hold. Each distinct cost in a table becomes a weighted atom, so it is weak on large tables with
+many different entries. Costs are rounded down to integers, in units of about 6e-14, which keeps its
+sums exact and its bounds valid. A conflict-driven search, which learns a clause from each conflict,
+then serves four ends:
+
+1. A first answer. If there is none yet and the tables are small, it searches the model as it is,
+   before simplification.
+2. Probes fix the states that every possible assignment has.
+3. Cores lower the bound. It assumes that no heavy cost is paid, finds a small set of those
+   assumptions that can't all hold, and takes the least of their costs off the bound. Lighter costs
+   join in stages. Those that the best answer leaves no room for are forbidden. It ends when the
+   bound meets the answer.
+4. Repairs fix the best answer outside a region, and solve the region by cores, on a copy of the
+   clauses. Regions grow or shrink so that half of the repairs finish. When they stop gaining, one
+   must change a state, even for the worse, and they go on from there. They get a tenth of the
+   cores' work, and up to three times it while they gain or while, at the bound's pace, a proof is
+   over ten doublings of the work away.
+"""
 
 import math
 from collections.abc import Generator, Iterator

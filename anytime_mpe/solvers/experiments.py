@@ -1,4 +1,9 @@
-"""Experiments that are counted in operations or samples, not in seconds."""
+"""Experiments that are counted in operations or samples, not in seconds.
+
+A sample is an ant, a forward sample or a sweep of Gibbs sampling. For the searching solvers it is
+an assignment visited, that is, a start or a flip. The neighbours that a step compares are not
+counted.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,4 +1,15 @@
-"""Guided local search."""
+"""Guided local search.
+
+It and ``annealing`` run on the simplified network. Where the current assignment differs from the
+best one, they keep each connected part that is better, so gains in different parts of a large model
+add up. They take over the query's best answer for this purpose whenever it beats their own.
+
+``gls`` is GLS+ (Hutter, Hoos and Stützle, 2005), with a tournament tree in place of the scan for
+the costliest entry. A penalty weighs between 0.06 and 2.5 times the mean range of a table. When the
+search stalls, the penalties are cleared and the weight changes. It goes on from another solver's
+answer if that is nearer to the bound than to its own assignment's score. Otherwise it stays where
+it is, since crossover needs parents that differ.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

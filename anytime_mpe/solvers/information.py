@@ -38,7 +38,12 @@ _ENDED = Progress()
 
 @dataclass(frozen=True, slots=True)
 class InformationGain:
-    """Enumerates the faults that each test depends on, and samples them for the other tests."""
+    """Enumerates the faults that each test depends on, and samples them for the other tests.
+
+    With few samples, the first of many tests has probably been lucky, and is overrated. Where a
+    test's outcomes given the faults are too wide to sum, its information is too high, by less as
+    time goes on.
+    """
 
     traits = Traits(answers=(Information,))
 

@@ -1,4 +1,17 @@
-"""The solver ``lns``: exact search of large neighbourhoods of low width (after Selby, 2014)."""
+"""The solver ``lns``: exact search of large neighbourhoods of low width (after Selby, 2014).
+
+It starts from the answer that the root bound decodes. Each step picks a region, more often where
+the answer falls short of the shifted tables' maxima, and scrambles its centre. It then repairs the
+region: it fixes variables until the rest has small width, eliminates the rest, and repeats while
+that gains. Optimal crossover with the answer from before the kick keeps the parts that improved.
+Five region sizes share the work by their recent gains. A better answer from any other solver or
+worker is crossed in too, so separate gains add up.
+
+Between steps it crosses the best answer with the *worse* assignments that ``gls``, ``annealing``
+and the bounding solvers of its worker pass through. A local search is rarely at its best everywhere
+at once, and the crossover takes exactly the parts in which it is ahead. It runs less often while it
+gains nothing.
+"""
 
 import math
 from collections.abc import Iterator

@@ -103,7 +103,12 @@ def adapted(name: str, solver: Solver, question: Question) -> Solver:
 
 
 def register_solver(name: str, solver: Solver) -> None:
-    """Make ``solver`` available to ``solvers=`` and to portfolios under a new name."""
+    """Make ``solver`` available to ``solvers=`` and to portfolios under a new name.
+
+    Its ``search(task)`` is a generator that takes a `Task`, and yields a `Progress` or None about
+    every millisecond. On Ray it must be picklable. Its own module is sent along, but what that
+    module imports must be installed on the nodes.
+    """
     if name in _SOLVERS:
         raise InputError(f"There is already a solver called {name!r}.")
     if not callable(getattr(solver, "search", None)):

@@ -1,4 +1,24 @@
-"""The solver ``renormalisation``, for spin glasses (after Houdayer and Martin, 1999)."""
+"""The solver ``renormalisation``, for spin glasses (after Houdayer and Martin, 1999).
+
+``renormalisation`` follows Houdayer and Martin, *Renormalization for Discrete Optimization* (1999).
+It needs variables of at most two states, tables of at most four variables, and no zeros in the
+tables. Evidence of any kind is fine. On any other network it runs ``lns``.
+
+It rewrites the network as spins with fields and pairwise couplings. A product of three or four
+spins takes one auxiliary spin, and the optimum stays the same. Each round then has three steps.
+
+- Draw: Makes up to 60 independent local optima. Each comes from contracting strong couplings,
+  chosen with much noise, level by level, and climbing at each level on the way back.
+- Cross: Contracts each block of spins on which all parents agree up to a flip. The parents climb on
+  the blocks, and are crossed again, until no coupling is left. The child is no worse than any
+  parent.
+- Keep: Crosses the best answer with the last 12 children, and with any better answer from another
+  solver. No child descends from the best answer, so they stay varied.
+
+Climbing flips connected clusters, grown one best neighbour at a time as by Kernighan and Lin. Above
+2,500 spins, about half of the time goes to windows of that size, with the spins around them fixed.
+A contraction is not divided into slices, so slices lengthen beyond some 20,000 variables.
+"""
 
 import math
 from collections import deque

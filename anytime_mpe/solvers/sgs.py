@@ -1,4 +1,26 @@
-"""Stochastic Greedy Search."""
+"""Stochastic Greedy Search.
+
+The initialisers, each of which gives a try its start:
+
+- ``un``: Uniform.
+- ``fs``: A forward sample.
+- ``fdp``: Viterbi over a random depth-first forest grown from the leaves. Exact if no variable has
+  two children.
+- ``bdp``: The same, grown from the roots. Exact if no variable has two parents.
+
+The kinds of step, each with its default weight and its move:
+
+- ``greedy``: 0.60; The best gain in log probability. At a peak, the least loss.
+- ``weighted``: 0.15; An improving variable, drawn in proportion to its gain.
+- ``greedy-additive``, ``weighted-additive``: 0.03, 0.02; The same by the gain in the *sum* of the
+  selected probabilities, which can cross zeros.
+- ``noisy``: 0.20; A random variable, to a random other state.
+
+``max_flips``, ``max_tries`` and ``target`` are the paper's MAX-FLIPS, MAX-TRIES and lower bound. A
+target counts as reached within 1e-6. Unlike the paper's Figure 1, a fresh initialisation is
+compared with the best so far. With a ``tenure``, a variable that has moved rests for some steps, as
+in tabu search.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,22 @@
-"""The solver ``split-proof``: a worker's part in a proof that another solver has split."""
+"""The solver ``split-proof``: a worker's part in a proof that another solver has split.
+
+``branch-and-bound`` and ``soft-arc`` predict the size of their proof from how their probes grow. If
+it is more than about 30 ms, and within the workers' reach, they split it: for each worker, that is
+eight times the round's effort in ``branch-and-bound``, and twelve times the latest probe in
+``soft-arc``, whose last probe may be of any size. Every worker then adds ``split-proof`` to its
+lineup, which takes half of its time, or nearly all once the answer has long stood. After three
+times the predicted work, it is one prover among the others. If you name solvers, only the workers
+that run one of those two join.
+
+A subproblem fixes the first choices of the search. A worker sheds the untried choices near the top
+of its search whenever it has few to spare, and the meta-reasoner hands them to workers that have
+none. The query's bound changes only when no subproblem is open. The subproblems of a worker that
+dies or falls silent go to another.
+
+All workers of ``branch-and-bound`` use the same order and mini-buckets: threads share them, and a
+Ray worker makes its own. Each has its own cache, so a search that lives on its cache, as on
+pedigrees, gains less.
+"""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing

@@ -1,4 +1,8 @@
-"""The default host: actors in the caller's process, whose messages are method calls."""
+"""The default host: actors in the caller's process, whose messages are method calls.
+
+If a solver does not yield for 1 s while others wait, or for 0.1 s when its query is over, a new
+thread takes over its worker. The old one keeps its core and memory until the solver yields.
+"""
 
 import logging
 from time import monotonic

@@ -1,4 +1,10 @@
-"""The first, brisk sweeps of cost shifting, which the solvers of a query make together."""
+"""The first, brisk sweeps of cost shifting, which the solvers of a query make together.
+
+``dual``, ``branch-and-bound``, ``soft-arc`` and ``lns`` all begin with cost shifting, and those of
+one process do it together. It goes on while each sweep closes 1.5% of the gap, by a lower bound or
+by a better decoded answer. While one thread is at shared work, a solver that needs it passes its
+turn to the others of its worker.
+"""
 
 from collections.abc import Generator
 

@@ -1,4 +1,36 @@
-"""Turns shares of a query's time into a lineup for each worker."""
+"""Turns shares of a query's time into a lineup for each worker.
+
+Each solver goes to the worker with the most room: the provers first, to keep them apart, and the
+largest first. A solver with more than a worker's time gets copies, but for those whose copy would
+repeat their work: ``clique-tree``, ``soft-arc``, ``clause-learning``, ``branch-and-cut``, ``dual``
+and ``belief-propagation``. A *team*, such as ``gls+lns``, shares one worker equally. Workers past
+the second stay idle if each would get under 16 MB plus 48 bytes a table entry.
+
+These rules remain, for what single solvers' traces can't show. Their shares are of one worker.
+
+- ``greedy`` runs first, once. An answer should come before any preprocessing.
+- ``branch-and-bound`` has at least 15%, and so has ``marginal-search`` in marginal MAP. They
+  measure the tree and give the bound.
+- A solver with under 5% is left out, and a prover with under 1.5%. It would still take its memory.
+  A prover gains time once the answer stands.
+- A worker without a prover gets ``branch-and-bound``, at 1.5%. Once the answer has long stood,
+  every worker should be proving.
+- A worker without ``lns`` gets it, at 8%. It crosses the workers' answers, and takes over if the
+  others retire.
+- With ``top_k`` above 1, ``lns`` has at least 25%, and ``clique-tree`` that or its chance of
+  finishing. In marginal MAP, ``marginal-lns`` and ``marginal-search`` have 25%. The second of each
+  pair proves the runners-up, and the first finds good ones.
+- If the exact or the proof selector gives 80%, the first worker starts alone, for 2% of the
+  deadline and at most 12 ms. Threads that make many short kernel calls slow each other down.
+
+The shares are where a query starts. Each worker then moves time to:
+
+- a solver that has just improved the answer;
+- a solver whose own bound is closing in on the answer;
+- the provers (``clique-tree``, ``branch-and-bound``, ``branch-and-cut``, ``clause-learning`` and
+  ``soft-arc``, under any name), once the answer has stood for longer than it took to find, unless
+  their search is hopeless.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

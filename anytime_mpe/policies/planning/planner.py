@@ -1,4 +1,17 @@
-"""Turns a problem and a budget into a plan."""
+"""Turns a problem and a budget into a plan.
+
+These cases need no selector:
+
+- The model is compiled: One kernel call in the caller's thread. No selector is asked.
+- The whole model's clique tree is known to be small and to fit, but the query needs a solver, as
+  with ``top_k``: ``clique-tree`` runs alone and inline. With two or more workers, a warm query has
+  ``greedy`` and ``branch-and-bound`` on standby, in case it is late.
+- It is larger, but needs under a tenth of the deadline: ``branch-and-bound`` alone, begun inline.
+  It simplifies and eliminates, and more threads would only slow so short a query.
+- It fits the deadline, and simplifying takes under 2% of that: ``branch-and-bound`` begins inline,
+  with a head start. The selectors are asked only if the tree that it measures is still large.
+- ``solvers=[...]``: Exactly those, in equal shares.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

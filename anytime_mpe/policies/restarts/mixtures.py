@@ -1,4 +1,21 @@
-"""Finite mixture models of run length (Mengshoel, Wilkins and Roth, section 4.2)."""
+"""Finite mixture models of run length (Mengshoel, Wilkins and Roth, section 4.2).
+
+Run lengths are kept in a histogram with four bins to each doubling. A try that was stopped counts
+as censored: it needed more than it got. A mixture has a share of tries that succeed at the
+initialisation, and up to eight components that are normal, log-normal or exponential, or of the
+first two kinds with an exponential tail. EM fits it to the binned and censored data, and five-fold
+cross-validation chooses the families and the number. Normal components are cut off at zero.
+
+With S(i) the chance that a try needs more than i flips, and c the cost of an initialisation, the
+mean work with cutoff m is the paper's Theorem 4:
+
+    (c + S(0) + ... + S(m - 1)) / (1 - S(m))
+
+The paper has c = 1. We choose m with the real c, as counted by the solver's loop, and report
+operations with c = 1. A fit is not trusted beyond the longest tries seen, unless nine tenths of its
+mass lie before them. "Never restart" is chosen when no cutoff gains more than 2% over it. If every
+try succeeds at its initialisation, all policies tie, and the cutoff is c.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,18 @@
-"""Fits a solver's cutoff while a query runs."""
+"""Fits a solver's cutoff while a query runs.
+
+Without a profile or a policy in the portfolio, a solver starts with Luby and the meta-reasoner
+learns from its tries, on all workers together.
+
+- The optimum is unknown, so the first try to reach each of the six best qualities so far counts as
+  a success. All other tries are censored.
+- The first fit needs three tries and two different feasible qualities. It is repeated each time the
+  work has doubled. The memory used is constant.
+- The fit is one log-normal and one exponential component. The cutoff maximises the chance of
+  another success in the work that each worker can still do before the deadline.
+- The best quality so far can be a trap that only long tries escape. The policy is therefore
+  ``hedged``, which bounds the mean operations to any target by twice Luby's. It never becomes
+  ``never``.
+"""
 
 import math
 

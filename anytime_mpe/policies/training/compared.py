@@ -1,4 +1,9 @@
-"""The runs of `compare`, as traces that training then need not make."""
+"""The runs of `compare`, as traces that training then need not make.
+
+It takes the MPE runs that the same code made of single solvers on one worker, with the largest of
+the configuration's ``memory_mb``, that have a proof or used three quarters of their deadline in CPU
+time. Of several it takes the median. Training runs ``clique-tree`` itself, to measure its memory.
+"""
 
 import logging
 import math

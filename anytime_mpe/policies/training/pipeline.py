@@ -1,4 +1,17 @@
-"""From a configuration to selectors: instances, a pilot, traced runs, and learning."""
+"""From a configuration to selectors: instances, a pilot, traced runs, and learning.
+
+The output folder gets these files:
+
+- ``selectors.json`` has the selectors, each as a sum of decision trees, with a version and the
+  configuration. To ship it, copy it to ``anytime_mpe/policies/``.
+- ``summary.json`` has each learner's regret and accuracy, the features selected, the blends'
+  weights and losses, and the solvers' ranks.
+- ``trees.png`` and ``ranks.png`` show small trees and the ranks. They need the ``report`` extra.
+- ``runs.jsonl`` has each finished job. A run is reused only by the same code of this package.
+
+A ``selectors.json`` of version 1 opens as a blend of its trees: approximate 40%, partner 15%, proof
+22%, exact 11% and hedge 12%. It gives no time to solvers that it never saw.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

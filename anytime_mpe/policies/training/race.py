@@ -1,4 +1,16 @@
-"""Runs solvers on one instance in turn, for doubling times, and stops those that are beaten."""
+"""Runs solvers on one instance in turn, for doubling times, and stops those that are beaten.
+
+Each solver runs alone, on a model that is new to it, timed by its thread's CPU clock. Its whole
+trace and peak memory are kept, so it labels every shorter deadline and memory limit. Only a sample
+of the instances goes on to the long deadlines. All candidates run in a pilot, and only the
+finalists after it. An instance's solvers take turns, for doubling times, and one stops:
+
+- at a proof, or at three times the time of another's proof;
+- at an optimum that another has proved, unless it can prove;
+- when it is beaten: it has found nothing in the last seven eighths of its time, or another was
+  further in an eighth of it. A prover goes on while its bound falls fast enough to end in time.
+  None is judged before 0.12 x √deadline seconds.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -2,6 +2,21 @@
 
 A query has goals, such as the best answer or a proof by some time, each with a loss if no solver
 meets it. A trace shows the share of a worker that its solver would have needed for each.
+
+A query loses this much for each thing that it misses:
+
+- The best answer, by *g* in log10: √*g* / (1 + √*g*), in steps; 1.1 without an answer
+- The best answer by a quarter of the deadline: 0.05
+- A proof that some solver has by the deadline: 0.1
+- A proof within 1.5, 3 and 6 times the quickest one's time: 0.05 each
+
+The traces give the expected loss of any shares on two workers. A solver reaches a goal if its share
+gives it the time that its trace took, which is blurred for the luck of the seed. Simplification is
+counted once for all, and a second copy is worth 60% of the first. The simulation leaves out what
+solvers gain from each other's answers, except within a team.
+
+The *regret* in the benchmarks is simpler: √*g* / (1 + √*g*), 1 without an answer, and 0.1 more for
+a missed proof.
 """
 
 import math

@@ -5,10 +5,19 @@ from dataclasses import dataclass
 
 @dataclass(slots=True)
 class Fault:
-    """A fault in one of its states, with that state's own probability given the evidence.
+    """A fault in one of its states.
 
-    ``is_fault`` is False if the variable's normal state is in doubt, so that this may be it.
-    ``interval`` is a 95% interval for that probability. Both ends equal one that is exact.
+    Attributes
+    ----------
+    variable, state, label, state_label
+        Their names, and their display names if the model has any.
+    probability, interval
+        That state's own probability given the evidence, and a 95% interval for it. Both ends equal
+        a probability that is exact.
+    observed
+        Whether the fault has a finding of its own.
+    is_fault
+        False if the variable's normal state is in doubt, so that this may be it.
     """
 
     variable: str
@@ -23,9 +32,18 @@ class Fault:
 
 @dataclass(slots=True)
 class JointDiagnosis:
-    """A state of all the faults together. ``faults`` lists those that are not normal in it.
+    """A state of all the faults together.
 
-    ``probability`` is given the evidence, and ``relative`` to that of the leading diagnosis.
+    Attributes
+    ----------
+    faults
+        Each `Fault` that is not normal in it. The diagnosis "no fault" has none.
+    probability, relative
+        Its probability given the evidence, and that over the leading diagnosis's.
+    log10_prob
+        log10 of the probability of this state together with the evidence.
+    exact
+        Whether ``probability`` is exact.
     """
 
     faults: tuple[Fault, ...]
@@ -37,7 +55,17 @@ class JointDiagnosis:
 
 @dataclass(slots=True)
 class TestOutcome:
-    """A result of a test. It would multiply the leading diagnosis's probability by ``factor``."""
+    """A result that a test may have.
+
+    Attributes
+    ----------
+    state, state_label
+        The result's name and display name.
+    probability
+        Its probability given the evidence.
+    leader_probability, factor
+        The leading diagnosis's probability after this result, and that over its probability now.
+    """
 
     state: str
     state_label: str
@@ -48,9 +76,21 @@ class TestOutcome:
 
 @dataclass(slots=True)
 class NextTest:
-    """``information`` is the mutual information with the faults' joint state, in bits.
+    """An observable variable that has no finding of any kind.
 
-    ``exact`` says whether that and the outcomes' probabilities are exact, or estimated.
+    Attributes
+    ----------
+    variable, label
+        Its name and display name.
+    information
+        How much it is expected to tell, in bits: its mutual information with the joint state of the
+        faults, given the evidence.
+    cost, information_per_cost
+        None without a cost. The second is None at a cost of 0 too.
+    outcomes
+        A `TestOutcome` for each of its states.
+    exact
+        Whether the information and the outcomes' probabilities are exact, or estimated.
     """
 
     variable: str
@@ -66,8 +106,10 @@ class NextTest:
 class Finding:
     """A finding, and what it does. A number is None if there was no time for it.
 
-    Parameters
+    Attributes
     ----------
+    variable, label
+        Its name and display name.
     state, state_label
         The state, a list of states or the likelihoods; and the same as text.
     impact, factor
@@ -75,11 +117,17 @@ class Finding:
     leader_without
         The leading diagnosis's probability without this finding.
     probability, surprise
-        The finding's probability given all the others, and -log2 of that.
+        The finding's probability given all the others, and -log2 of that. Likelihoods are scaled to
+        a largest of 1.
+    surprising
+        Whether that probability is under 0.05.
     expected, expected_label
         The state that the other findings make most probable.
     conflict
-        log2 of how many times less probable the others make it than it is alone.
+        log2 of how many times less probable the others make it than it is alone, after Jensen,
+        Chamberlain, Nordahl and Jensen (1990).
+    conflicting
+        Whether ``conflict`` is 2 or more.
     default
         Whether nobody gave it, and it is the state that the model marks as the default.
     """
@@ -103,7 +151,7 @@ class Finding:
 
 @dataclass(slots=True)
 class Claim:
-    """Some faults' states and, with ``only``, no other fault; and its probability given e."""
+    """The ``faults`` that `Why` is about, with ``only`` no others, and that ``probability``."""
 
     faults: tuple[Fault, ...]
     only: bool
@@ -112,7 +160,10 @@ class Claim:
 
 @dataclass(slots=True)
 class Reason:
-    """A finding that multiplies a probability, or the odds of two, by ``factor`` or 2**impact."""
+    """A finding that multiplies a probability, or the odds of two, by ``factor`` or 2**impact.
+
+    ``variable``, ``label`` and ``state_label`` are as in `Finding`.
+    """
 
     variable: str
     label: str

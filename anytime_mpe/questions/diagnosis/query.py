@@ -1,4 +1,9 @@
-"""Which queries a diagnosis asks when, and which of their answers it shows together."""
+"""Which queries a diagnosis asks when, and which of their answers it shows together.
+
+Where an exact part takes more than about a tenth of a second an estimate comes first, and past
+about half a minute there is only the estimate. A leading diagnosis that is not proved, and less
+than ten times as probable as the last, is shown once its outcomes and impacts are known.
+"""
 
 import math
 from functools import partial

@@ -48,8 +48,12 @@ _SUBJECTS = {
 class Diagnosis(Displayed):
     """The probable faults, the tests to do next, and what each finding does.
 
-    Parameters
+    A number is None while its part is missing. It also has the fields of `Provenance`.
+
+    Attributes
     ----------
+    elapsed, final
+        The seconds since the query began, and whether it is over.
     explanation
         The most probable joint state of the faults, with its runners-up and its bound.
     posteriors
@@ -68,10 +72,12 @@ class Diagnosis(Displayed):
 
     @property
     def model(self) -> Model:
+        """The model that was asked."""
         return self._case.model
 
     @property
     def roles(self) -> Roles:
+        """The faults and tests, as from `roles_of`."""
         return self._case.roles
 
     @property
@@ -188,7 +194,11 @@ class Diagnosis(Displayed):
 
     @cached_property
     def next_tests(self) -> tuple[NextTest, ...]:
-        """The observable variables without a finding, best first."""
+        """The observable variables without a finding, best first.
+
+        If any test has a cost, they are ranked by information per cost, and one without a cost
+        counts as having the median.
+        """
         return rank_tests(self._case, self._answers, self.leader_probability)
 
     @cached_property
@@ -198,7 +208,11 @@ class Diagnosis(Displayed):
 
     @cached_property
     def quality(self) -> dict[str, str]:
-        """For each part, whether it is ``exact``, ``estimated`` or ``missing``."""
+        """For each part, whether it is ``exact``, ``estimated`` or ``missing``.
+
+        The parts are ``faults``, ``diagnoses``, ``next_tests``, ``outcomes``, ``impact``,
+        ``surprise`` and ``why``.
+        """
         answers, best = self._answers, self.explanation
         tests, others, alone, led = (
             None if own is None else not own.doubt
@@ -286,7 +300,7 @@ class Diagnosis(Displayed):
         )
 
     def to_dict(self, *, brief: bool = False, limit: int | None = None) -> dict[str, Any]:
-        """Strict JSON, with the same names, and with `ranked_by` and `counts`.
+        """Strict JSON, with the same names, and with ``ranked_by`` and ``counts``.
 
         Parameters
         ----------

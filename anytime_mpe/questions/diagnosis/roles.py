@@ -128,7 +128,26 @@ def roles_of(
 ) -> Roles:
     """Check a model's faults and tests once, for any number of diagnoses.
 
-    Each option overrides ``roles``, and ``roles`` overrides the model's own marks.
+    Each option overrides ``roles``, and ``roles`` overrides the model's own marks. In ``normal``
+    and ``costs``, a later entry overrides an earlier one, and an entry that applies to no fault or
+    no test is refused.
+
+    The first of these rules that applies gives a fault's normal states and their source:
+
+    1. ``given``: those in ``normal``, where ``[]`` means none.
+    2. ``model``: those that GeNIe does not mark as faulty, if it marks any.
+    3. ``name``: a state called normal, ok, okay, healthy, nominal, working, good, absent or
+       negative. If another state has a higher prior probability, the normal state is in doubt.
+    4. ``prior``: a state with a prior probability of 0.8 or more. The prior is summed exactly where
+       that is quick, and otherwise taken from 1,000 seeded samples.
+    5. ``name``: a state called none, no or false, if it has the highest prior probability.
+    6. ``none``: the normal state is in doubt. Every state is then ranked with ``is_fault`` false,
+       and no diagnosis is called "no fault".
+
+    GeNIe's other marks are followed as SMILE follows them. Only observations marked ``ranked`` are
+    ranked as tests, unless you give ``observable``. A ``mandatory`` one is listed in
+    `Diagnosis.ask_first` until it has a finding. A ``default`` state is a finding until you give
+    another; to say that it is unknown, give all the states as a list.
 
     Parameters
     ----------
