@@ -144,7 +144,7 @@ class Asking:
         given = {name: getattr(body, name) for name in body.model_fields_set}
         keywords = self._monitor.defaults_for(self._kind) if self._monitor else {}
         if "roles" in self._kind.KEYWORDS:
-            earlier = stored.reported(given.get("resume", "").rpartition("/")[2])
+            earlier = stored.reported(given.get("resume", ""))
             keywords |= {"roles": stored.roles, "start": earlier and earlier.explanation}
             keywords["top_k"] = min(TOP_K, most_top_k(stored.model, limits))
         keywords |= {k: v for k, v in given.items() if v is not None and k not in _OF_THE_SERVICE}

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import FastAPI, HTTPException, Path, Query, Request, Response
 
-from anytime_mpe.questions.diagnosis.view import DiagnosisView
+from anytime_mpe.questions.diagnosis.view import CaseNotes, DiagnosisView
 from anytime_mpe.report.page import report_page
 from anytime_mpe.service import diagnosis_schemas as schemas
 from anytime_mpe.service import openapi
@@ -20,7 +20,9 @@ from anytime_mpe.service.models import ModelStore
 from anytime_mpe.service.network_part import network_part
 from anytime_mpe.service.refusals import too_busy
 from anytime_mpe.service.schemas import MODEL_NAME
-from anytime_mpe.service.variables import describe_variables
+from anytime_mpe.service.variables import describe_roles, describe_variables
+
+REPORT_PATH = "/models/{name}/reports/{key}"
 
 ModelName = Annotated[str, Path(pattern=MODEL_NAME)]
 Suffix = Annotated[str | None, Query(pattern=SUFFIX, description="Of the file's name, as `csv`.")]
@@ -51,6 +53,12 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
         """The variables in file order, with display names, intervals, parents and roles."""
         stored = models.get(name)
         return await _json_from(lambda: list(describe_variables(stored.model, stored.roles)))
+
+    @api.get("/models/{name}/roles", response_model=schemas.ServedRoles)
+    async def get_roles(name: ModelName) -> Response:
+        """The faults and tests that hold unless a diagnosis gives others."""
+        stored = models.get(name)
+        return await _json_from(lambda: describe_roles(stored.model, stored.roles))
 
     @api.post(
         "/models/{name}/evidence",
@@ -103,14 +111,31 @@ def add_diagnosis_routes(api: FastAPI, models: ModelStore, limits: Limits) -> No
             network_part, model, asked.faults, asked.findings, asked.size
         )
 
-    @api.get("/models/{name}/reports/{key}", response_class=Response, responses=openapi.REPORT)
-    async def get_report(name: ModelName, key: str) -> Response:
-        """The `report` of one of the model's latest 16 diagnoses, as a file to save."""
-        if (diagnosis := models.get(name).reported(key)) is None:
+    async def report(name: str, key: str, case: schemas.ReportedCase) -> Response:
+        stored = models.get(name)
+        if (diagnosis := stored.reported(key)) is None:
             raise HTTPException(404, "There is no such report, or it is no longer kept.")
-        page = await asyncio.to_thread(lambda: report_page(DiagnosisView(diagnosis).view(), name))
+        notes = CaseNotes(**case.model_dump(exclude={"why"}), explained=stored.reported(case.why))
+        view = DiagnosisView(diagnosis, case=notes)
+        title = f"{case.name} ({stored.title})" if case.name else stored.title
+        page = await asyncio.to_thread(lambda: report_page(view.view(), title))
         saved = {"Content-Disposition": f'attachment; filename="{name}.report.html"'}
         return Response(page, headers=saved, media_type="text/html")
+
+    @api.get(REPORT_PATH, response_class=Response, responses=openapi.REPORT)
+    async def get_report(name: ModelName, key: str) -> Response:
+        """The `report` of one of the model's latest 16 diagnoses, as a file to save."""
+        return await report(name, key, schemas.ReportedCase.model_validate({}))
+
+    @api.post(
+        REPORT_PATH,
+        response_class=Response,
+        responses=openapi.REPORT,
+        openapi_extra=openapi.json_body(schemas.ReportedCase),
+    )
+    async def write_report(name: ModelName, key: str, request: Request) -> Response:
+        """The same report, with what only the client knows of the case."""
+        return await report(name, key, parse_json(await body(request), schemas.ReportedCase))
 
     @api.get("/limits")
     async def get_limits() -> schemas.PublicLimits:

@@ -1,6 +1,6 @@
 """The JSON of a diagnosis, and of the routes that a page needs around one."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -91,6 +91,30 @@ class Variable(BaseModel):
     normal: list[str] | None = Field(description="A fault's normal states.")
     observable: bool
     cost: float | None
+
+
+class ServedRoles(BaseModel):
+    """In exact names, as a diagnosis's fields take them."""
+
+    faults: list[str]
+    normal: dict[str, list[str]] = Field(description="Only the states that were given.")
+    observable: list[str] | None = Field(description="Null if the model decides.")
+    costs: dict[str, float] = Field(description="Only those that the model does not mark.")
+
+
+class ReportedCase(Body):
+    """What a report should say of its case, beside the diagnosis."""
+
+    name: str = ""
+    measured: dict[str, str] = Field(default_factory=dict, description="By variable, as text.")
+    tried: list[str] = Field(
+        default_factory=list, description="Variables whose findings were changed only to see."
+    )
+    why: str = Field("", description="The `report` of a diagnosis whose `why` is to be shown.")
+    pinned: str = Field("", description="The name of the case that it is compared with.")
+    comparison: list[Annotated[list[str], Field(min_length=3, max_length=3)]] = Field(
+        default_factory=list, description="Rows of text: a subject, in that case and in this one."
+    )
 
 
 class ReadEvidence(BaseModel):

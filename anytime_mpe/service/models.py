@@ -41,8 +41,10 @@ class StoredModel:
     revision: str = field(default_factory=lambda: secrets.token_hex(8))
     reports: deque[tuple[str, Any]] = field(default_factory=lambda: deque(maxlen=REPORTS_KEPT))
 
-    def reported(self, key: str) -> Diagnosis | None:
-        return dict(self.reports.copy()).get(key)  # a query's thread may add one meanwhile
+    def reported(self, path: str) -> Diagnosis | None:
+        """By its report's key, or the path that ends in it."""
+        reports = dict(self.reports.copy())  # a query's thread may add one meanwhile
+        return reports.get(path.rpartition("/")[2])
 
 
 class ModelStore:

@@ -30,3 +30,21 @@ def describe_variables(model: Model, roles: Roles | None) -> Iterator[dict[str, 
             "observable": at in tests,
             "cost": roles.costs.get(at) if roles else marks.costs.get(name),
         }
+
+
+def describe_roles(model: Model, roles: Roles | None) -> dict[str, Any]:
+    """As `diagnosis_schemas.ServedRoles`. What the model itself decides is left to it."""
+    if roles is None:
+        return {"faults": list(model.marks.faults), "normal": {}, "observable": None, "costs": {}}
+    tests, normal = roles.given.observable, roles.normal_by_name(model)
+    costs = {
+        model.name_at(at): roles.costs[at] for at in roles.ranked.tolist() if at in roles.costs
+    }
+    return {
+        "faults": list(normal),
+        "normal": {name: of["states"] for name, of in normal.items() if of["source"] == "given"},
+        "observable": None if tests is None else list(map(model.name_at, tests.tolist())),
+        "costs": {
+            name: cost for name, cost in costs.items() if cost != model.marks.costs.get(name)
+        },
+    }

@@ -126,6 +126,15 @@ def test_variables_have_their_labels_intervals_parents_and_roles(client):
     assert heat["intervals"] == [[150, None], [0, 150]]
 
 
+def test_the_served_roles_are_given_as_a_diagnosis_takes_them(client):
+    roles = client.get("/models/pump/roles").json()
+    assert (roles["normal"]["Power"], roles["costs"]["Flow"]) == (["on"], 20)
+    client.put("/models/bare", content=(EXAMPLES / "pump.bif").read_bytes())
+    served, given = diagnose(client), diagnose(client, model="bare", **roles)
+    assert [served[part] == given[part] for part in ("normal", "next_tests")] == [True, True]
+    assert client.get("/models/oven/roles").json()["faults"] == ["Element"]
+
+
 def test_evidence_comes_back_in_exact_names(client):
     response = client.post("/models/oven/evidence", json={"heat": "180.5"})
     assert response.json() == {"evidence": {"Heat": "hot"}}

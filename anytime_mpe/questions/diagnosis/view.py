@@ -1,8 +1,8 @@
 """A diagnosis arranged for a reader."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import starmap
 
 from anytime_mpe.model.model import Model
@@ -41,24 +41,54 @@ _NORMAL_SOURCES = {
 
 
 @dataclass(frozen=True, slots=True)
+class CaseNotes:
+    """What a diagnosis does not know of its case.
+
+    Parameters
+    ----------
+    measured, tried
+        By variable, the measured values as text; and the findings that were changed only to see.
+    explained
+        A diagnosis of the same case, whose ``why`` the reader asked for.
+    pinned, comparison
+        The name of another case; and rows with a subject, its value there, and its value here.
+    """
+
+    name: str = ""
+    measured: Mapping[str, str] = field(default_factory=dict)
+    tried: Collection[str] = ()
+    explained: Diagnosis | None = None
+    pinned: str = ""
+    comparison: Sequence[Sequence[str]] = ()
+
+
+NO_NOTES = CaseNotes()
+
+
+@dataclass(frozen=True, slots=True)
 class DiagnosisView:
     """A ``terse`` view is for a screen: it has fewer words, and a test's extreme outcomes."""
 
     diagnosis: Diagnosis
     terse: bool = False
+    case: CaseNotes = NO_NOTES
 
     def view(self) -> View:
         diagnosis, status = self.diagnosis, self.diagnosis.status
         repeats_headline = status in (Status.FEASIBLE, Status.IMPOSSIBLE)
         normal = normal_line(diagnosis.model, diagnosis.roles)
+        explained = replace(self, diagnosis=self.case.explained or diagnosis)
         tables = [
             self.conflict()._replace(on_screen=30, on_page=50),
             self.faults()._replace(on_screen=5, may_grow=10, on_page=12),
             self.diagnoses()._replace(on_page=5),
+            self.comparison()._replace(on_page=len(self.case.comparison)),
             self.next_tests()._replace(on_screen=4, on_page=6),
-            self.why()._replace(on_screen=4, on_page=10),
-            self.findings()._replace(on_screen=4, on_page=10),
+            explained.why()._replace(on_screen=4, on_page=10),
+            # What is folded away is not printed, and a report must hold its whole case.
+            self.findings()._replace(on_screen=4, on_page=len(diagnosis.findings)),
         ]
+        notes = self.trial, *diagnosis.notes[repeats_headline:], normal, explained.picked
         faults = counted(len(diagnosis.roles.faults), "fault variable")
         findings = counted(len(diagnosis.findings), "finding")
         return View(
@@ -69,7 +99,7 @@ class DiagnosisView:
             diagnosis.explanation,
             tables if self.terse else [*tables, self.normal_states()._replace(on_page=0)],
             self.leader,
-            notes=list(filter(None, (*diagnosis.notes[repeats_headline:], normal, self.picked))),
+            notes=list(filter(None, notes)),
             errors=diagnosis.errors,
         )
 
@@ -89,9 +119,27 @@ class DiagnosisView:
             lead += f" Any fault: {self._chance(diagnosis.any_fault, 'diagnoses')}."
         return lead
 
+    @property
+    def trial(self) -> str:
+        """A warning, if the findings are not those that were observed."""
+        label, findings = self.diagnosis.model.marks.label, self.diagnosis.findings
+        present = {finding.variable: named(finding) for finding in findings}
+        changes = [present.get(name, f"leaving out {label(name)}") for name in self.case.tried]
+        return f"Only tried, and not observed: {'; '.join(changes)}." * bool(changes)
+
+    def comparison(self) -> Table:
+        case = self.case
+        heads = ("", f"Pinned: {case.pinned}".removesuffix(": "), case.name or "This case")
+        caption = "The faults that differ most, and all findings that differ."
+        return Table(
+            "Comparison", heads, [Line(tuple(row)) for row in case.comparison], (), caption
+        )
+
     def conflict(self) -> Table:
         names = set(self.diagnosis.conflict or ())
-        rows = [Line((_finding(own),)) for own in self.diagnosis.findings if own.variable in names]
+        rows = [
+            Line((self._finding(own),)) for own in self.diagnosis.findings if own.variable in names
+        ]
         caption = "At least one of them is wrong, or the model is."
         return Table("Findings that can't hold together", ("Finding",), rows, (), caption)
 
@@ -160,7 +208,7 @@ class DiagnosisView:
         rows = [
             Line(
                 (
-                    _finding(found := findings[r.variable]),
+                    self._finding(found := findings[r.variable]),
                     self._factor(r.impact, "why"),
                     self._fit(found),
                 )
@@ -192,12 +240,12 @@ class DiagnosisView:
         if self.terse and why and why.reasons:
             findings = ()
         if all(own.probability is None for own in findings):
-            rows = [] if self.terse else [Line((_finding(own),)) for own in findings]
+            rows = [] if self.terse else [Line((self._finding(own),)) for own in findings]
             return Table("All findings", ("Finding",), rows)
         rows = [
             Line(
                 (
-                    _finding(own),
+                    self._finding(own),
                     self._factor(own.impact, "impact"),
                     self._chance(own.leader_without, "impact"),
                     self._fit(own),
@@ -257,6 +305,13 @@ class DiagnosisView:
                 math.log2(outcome.factor) if outcome.factor else -math.inf, "outcomes"
             )
         return "to " * (not self.terse) + self._chance(outcome.leader_probability, "outcomes")
+
+    def _finding(self, finding: Finding) -> str:
+        if finding.variable in self.case.tried:
+            return f"{named(finding)} (only tried)"
+        if measured := self.case.measured.get(finding.variable):
+            return f"{named(finding)} (measured {measured})"
+        return named(finding) + " (default)" * finding.default
 
     def _fit(self, finding: Finding) -> str:
         if not (finding.conflicting or finding.surprising):
@@ -322,10 +377,6 @@ def normal_line(model: Model, roles: Roles) -> str:
 
 def _claimed(claim: Claim) -> str:
     return "only " * claim.only + some(_names(claim.faults)) if claim.faults else "no fault"
-
-
-def _finding(finding: Finding) -> str:
-    return named(finding) + " (default)" * finding.default
 
 
 def named(item: Fault | Finding) -> str:

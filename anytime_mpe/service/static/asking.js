@@ -1,9 +1,10 @@
 // Keeps the answers in step with the findings.
 
 import { call } from "./api.js";
+import { forgetRun } from "./best-answers.js";
 import { Diagnoser } from "./diagnoser.js";
-import { evidenceOf, isTrying, shownFindings, unreadRow } from "./findings.js";
-import { faultNames } from "./models.js";
+import { evidenceOf, isTrying, observedFindings, shownFindings, unreadRow } from "./findings.js";
+import { faultNames } from "./roles.js";
 import { state, update, watch } from "./store.js";
 
 const ROWS = 100; // of faults and of next tests
@@ -23,16 +24,26 @@ const current = new Diagnoser((run) => {
   update(changes);
 });
 const pinned = new Diagnoser((pinnedRun) => update({ pinnedRun }));
+const explained = new Diagnoser((explainedRun) => update({ explainedRun }));
 
-function question(evidence, deadline = state.deadline) {
-  return { model: state.model.name, evidence, deadline, limit: ROWS, ...state.chosen };
+/** A key for all that the answer depends on but the time, and the question. */
+function request(findings, more = {}, deadline = state.deadline) {
+  const { model, chosen } = state;
+  const evidence = evidenceOf([...findings].sort(([one], [other]) => (one < other ? -1 : 1)));
+  const about = { model: model.name, evidence, limit: ROWS, ...chosen, ...more };
+  return [JSON.stringify([model.revision, about]), { ...about, deadline }];
 }
 
 const canAsk = () => state.model && !state.needsToken && faultNames().length > 0;
-const currentQuestion = (deadline) => question(evidenceOf(shownFindings()), deadline);
+const currentRequest = (deadline) => request(shownFindings(), { report: true }, deadline);
 
-export function askAgain(deadline) {
-  current.ask({ ...currentQuestion(deadline), report: true });
+/** Search on from the best answer so far. */
+export const askAgain = (deadline) => current.search(...currentRequest(deadline));
+
+/** Search as if for the first time. */
+export function askAnew() {
+  forgetRun(state.run.key);
+  return askAgain(Math.min(state.run.deadline, state.limits.deadline));
 }
 
 export const stop = () => current.stop();
@@ -40,29 +51,38 @@ export const stop = () => current.stop();
 /** Extends a running search, or starts a longer one. */
 export async function giveMoreTime(seconds) {
   const before = asked;
-  const deadline = state.run.deadline + seconds;
+  const deadline = Math.min(state.run.deadline + seconds, state.limits.deadline);
   if (!(await current.extend(seconds)) && asked === before) askAgain(deadline);
 }
 
 export function keepAsking() {
-  watch("model chosen findings", () => update({ baseline: null }));
-  watch("model chosen findings tried preview row deadline needsToken", () => {
-    const wanted = canAsk() && !unreadRow() ? JSON.stringify(currentQuestion()) : null;
+  const ofCase = "model chosen findings usesFaultColumns";
+  const ofQuestion = `${ofCase} tried preview row deadline needsToken`;
+  watch(ofCase, () => update({ baseline: null }));
+  watch(ofQuestion, () => {
+    const wanted = canAsk() && !unreadRow() ? JSON.stringify(currentRequest()) : null;
     if (wanted === asked && state.run) {
       if (!isTrying()) update({ baseline: state.run.answer });
       return;
     }
     asked = wanted;
-    if (wanted) return askAgain();
+    if (wanted) return current.ask(...currentRequest());
     current.drop();
     update({ run: null, answer: null });
   });
-  watch("model chosen pinned needsToken", () => {
+  watch(`${ofQuestion} explained`, () => {
+    explained.drop();
+    if (!asked || !state.explained) return;
+    explained.ask(...request(shownFindings(), { ...state.explained, report: true }));
+  });
+  watch("model chosen pinned usesFaultColumns deadline needsToken", () => {
     pinned.drop();
-    if (canAsk() && state.pinned) pinned.ask(question(state.pinned.evidence));
+    if (canAsk() && state.pinned) pinned.ask(...request(pinnedFindings(), { report: true }));
   });
   watch("answer centre", draw);
 }
+
+export const pinnedFindings = () => observedFindings(new Map(state.pinned.findings));
 
 async function draw() {
   const { answer, model } = state;

@@ -2,6 +2,9 @@
 
 const SVG_TAGS = new Set(["svg", "g", "path", "rect", "text", "title", "circle", "marker"]);
 const PROPERTIES = ["onclick", "onchange", "oninput", "onsubmit", "onkeydown", "checked", "value"];
+const NAMES = new Set(["name", "value"]);
+
+let usesKeys = false;
 
 export const byId = (id) => document.getElementById(id);
 
@@ -18,7 +21,7 @@ export function h(selector, ...content) {
   } = content[0]?.constructor === Object ? content.shift() : {};
   if (more) classes.push(more);
   if (classes.length) element.setAttribute("class", classes.join(" "));
-  element.append(...nodes(content));
+  element.append(...nodes(NAMES.has(classes[0]) ? content.map(breakable) : content));
   if (style) element.style.cssText = style; // the content policy refuses the attribute
   element.given = {};
   for (const [name, value] of Object.entries(attributes)) {
@@ -30,6 +33,12 @@ export function h(selector, ...content) {
   return element;
 }
 
+/** A long name may then wrap after an underscore, and not in mid-word. */
+function breakable(text) {
+  if (typeof text !== "string") return text;
+  return text.split(/(?<=_)(?=[^_])/).map((part, at) => [at > 0 && h("wbr"), part]);
+}
+
 export function button(label, onclick, attributes = {}) {
   return h("button", { type: "button", onclick, ...attributes }, label);
 }
@@ -37,8 +46,9 @@ export function button(label, onclick, attributes = {}) {
 /** Give `parent` this content, but keep its elements, with their focus and any click under way. */
 export function render(parent, ...content) {
   const focused = parent.contains(document.activeElement) && document.activeElement;
+  const surroundings = focused && regionsAround(focused);
   patchChildren(parent, nodes(content));
-  if (focused && !(focused.isConnected && !focused.disabled)) refocus(parent, focused);
+  if (focused && !(focused.isConnected && !focused.disabled)) refocus(focused, surroundings);
 }
 
 function nodes(content) {
@@ -96,10 +106,40 @@ function patch(old, node) {
   return old;
 }
 
+/** The nearest first. A region is whatever can take the focus in place of its controls. */
+function regionsAround(element) {
+  const region = element.parentElement?.closest("[tabindex='-1']");
+  return region ? [region, ...regionsAround(region)] : [];
+}
+
 /** The control with the focus has gone, so stay near it. */
-function refocus(parent, gone) {
-  const kin = gone.className && parent.getElementsByClassName(gone.className)[0];
-  const target = kin && kin.matches("button:enabled") ? kin : parent;
-  if (target === parent) parent.tabIndex = -1;
-  target.focus({ preventScroll: true });
+function refocus(gone, surroundings) {
+  const isShown = (element) => element.getClientRects().length > 0;
+  const region = surroundings.find((element) => element.isConnected && element.hasChildNodes());
+  const scope = region ?? [...document.querySelectorAll("main")].find(isShown);
+  const buttons = [...(scope?.querySelectorAll("button:enabled") ?? [])].filter(isShown);
+  const kin = buttons.find(({ className }) => className === gone.className);
+  // After a click, scrolling would move the page under the pointer.
+  (kin ?? buttons[0] ?? scope)?.focus({ preventScroll: !usesKeys });
+}
+
+/** A double click, or a held Enter, must not also press what takes its control's place. */
+export function guardRepeats() {
+  let first = null;
+  const ignore = (event) => {
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  const onClick = (event) => {
+    const control = event.target.closest("button, label, summary, [role=option]");
+    if (event.detail <= 1) first = control;
+    else if (control !== first) ignore(event);
+  };
+  const onKey = (event) => {
+    usesKeys = true;
+    if (event.repeat && event.key === "Enter") ignore(event);
+  };
+  addEventListener("click", onClick, true);
+  addEventListener("keydown", onKey, true);
+  addEventListener("pointerdown", () => (usesKeys = false), true);
 }

@@ -1,20 +1,25 @@
-// Opening the files that are picked or dropped, and saving a case or a report.
+// Opening the files that are picked or dropped.
 
-import { call, send } from "./api.js";
-import { askAgain } from "./asking.js";
+import { call } from "./api.js";
 import { optionsAction } from "./dialogs/file-options.js";
 import { byId } from "./dom.js";
-import { caseName, evidenceOf, goToRow, replaceCase, shownFindings } from "./findings.js";
+import { findingsOf, goToRow, replaceCase } from "./findings.js";
 import { uploadModel } from "./models.js";
-import { attempt } from "./notices.js";
+import { attempt, inform } from "./notices.js";
+import { openSavedCase, readSavedCase } from "./saved-case.js";
 import { state } from "./store.js";
+import { count } from "./text.js";
 
-const TABLES = ["csv", "tsv", "xlsx", "xls", "cas"];
-const CASES = ["json", "yaml", "yml", "evid", "inst", "txt"];
+const TABLES = ["csv", "tsv", "xlsx", "xls", "cas", "txt"];
+const CASES = ["json", "yaml", "yml", "evid", "inst"];
 
 const suffixOf = (file) => /\.([a-z0-9]{1,8})(\.[gx]z)?$/.exec(file.name.toLowerCase())?.[1];
 const isModel = (file) => ![...TABLES, ...CASES].includes(suffixOf(file));
 
+const reopenings = new WeakMap(); // a table's file can't be stored, so they end with a reload
+
+/** The action that opens a table's file with other options, while the page has that file. */
+export const tableOptions = (table) => reopenings.get(table);
 export const pickFiles = () => byId("file").click();
 
 export function acceptFiles() {
@@ -40,73 +45,61 @@ export function acceptFiles() {
 
 async function openFiles(files) {
   for (const file of files.sort((one, other) => isModel(other) - isModel(one))) {
-    await openFile(file);
-    if (state.notice) return;
+    if (!(await openFile(file))) return;
   }
 }
 
 function openFile(file, options = []) {
-  const work = () => {
+  const work = async () => {
     const most = state.limits?.[isModel(file) ? "upload_bytes" : "request_bytes"];
     // A browser reports a refusal during an upload as a lost connection.
     if (file.size > most) throw new Error(`The limit is ${+(most / 2 ** 20).toPrecision(3)} MB.`);
-    if (isModel(file))
-      return uploadModel(file, options).catch(offerOptions("Model", file, options));
-    if (!state.model) throw new Error("Open the model that it belongs to first.");
-    return openFindings(file, options);
+    const kind = isModel(file) ? "Model" : TABLES.includes(suffixOf(file)) ? "Table" : "Case";
+    const action = optionsAction(kind, options, (chosen) => openFile(file, chosen));
+    const open = { Model: uploadModel, Table: openTable, Case: openCase }[kind];
+    await open(file, options, action).catch((error) => {
+      if (error.status === 422) error.action = action;
+      if (error.status === 404) error.message = "The service no longer has the open model.";
+      throw error;
+    });
   };
   return attempt(`“${file.name}” could not be opened.`, work, `Opening “${file.name}”…`);
 }
 
-async function openFindings(file, options) {
+async function read(route, file, options) {
   const { model } = state;
+  if (!model) throw new Error("Open the model that it belongs to first.");
   const query = new URLSearchParams([["suffix", suffixOf(file)], ...options]);
-  const read = async (route) => {
-    const content = await call("POST", `/models/${model.name}/${route}?${query}`, file);
-    if (model !== state.model) throw new Error("Another model was opened meanwhile.");
-    return content;
-  };
-  const openCase = async () => replaceCase((await read("evidence")).evidence);
-  if (!TABLES.includes(suffixOf(file))) return openCase();
+  const content = await call("POST", `/models/${model.name}/${route}?${query}`, file);
+  if (model.identity !== state.model?.identity) throw new Error("Another model is open by now.");
+  return content;
+}
+
+async function openCase(file, options) {
+  const saved = await readSavedCase(file);
+  if (saved) return openSavedCase(saved);
+  const name = file.name.replace(/(\.case)?\.\w+(\.[gx]z)?$/i, "");
+  replaceCase(findingsOf(await read("evidence", file, options)), { name, row: null });
+}
+
+async function openTable(file, options, action) {
+  let cases;
   try {
-    const cases = await read("cases");
-    if (!cases.length) throw new Error("It has a header, but no cases.");
-    goToRow(0, { name: file.name, cases });
-  } catch (error) {
-    if (error.status !== 422) throw error;
-    // It may be one case, with a row for each variable.
-    await openCase().catch(() => offerOptions("Table", file, options)(error));
-  }
-}
-
-const offerOptions = (kind, file, options) => (error) => {
-  const reopen = (chosen) => openFile(file, chosen);
-  if (error.status === 422) error.action = optionsAction(kind, options, reopen);
-  throw error;
-};
-
-function save(content, ending) {
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(content);
-  link.download = [state.model.name, caseName(), ending].filter(Boolean).join(".");
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-}
-
-/** An ordinary evidence file, which the command line reads too. */
-export function saveCase() {
-  const text = `${JSON.stringify(evidenceOf(shownFindings()), null, 2)}\n`;
-  save(new Blob([text], { type: "application/json" }), "case.json");
-}
-
-export function saveReport() {
-  const work = async () => {
-    const response = await send("GET", state.answer.report).catch((error) => {
-      if (error.status !== 404) throw error;
-      askAgain(state.run.deadline);
-      throw new Error("The service no longer had this answer. Check the new one, and save again.");
+    cases = await read("cases", file, options);
+  } catch (asTable) {
+    if (asTable.status !== 422) throw asTable;
+    // It may be one case, with a line for each variable. Text is more often that than a table.
+    const isTable = suffixOf(file) !== "txt" || options.some(([key]) => key !== "encoding");
+    return openCase(file, options).catch((asCase) => {
+      throw isTable ? asTable : asCase;
     });
-    save(await response.blob(), "report.html");
-  };
-  return attempt("The report was not saved.", work, "Writing the report…");
+  }
+  if (!cases.length) throw new Error("It has a header, but no cases.");
+  const table = { name: file.name, cases };
+  reopenings.set(table, action);
+  goToRow(0, table);
+  const bad = cases.filter(({ error }) => error);
+  if (!bad.length) return;
+  const share = `${bad.length.toLocaleString("en")} of ${count(cases.length, "row")}`;
+  inform(`${share} can't be read. Line ${bad[0].line}: ${bad[0].error}`, action);
 }

@@ -1,12 +1,11 @@
 // Changing the findings. Every change can be undone.
 
-import { call } from "./api.js";
-import { faultNames } from "./models.js";
+import { faultNames } from "./roles.js";
 import { state, update } from "./store.js";
 
 const MOST_UNDONE = 200;
 
-const snapshot = ({ findings, tried, table, row }) => ({ findings, tried, table, row });
+const snapshot = ({ findings, tried, table, row, name }) => ({ findings, tried, table, row, name });
 
 function change(changes) {
   const past = [...state.past.slice(1 - MOST_UNDONE), snapshot(state)];
@@ -27,12 +26,16 @@ export function enter(name, finding) {
 }
 
 export const retract = (name) => change({ findings: without(state.findings, name) });
-export const clear = () => change({ findings: new Map(), tried: new Map(), row: null });
+export const clear = () => replaceCase(new Map(), { name: "", row: null });
 
 /** A null `value` tries the case without this finding. */
-export const tryOut = (name, value) => change({ tried: new Map(state.tried).set(name, { value }) });
+export function tryOut(name, value) {
+  if (state.tried.get(name)?.value === value) return;
+  change({ tried: new Map(state.tried).set(name, { value }) });
+}
+
 export const takeBack = (name) => change({ tried: name ? without(state.tried, name) : new Map() });
-export const keepTried = () => change({ findings: shownFindings(), tried: new Map() });
+export const keepTried = () => change({ findings: withTrials(state.findings), tried: new Map() });
 export const isTrying = () => state.tried.size > 0 || state.preview !== null;
 
 export function undo() {
@@ -47,57 +50,64 @@ export function redo() {
   update({ ...future.at(-1), past: [...past, snapshot(state)], future: future.slice(0, -1) });
 }
 
-/** The findings, with whatever is being tried. */
-export function shownFindings() {
+/** A row's cells in fault columns are usually the known answer, so they are left out. */
+export function observedFindings(findings = state.findings) {
+  const withheld = new Set(state.usesFaultColumns ? [] : faultNames());
+  return new Map(
+    [...findings].filter(([name, { fromTable }]) => !(fromTable && withheld.has(name))),
+  );
+}
+
+export function withTrials(findings) {
   const trials = [...state.tried, ...(state.preview ? [state.preview] : [])];
-  const added = trials.filter(([name]) => !state.findings.has(name)).reverse();
-  const all = new Map([...added, ...state.findings, ...trials]); // the newest first
+  const added = trials.filter(([name]) => !findings.has(name)).reverse();
+  const all = new Map([...added, ...findings, ...trials]); // the newest first
   return new Map([...all].filter(([, finding]) => finding.value !== null));
 }
+
+/** The findings, with whatever is being tried. */
+export const shownFindings = () => withTrials(observedFindings());
 
 /** As the service takes it. */
 export function evidenceOf(findings) {
   return Object.fromEntries([...findings].map(([name, { value }]) => [name, value]));
 }
 
-export function replaceCase(evidence, changes = { row: null }) {
-  const findings = new Map(Object.entries(evidence).map(([name, value]) => [name, { value }]));
+/** From a table's row, a saved case or an evidence file. */
+export function findingsOf({ evidence, measured }, fromTable) {
+  const texts = new Map(Object.entries(measured ?? {}));
+  const finding = ([name, value]) => [name, { value, measured: texts.get(name), fromTable }];
+  return new Map(Object.entries(evidence ?? {}).map(finding));
+}
+
+export function replaceCase(findings, changes) {
   change({ findings, tried: new Map(), ...changes });
 }
 
-/** The finding for a measured value. The service knows which state holds it, or why none does. */
-export async function measure(name, text) {
-  const path = `/models/${state.model.name}/evidence?suffix=json`;
-  const { evidence } = await call("POST", path, { [name]: text }).catch((error) => {
-    if (error.status === 404) error.message = "The service no longer has this model.";
-    throw error;
-  });
-  return { value: evidence[name], measured: text };
-}
-
-/** A row's cells in fault columns are usually the known answer, so they are kept apart. */
-export function splitRow(row) {
-  const faults = new Set(faultNames());
-  const entries = Object.entries(row.evidence ?? {});
-  return {
-    recorded: entries.filter(([name]) => faults.has(name)),
-    findings: entries.filter(([name]) => state.usesFaultColumns || !faults.has(name)),
-  };
-}
-
 export function goToRow(row, table = state.table) {
-  replaceCase(Object.fromEntries(splitRow(table.cases[row]).findings), { table, row });
+  const cells = table.cases[row];
+  const name = cells.error ? "" : cells.id || `Line ${cells.line}`;
+  replaceCase(findingsOf(cells, true), { table, row, name });
 }
 
-export const closeTable = () => change({ table: null, row: null });
+export function closeTable() {
+  const entered = ([name, finding]) => [name, { ...finding, fromTable: undefined }];
+  const findings = new Map([...observedFindings()].map(entered));
+  change({ findings, table: null, row: null, name: caseName() });
+}
+
 export const currentRow = () => (state.row === null ? null : state.table.cases[state.row]);
 
+/** A row that has been changed no longer passes for the table's own. */
 export function caseName() {
-  const row = currentRow();
-  return row && (row.id || `Line ${row.line}`);
+  const { findings, name } = state;
+  const cells = currentRow()?.evidence;
+  const ofRow = [...findings.values()].filter(({ fromTable }) => fromTable).length;
+  const isChanged = cells && (ofRow < findings.size || ofRow < Object.keys(cells).length);
+  return name && isChanged ? `${name} (changed)` : name;
 }
 
 /** The table's row, if it could not be read and nothing has been entered in its place. */
 export function unreadRow() {
-  return currentRow()?.error && shownFindings().size === 0 ? currentRow() : null;
+  return currentRow()?.error && state.findings.size === 0 ? currentRow() : null;
 }

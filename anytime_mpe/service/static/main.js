@@ -1,10 +1,12 @@
 // Starts the workbench, and says which panel shows which part of the state.
 
+import { takeTokenFromAddress } from "./api.js";
 import { keepAsking } from "./asking.js";
-import { byId, render } from "./dom.js";
+import { byId, guardRepeats, render } from "./dom.js";
 import { acceptFiles } from "./files.js";
 import { redo, undo } from "./findings.js";
-import { connect } from "./models.js";
+import { keepCases } from "./kept-case.js";
+import { connect, refresh, titleOf } from "./models.js";
 import { showNotices } from "./notices.js";
 import { answerPanels } from "./panels/answer.js";
 import { casesPanel } from "./panels/cases.js";
@@ -14,7 +16,6 @@ import { statusPanel } from "./panels/status.js";
 import { toolbar } from "./panels/toolbar.js";
 import { welcomePanel } from "./panels/welcome.js";
 import { enableSearch } from "./search.js";
-import { keepCases } from "./storage.js";
 import { state, watch } from "./store.js";
 
 const TICK_MS = 250;
@@ -40,23 +41,41 @@ keepAsking();
 showNotices();
 acceptFiles();
 enableSearch();
+guardRepeats();
 document.onkeydown = pressShortcut;
 
 watch("model models needsToken", () => {
   byId("workbench").hidden = !isOpen();
-  if (isOpen() && matchMedia("(pointer: fine)").matches) byId("search").focus();
-  document.title = `${isOpen() ? `${state.model.name} · ` : ""}Diagnosis workbench`;
+  document.title = `${isOpen() ? `${titleOf(state.model)} · ` : ""}Diagnosis workbench`;
   render(byId("welcome"), !isOpen() && welcomePanel());
 });
-show("toolbar", "models chosen run", toolbar);
-show("cases", "table row chosen usesFaultColumns", casesPanel);
-show("findings", "findings tried past future answer pinned shown", findingsPanel);
-show("status", "run tried preview deadline", statusPanel);
-show("problem", "run row findings", problemPanel);
-show("answer", "chosen run answer baseline tried pinned pinnedRun drawing shown", answerPanels);
+watch("model needsToken", () => {
+  if (state.needsToken) byId("token").focus();
+  if (state.needsToken === "refused") byId("token").select();
+  if (isOpen() && matchMedia("(pointer: fine)").matches) byId("search").focus();
+});
+const ofCase = "findings row chosen usesFaultColumns";
+show("toolbar", `${ofCase} models run`, toolbar);
+show("cases", `${ofCase} table`, casesPanel);
+show("findings", `${ofCase} name tried past future answer pinned shown`, findingsPanel);
+show("status", "run tried preview deadline limits", statusPanel);
+show("problem", `${ofCase} run`, problemPanel);
+show(
+  "answer",
+  "chosen name run answer baseline tried pinned pinnedRun explained explainedRun drawing shown",
+  answerPanels,
+);
 setInterval(
   () => isOpen() && state.run?.isRunning && render(byId("status"), statusPanel()),
   TICK_MS,
 );
+// The status stays in view, and must not cover what takes the focus.
+new ResizeObserver(([{ target }]) =>
+  document.documentElement.style.setProperty("--status-height", `${target.offsetHeight}px`),
+).observe(byId("status"));
 
+// Following a new link to this page changes only what comes after "#", and loads nothing.
+onhashchange = () => takeTokenFromAddress() && connect();
+onfocus = () => state.models && !state.needsToken && refresh().catch(() => {});
+takeTokenFromAddress();
 connect();

@@ -1,90 +1,121 @@
 // The service's models, and the one that is open.
 
-import { call, send } from "./api.js";
-import { keep, recall, recallCase } from "./storage.js";
-import { emptyCase, state, update } from "./store.js";
+import { call, callWithin, send } from "./api.js";
+import { recallCase } from "./kept-case.js";
+import { keep, recall } from "./storage.js";
+import { DEFAULT_DEADLINE, emptyCase, state, update } from "./store.js";
 
 const RETRY_MS = 2000;
+const PATIENCE_SECONDS = 10;
 let openings = 0;
+let refreshing = null;
+let retry;
 
 export async function connect() {
+  clearTimeout(retry);
   try {
-    const [models, limits] = await Promise.all([call("GET", "/models"), call("GET", "/limits")]);
-    const deadline = Math.min(recall("deadline") ?? state.deadline, limits.deadline);
-    update({ models, limits, deadline, needsToken: false, notice: null });
+    await fetchListing();
+    update({ needsToken: false, notice: null });
     if (state.model) return;
+    const { models } = state;
     const last = recall("model");
-    if (models.some((model) => model.name === last)) await openModel(last);
+    const wanted = last ? models.find(({ name }) => name === last) : !models[1] && models[0];
+    if (wanted) await openModel(wanted);
     else if (last) {
-      const text = `The service no longer has “${last}”. Open its file again to get your case back.`;
+      const text =
+        "The service no longer has your model. Open its file again to get your case back.";
       update({ notice: { text } });
-    } else if (models.length === 1) await openModel(models[0].name);
+    }
   } catch (error) {
-    if (error.status === 401) return;
+    if (error.status === 401) return update({ notice: null });
     update({ notice: { text: error.message + (error.isPassing ? " Trying again…" : "") } });
-    if (error.isPassing) setTimeout(connect, RETRY_MS);
+    if (error.isPassing) retry = setTimeout(connect, RETRY_MS);
   }
 }
 
-export async function openModel(name) {
-  const opening = ++openings;
-  const listed = await call("GET", `/models/${name}/variables`);
-  if (opening !== openings) return;
-  const variables = new Map(listed.map((variable) => [variable.name, variable]));
-  const faults = listed.filter((variable) => variable.fault).map((variable) => variable.name);
-  const model = { ...state.models.find((own) => own.name === name), variables, faults };
-  const recalled = recallCase(name);
-  // It may have been chosen for another model of this name.
-  if (!recalled.chosen?.faults.every((fault) => variables.has(fault))) recalled.chosen = null;
-  keep("model", name);
-  update({ ...emptyCase(), ...recalled, model });
+async function fetchListing() {
+  const fetched = async (key) => {
+    const value = await callWithin(PATIENCE_SECONDS, "GET", `/${key}`);
+    return JSON.stringify(value) === JSON.stringify(state[key]) ? state[key] : value;
+  };
+  const [models, limits] = await Promise.all([fetched("models"), fetched("limits")]);
+  const deadline = Math.min(recall("deadline") ?? DEFAULT_DEADLINE, limits.deadline);
+  update({ models, limits, deadline });
 }
 
-/** It replaces only what this tab uploaded, since all users share the service's models. */
+/** Catch up with the service, which may have restarted, or had the open model replaced. */
+export function refresh() {
+  const catchUp = async () => {
+    await fetchListing();
+    const { model, models } = state;
+    const served =
+      models.find(({ name }) => name === model?.name) ??
+      models.find(({ identity }) => identity === model?.identity);
+    if (served && served.revision !== model.revision) await openModel(served);
+  };
+  return (refreshing ??= catchUp().finally(() => (refreshing = null)));
+}
+
+export async function openModel(summary) {
+  const opening = ++openings;
+  const get = (part) => call("GET", `/models/${summary.name}/${part}`);
+  const [listed, roles] = await Promise.all([get("variables"), get("roles")]);
+  const variables = new Map(listed.map((variable) => [variable.name, variable]));
+  const model = { ...summary, variables, roles };
+  const isSame = model.identity === state.model?.identity;
+  const itsCase = isSame ? { explained: null } : { ...emptyCase(), ...(await recallCase(model)) };
+  if (opening !== openings) return;
+  keep("model", model.name);
+  update({ ...itsCase, model });
+}
+
+/** The service knows a model by its content, so this replaces nobody's model. */
 export async function uploadModel(file, options) {
-  const unzipped = file.name.replace(/\.[gx]z$/i, "");
-  const stem = unzipped
-    .replace(/\.[^.]*$/, "")
-    .replace(/[^\w.-]+/g, "_")
-    .slice(0, 80);
-  const base = /^\w/.test(stem) ? stem : `model${stem}`;
-  const ending = /\.lg$/i.test(unzipped) ? ".LG" : ""; // the name says that it holds logarithms
-  const own = recall("uploads") ?? [];
-  const taken = (await call("GET", "/models"))
-    .filter((model) => !(model.uploaded && own.includes(model.name)))
-    .map((model) => model.name);
-  let name = base + ending;
-  for (let count = 2; taken.includes(name); count++) name = `${base}-${count}${ending}`;
-  await call("PUT", `/models/${name}?${new URLSearchParams(options)}`, file);
-  keep("uploads", [...new Set(own).add(name)]);
-  update({ models: await call("GET", "/models") });
-  await openModel(name);
+  const query = new URLSearchParams([["file_name", file.name], ...options]);
+  const summary = await call("POST", `/models?${query}`, file);
+  await fetchListing();
+  await openModel(summary);
 }
 
 export function closeModel() {
   openings++;
   keep("model", null);
   update({ ...emptyCase(), model: null });
+  refresh().catch(() => {}); // choosing a model will say what is wrong
 }
 
-export async function deleteModel(name) {
+export async function deleteModel({ name }) {
   await send("DELETE", `/models/${name}`);
-  update({ models: await call("GET", "/models") });
+  await fetchListing();
 }
 
-export const faultNames = () => state.chosen?.faults ?? state.model.faults;
+/** Different models with one title are numbered. */
+export function titleOf({ name, title }) {
+  const namesakes = state.models.filter((model) => model.title === title);
+  const at = namesakes.findIndex((model) => model.name === name);
+  return at > 0 ? `${title} (${at + 1})` : title;
+}
+
 export const labelOf = (name) => state.model.variables.get(name)?.label ?? name;
 
-export function stateLabel(name, own) {
+export function stateLabel(name, stateName) {
   const variable = state.model.variables.get(name);
-  return variable?.state_labels[variable.states.indexOf(own)] ?? own;
+  return variable?.state_labels[variable.states.indexOf(stateName)] ?? stateName;
 }
 
 /** A state, several states or likelihoods, as text. */
 export function valueLabel(name, value) {
   if (typeof value === "string") return stateLabel(name, value);
-  if (Array.isArray(value)) return value.map((own) => stateLabel(name, own)).join(" or ");
+  if (Array.isArray(value)) return value.map((one) => stateLabel(name, one)).join(" or ");
   return Object.entries(value)
-    .map(([own, weight]) => `${stateLabel(name, own)}: ${weight}`)
+    .map(([one, weight]) => `${stateLabel(name, one)}: ${weight}`)
     .join(", ");
+}
+
+/** A finding as text, with its measured value. */
+export function findingLabel(name, { value, measured }) {
+  if (Array.isArray(value) && value.length === state.model.variables.get(name).states.length) {
+    return "unknown";
+  }
+  return measured ? `${measured} (${valueLabel(name, value)})` : valueLabel(name, value);
 }

@@ -2,7 +2,8 @@
 
 import { editFinding } from "./dialogs/finding.js";
 import { byId, h, render } from "./dom.js";
-import { enter, measure } from "./findings.js";
+import { enter } from "./findings.js";
+import { measure } from "./fitting.js";
 import { matchingFindings } from "./matching.js";
 import { stateLabel } from "./models.js";
 import { state, update, watch } from "./store.js";
@@ -29,14 +30,14 @@ function suggest() {
   if (!state.model) return;
   const isTyped = input.value.trim() !== "";
   // With nothing typed, it lists the variables in the model's order.
-  options = isTyped
+  const found = isTyped
     ? matchingFindings(state.model, input.value)
-    : [...state.model.variables.values()].map((variable) => ({ variable }));
-  const more = options.length - MOST_OPTIONS;
-  options = options.slice(0, MOST_OPTIONS);
+    : { options: [...state.model.variables.values()].map((variable) => ({ variable })) };
+  const more = found.options.length - MOST_OPTIONS;
+  options = found.options.slice(0, MOST_OPTIONS);
   byId("suggestions").hidden = false;
   input.setAttribute("aria-expanded", "true");
-  highlight(isTyped && options.length ? 0 : -1);
+  highlight(found.isClear ? 0 : -1);
   if (!options.length) say(`No variable or state matches “${input.value.trim()}”.`);
   else if (more > 0) say(`${count(more, "more match", "more matches")}. Type to narrow them down.`);
 }
@@ -48,15 +49,16 @@ function say(text, isError = false) {
 function highlight(at) {
   active = at;
   render(byId("options"), options.map(optionRow));
-  say("↑ ↓ to compare, Enter to add");
-  input.setAttribute("aria-activedescendant", at < 0 ? "" : `option-${at}`);
+  say(at < 0 ? "↑ ↓ to choose one" : "↑ ↓ to compare, Enter to add");
+  if (at < 0) input.removeAttribute("aria-activedescendant");
+  else input.setAttribute("aria-activedescendant", `option-${at}`);
   byId(`option-${Math.max(0, at)}`)?.scrollIntoView({ block: "nearest" });
   nextTurn();
   timer = setTimeout(() => resolve(options[at], (...preview) => update({ preview })), PREVIEW_MS);
 }
 
 function optionRow(option, at) {
-  const { variable, state: own, measured } = option;
+  const { variable, state: value, measured } = option;
   const choice = variable.intervals ? "value or states…" : "choose states…";
   const attributes = { id: `option-${at}`, role: "option", "aria-selected": at === active };
   return h(
@@ -64,8 +66,8 @@ function optionRow(option, at) {
     { ...attributes, onclick: () => choose(option) },
     h("span.name", variable.label),
     " ",
-    own !== undefined
-      ? h("span.value", stateLabel(variable.name, own))
+    value !== undefined
+      ? h("span.value", stateLabel(variable.name, value))
       : measured
         ? h("span.value", `measured ${measured}`)
         : h("span.hint", choice),
@@ -79,14 +81,14 @@ function nextTurn() {
 
 /** Call `use` with the option's variable and finding, if it stands for one. */
 async function resolve(option, use) {
-  const own = nextTurn();
+  const itsTurn = nextTurn();
   const { variable, state: value, measured } = option ?? {};
   if (value !== undefined) return use(variable.name, { value });
   try {
-    const finding = measured && (await measure(variable.name, measured));
-    if (own === turn) finding ? use(variable.name, finding) : update({ preview: null });
+    const finding = measured && (await measure(state.model, variable.name, measured));
+    if (itsTurn === turn) finding ? use(variable.name, finding) : update({ preview: null });
   } catch (error) {
-    if (own !== turn) return;
+    if (itsTurn !== turn) return;
     update({ preview: null });
     say(error.message, true);
   }
@@ -110,7 +112,12 @@ function press(event) {
   else if (step && options.length) {
     highlight((Math.max(active, -(step > 0)) + step + options.length) % options.length);
   } else if (event.key === "Enter" && active >= 0) choose(options[active]);
-  else if (event.key === "Escape") reset();
+  else if (event.key === "Enter" && input.value.trim() && options.length) {
+    say(
+      "Nothing was added, since these words don't settle it. Choose with ↑ ↓, or type more.",
+      true,
+    );
+  } else if (event.key === "Escape") reset();
   else return;
   event.preventDefault();
 }

@@ -1,8 +1,11 @@
 // What the page knows. Values are replaced and never changed, so that `watch` can compare them.
 
-/** What belongs to one model. A finding is `{value, measured}`, by its variable's name. */
+export const DEFAULT_DEADLINE = 5;
+
+/** What belongs to one model. A finding is `{value, measured, fromTable}`, by variable's name. */
 export const emptyCase = () => ({
-  chosen: null, // {faults, normal}, in place of the model's own
+  chosen: null, // roles, in place of the model's own
+  name: "",
   findings: new Map(),
   tried: new Map(),
   preview: null, // [name, finding], while it is highlighted in the search
@@ -11,11 +14,13 @@ export const emptyCase = () => ({
   table: null, // {name, cases}
   row: null,
   usesFaultColumns: false,
-  pinned: null, // {name, evidence}: the case to compare with
+  pinned: null, // {name, findings}: the case to compare with
   pinnedRun: null,
   run: null, // see asking.js
   answer: null,
   baseline: null, // the answer without what is being tried
+  explained: null, // {why, versus}, if the user has picked what Why is about
+  explainedRun: null,
   centre: null, // the fault that the drawing is about
   drawing: null,
   shown: {}, // how many rows each list has been opened to
@@ -24,10 +29,10 @@ export const emptyCase = () => ({
 export const state = {
   models: null,
   limits: null,
-  model: null, // a summary, with `variables` by name
-  deadline: 5,
-  notice: null, // {text, busy, action}
-  needsToken: false,
+  model: null, // a summary, with its `roles`, and `variables` by name
+  deadline: DEFAULT_DEADLINE,
+  notice: null, // {text, kind, action}
+  needsToken: false, // or else "none" or "refused", for the token that was sent
   ...emptyCase(),
 };
 
@@ -39,6 +44,9 @@ export function update(changes) {
   if (!isScheduled) queueMicrotask(tellWatchers);
   isScheduled = true;
 }
+
+/** Draw the lists again, for a reason that is not in the state. */
+export const redraw = () => update({ shown: { ...state.shown } });
 
 /** Call `react` now, and whenever one of these keys has a new value. */
 export function watch(keys, react) {

@@ -1,4 +1,4 @@
-// Numbers as text.
+// Numbers and lists as text.
 
 const about = (isEstimate) => (isEstimate ? "≈ " : "");
 const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
@@ -6,6 +6,9 @@ const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 export const figure = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
 export const count = (number, one, many = `${one}s`) =>
   `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+export const some = (texts, most = 3, separator = ", ") =>
+  texts.slice(0, most).join(separator) +
+  (texts.length > most ? ` and ${(texts.length - most).toLocaleString("en")} more` : "");
 export const duration = (seconds) =>
   seconds < 1 ? `${Math.max(1, Math.round(1000 * seconds))} ms` : `${+seconds.toFixed(1)} s`;
 
@@ -35,12 +38,16 @@ export function chance(probability, isEstimate = false) {
   return about(isEstimate) + powerOfTen(Math.log10(probability));
 }
 
-export function times(factor, isEstimate = false) {
-  if (factor == null) return "–";
-  if (factor === 0) return `↓ to ${about(isEstimate)}0`;
-  const size = powerOfTen(Math.abs(Math.log10(factor)));
+export const times = (factor, isEstimate) =>
+  timesByBits(factor == null ? null : Math.log2(factor), isEstimate);
+
+/** A factor by its log2, since a float may not hold the factor itself. */
+export function timesByBits(bits, isEstimate = false) {
+  if (bits == null) return "–";
+  if (bits === -Infinity) return `↓ to ${about(isEstimate)}0`;
+  const size = powerOfTen(Math.abs(bits) * Math.log10(2));
   if (size === "1") return `${about(isEstimate)}same`;
-  return `${factor < 1 ? "↓" : "↑"} ${about(isEstimate)}${size}×`;
+  return `${bits < 0 ? "↓" : "↑"} ${about(isEstimate)}${size}×`;
 }
 
 export function interval([low, high]) {

@@ -46,7 +46,11 @@ export function field(label, value, oninput, attributes = {}) {
   return h("label.field", label, h("input", { ...input, oninput: (e) => oninput(e.target.value) }));
 }
 
-export function checkbox(label, checked, onchange) {
-  const input = { type: "checkbox", checked, onchange: (event) => onchange(event.target.checked) };
-  return h("label.check", h("input", input), label);
+export function checkbox(label, checked, change, attributes = {}) {
+  const onchange = (event) => change(event.target.checked);
+  return h(
+    "label.check",
+    h("input", { type: "checkbox", checked, onchange, ...attributes }),
+    label,
+  );
 }

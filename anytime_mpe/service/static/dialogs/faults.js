@@ -2,8 +2,9 @@
 
 import { button, h } from "../dom.js";
 import { matchingVariables } from "../matching.js";
-import { faultNames, stateLabel } from "../models.js";
-import { state, update } from "../store.js";
+import { valueLabel } from "../models.js";
+import { chooseRoles, currentRoles } from "../roles.js";
+import { state } from "../store.js";
 import { count } from "../text.js";
 import { checkbox, field, openDialog } from "./dialog.js";
 
@@ -13,8 +14,9 @@ export function chooseFaults() {
   const { model } = state;
   const all = [...model.variables.values()];
   const roots = model.directed ? all.filter((variable) => !variable.parents.length) : [];
-  const before = new Set(faultNames());
-  const normal = new Map(Object.entries(state.chosen?.normal ?? {}));
+  let roles = currentRoles();
+  const before = new Set(roles.faults);
+  let normal = new Map(Object.entries(roles.normal));
   const inUse = new Map(Object.entries(state.answer?.normal ?? {}));
   let chosen = new Set(before);
   let typed = "";
@@ -25,24 +27,28 @@ export function chooseFaults() {
   };
   const add = (variables) => then(() => variables.forEach(({ name }) => chosen.add(name)));
   const useOwn = then(() => {
-    chosen = new Set(model.faults);
-    normal.clear();
+    roles = model.roles;
+    chosen = new Set(roles.faults);
+    normal = new Map(Object.entries(roles.normal));
   });
 
   function normalState({ name, label, states, state_labels: labels }) {
-    const usual = inUse
-      .get(name)
-      ?.states.map((own) => stateLabel(name, own))
-      .join(" or ");
-    const isKnown = usual && !Object.hasOwn(state.chosen?.normal ?? {}, name);
-    const onchange = ({ target }) =>
-      target.value ? normal.set(name, states[target.value - 1]) : normal.delete(name);
-    const value = normal.has(name) ? String(states.indexOf(normal.get(name)) + 1) : "";
+    const given = [normal.get(name) ?? []].flat();
+    const { states: usual = [], source } = inUse.get(name) ?? {};
+    // Several states, or those that the service derived, have no option of their own.
+    const others = given.length > 1 ? given : source === "given" ? [] : usual;
+    const unchosen = others.length
+      ? `Normal: ${valueLabel(name, others)}`
+      : `Normal: ${source === "none" ? "not known" : "automatic"}`;
+    const onchange = then(({ target }) =>
+      target.value ? normal.set(name, [states[target.value - 1]]) : normal.delete(name),
+    );
+    const value = given.length === 1 ? String(states.indexOf(given[0]) + 1) : "";
     return h(
       "select",
       { "aria-label": `Normal state of ${label}`, onchange, value },
-      h("option", { value: "" }, `Normal: ${isKnown ? usual : "automatic"}`),
-      labels.map((own, at) => h("option", { value: at + 1 }, own)),
+      h("option", { value: "" }, unchosen),
+      labels.map((text, at) => h("option", { value: at + 1 }, `Normal: ${text}`)),
     );
   }
 
@@ -80,7 +86,7 @@ export function chooseFaults() {
           ? button(`Tick ${count(found.length, "match", "matches")}`, add(found))
           : roots.length > 0 &&
               button(`Tick the ${roots.length.toLocaleString("en")} without causes`, add(roots)),
-        model.faults.length > 0 && button("Use the model's own", useOwn),
+        model.roles.faults.length > 0 && button("Use the model's own", useOwn),
         button(
           "Untick all",
           then(() => chosen.clear()),
@@ -102,10 +108,7 @@ export function chooseFaults() {
     submit: () => {
       if (!chosen.size) throw new Error("Tick at least one variable.");
       const faults = all.map(({ name }) => name).filter((name) => chosen.has(name));
-      const given = [...normal].filter(([name]) => chosen.has(name));
-      const isOwn = !given.length && JSON.stringify(faults) === JSON.stringify(model.faults);
-      const choice = isOwn ? null : { faults, normal: Object.fromEntries(given) };
-      update({ chosen: choice, centre: null });
+      chooseRoles({ ...roles, faults, normal: Object.fromEntries(normal) });
     },
   });
 }

@@ -7,8 +7,10 @@ const FIELDS = {
   Model: [
     ["steps", "Time steps of a dynamic network", "By default as in the file"],
     ["mission_time", "Mission time of a fault tree", "In the unit of its failure rates"],
+    ["table_order", "Table order", "standard, pyagrum or pgmpy"],
     ENCODING,
   ],
+  Case: [ENCODING],
   Table: [
     ["carry", "Columns that are not findings", "As in: Notes, Date"],
     ["id_column", "Column that names each case", "By default: id"],
@@ -16,6 +18,15 @@ const FIELDS = {
     ENCODING,
   ],
 };
+
+const LABELS = new Map(Object.values(FIELDS).flat());
+
+/** The readers name an option as the command line and Python do, and the page has a field. */
+export function inPageTerms(message) {
+  const option = (said, one, other) =>
+    LABELS.has(one ?? other) ? `the option “${LABELS.get(one ?? other)}”` : said;
+  return message.replace(/--[\w-]+ or (\w+)=|(\w+) \(--[\w-]+\)/g, option);
+}
 
 /** An action for a notice. `before`, and what `open` gets, are pairs of a parameter and a value. */
 export function optionsAction(kind, before, open) {

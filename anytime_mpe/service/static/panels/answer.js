@@ -2,11 +2,12 @@
 
 import { chooseFaults } from "../dialogs/faults.js";
 import { button, h } from "../dom.js";
-import { faultNames } from "../models.js";
+import { faultNames } from "../roles.js";
 import { state } from "../store.js";
 import { comparePanel } from "./compare.js";
-import { diagnosesPanel, leaderPanel } from "./diagnoses.js";
+import { diagnosesPanel } from "./diagnoses.js";
 import { faultsPanel } from "./faults.js";
+import { leaderPanel } from "./leader.js";
 import { networkPanel } from "./network.js";
 import { empty } from "./pieces.js";
 import { testsPanel } from "./tests.js";
@@ -20,9 +21,8 @@ export function answerPanels() {
   return h(
     "div.cards",
     { "aria-busy": answer !== run?.answer },
-    leaderPanel(),
-    state.pinned && comparePanel(),
-    h("div.column", faultsPanel(), diagnosesPanel()),
+    // Nothing that grows during a search stands above the tests, whose outcomes are aimed at.
+    h("div.column", leaderPanel(), state.pinned && comparePanel(), faultsPanel(), diagnosesPanel()),
     h("div.column", testsPanel(), whyPanel()),
     networkPanel(),
     model.notes.map((note) => h("p.caption.wide", `About the model's file: ${note}`)),

@@ -2,11 +2,12 @@
 
 import { checkbox } from "../dialogs/dialog.js";
 import { button, h } from "../dom.js";
-import { caseName, closeTable, currentRow, goToRow, splitRow } from "../findings.js";
+import { closeTable, currentRow, goToRow, unreadRow } from "../findings.js";
 import { labelOf, valueLabel } from "../models.js";
+import { faultNames } from "../roles.js";
 import { state, update } from "../store.js";
 
-const MOST_CELLS = 6;
+const MOST_CELLS = 3;
 
 export function casesPanel() {
   const { table, row } = state;
@@ -46,16 +47,15 @@ export function casesPanel() {
 }
 
 function details(row) {
-  const { recorded } = splitRow(row);
+  if (row.error && !unreadRow()) return h("p.hint", "These findings are not from this row.");
+  const faults = new Set(faultNames());
+  const recorded = Object.entries(row.evidence ?? {}).filter(([name]) => faults.has(name));
   const cells = [
-    ["Case", caseName()],
+    ["Case", row.id || `Line ${row.line}`],
     ...Object.entries(row.carried).filter(([, text]) => text),
     ...recorded.map(([name, value]) => [labelOf(name), valueLabel(name, value)]),
   ];
-  const useFaults = (usesFaultColumns) => {
-    update({ usesFaultColumns });
-    goToRow(state.row);
-  };
+  const useFaults = (usesFaultColumns) => update({ usesFaultColumns });
   return [
     h(
       "dl",

@@ -1,30 +1,35 @@
 // Two cases side by side: the pinned one, and the current one.
 
+import { pinnedFindings } from "../asking.js";
 import { button, h } from "../dom.js";
-import { caseName, evidenceOf, shownFindings } from "../findings.js";
-import { labelOf, valueLabel } from "../models.js";
+import { caseName, shownFindings, unreadRow, withTrials } from "../findings.js";
+import { findingLabel, labelOf } from "../models.js";
 import { state, update } from "../store.js";
 import { percent } from "../text.js";
+import { claimText, faultText, jointClaim } from "./claims.js";
 import { faultList, jointChance } from "./diagnoses.js";
 import { bar, card, empty, isEstimated, named, probabilityIn } from "./pieces.js";
 
 const MOST_ROWS = 6;
+const UNOBSERVED = "not observed";
 
 export function pinButton() {
-  const pin = () => update({ pinned: { name: caseName(), evidence: evidenceOf(shownFindings()) } });
-  return button(state.pinned ? "Pin this case instead" : "Pin this case to compare", pin, {
-    class: "pin",
-  });
+  const pin = () => {
+    const findings = [...withTrials(state.findings)];
+    update({ pinned: { name: caseName(), findings, tried: [...state.tried.keys()] } });
+  };
+  const label = state.pinned ? "Pin instead" : "Pin to compare";
+  return button(label, pin, { class: "pin", disabled: Boolean(unreadRow()) });
 }
 
 export function comparePanel() {
   const { pinned, pinnedRun, answer } = state;
   const close = button("Unpin", () => update({ pinned: null, pinnedRun: null }), { class: "link" });
-  const other = pinnedRun?.answer;
+  const answers = [pinnedRun?.answer, answer];
   const heading = (title, name) =>
     h("th", { scope: "col" }, title, name && h("span.hint", ` ${name}`));
-  const differences = findingRows(pinned.evidence, evidenceOf(shownFindings()));
-  const content = !other
+  const differences = differingFindings();
+  const content = !answers[0]
     ? empty(pinnedRun?.error?.message ?? "Diagnosing the pinned case…")
     : h(
         "table.compare",
@@ -32,15 +37,27 @@ export function comparePanel() {
           "thead",
           h("tr", h("td"), heading("Pinned", pinned.name), heading("Current", caseName())),
         ),
-        h("tbody", row("Leading diagnosis", [other, answer].map(leader))),
-        group("Faults that differ most", faultRows(other, answer)),
-        group("Findings that differ", differences),
+        group("Faults that differ most", faultRows(answers)),
+        Object.keys(answer.normal).length > 1 &&
+          h("tbody", row("Joint diagnosis #1", answers.map(leader))),
+        group("Findings that differ", findingRows(differences)),
       );
   const hint =
     !differences.length && "The two are the same. Change a finding, or open another case.";
-  const panel = card("compare", "Comparison", hint, content, close);
-  panel.classList.add("wide");
-  return panel;
+  return card("compare", "Comparison", hint, content, close);
+}
+
+/** The same table for the report, with all the findings that differ. */
+export function comparisonAsText() {
+  const answers = [state.pinnedRun.answer, state.answer];
+  const leading = (answer, [best] = answer.diagnoses) =>
+    best ? `${claimText(jointClaim(best, answer), 8)}: ${leaderChance(answer)}` : noLeader(answer);
+  const faults = differingFaults(answers).map((fault) => [
+    faultText(fault),
+    ...answers.map((answer) => faultChance(answer, fault)),
+  ]);
+  const joint = ["Joint diagnosis #1", ...answers.map((answer) => leading(answer))];
+  return [...faults, joint, ...differingFindings()];
 }
 
 const row = (title, cells) =>
@@ -57,51 +74,61 @@ function group(title, lines) {
   );
 }
 
+const noLeader = ({ status }) => (status === "impossible" ? "Impossible findings" : "None found");
+const leaderChance = (answer) =>
+  jointChance(answer.diagnoses[0], answer) +
+  (answer.status === "optimal" ? "" : ", not proved best");
+const faultChance = (answer, fault) =>
+  percent(probabilityIn(answer, fault), isEstimated("faults", answer));
+
 function leader(answer) {
   const [best] = answer.diagnoses;
-  if (!best)
-    return h("span.hint", answer.status === "impossible" ? "Impossible findings" : "None found");
-  const doubt = answer.status === "optimal" ? "" : ", not proved best";
-  return [faultList(best.faults, 4), h("span.hint", jointChance(best, answer) + doubt)];
+  if (!best) return h("span.hint", noLeader(answer));
+  return [faultList(best, answer), h("span.hint", leaderChance(answer))];
 }
 
-function faultRows(...answers) {
+function differingFaults(answers) {
   const listed = answers.flatMap((answer) => answer.faults);
-  const faults = new Map(listed.map((own) => [JSON.stringify([own.variable, own.state]), own]));
+  const faults = new Map(listed.map((one) => [JSON.stringify([one.variable, one.state]), one]));
   const change = (fault) =>
     Math.abs(probabilityIn(answers[0], fault) - probabilityIn(answers[1], fault));
-  const cell = (answer, probability) =>
-    h(
-      "div.measure",
-      h("span.number", percent(probability, isEstimated("faults", answer))),
-      bar(probability, "of-fault"),
-    );
   return [...faults.values()]
     .filter((fault) => change(fault) >= 0.0005)
     .sort((one, other) => change(other) - change(one))
-    .slice(0, MOST_ROWS)
-    .map((fault) =>
-      row(
-        named(fault),
-        answers.map((own) => cell(own, probabilityIn(own, fault))),
-      ),
-    );
+    .slice(0, MOST_ROWS);
 }
 
-function findingRows(...cases) {
-  const [one, other] = cases.map((evidence) => new Map(Object.entries(evidence)));
-  const differing = [...new Set([...one.keys(), ...other.keys()])].filter(
-    (name) => JSON.stringify(one.get(name)) !== JSON.stringify(other.get(name)),
-  );
-  const cell = (findings, name) =>
-    findings.has(name)
-      ? h("span.value", valueLabel(name, findings.get(name)))
-      : h("span.hint", "not observed");
+function faultRows(answers) {
+  const cell = (fault) => (answer) =>
+    h(
+      "div.measure",
+      h("span.number", faultChance(answer, fault)),
+      bar(probabilityIn(answer, fault), "of-fault"),
+    );
+  return differingFaults(answers).map((fault) => row(named(fault), answers.map(cell(fault))));
+}
+
+/** A variable's label, and its finding in each case as text. */
+function differingFindings() {
+  const cases = [
+    [pinnedFindings(), new Set(state.pinned.tried)],
+    [shownFindings(), state.tried],
+  ];
+  const text = (name, [findings, tried]) =>
+    (findings.has(name) ? findingLabel(name, findings.get(name)) : UNOBSERVED) +
+    (tried.has(name) ? " (only tried)" : "");
+  return [...new Set(cases.flatMap(([findings]) => [...findings.keys()]))]
+    .map((name) => [labelOf(name), ...cases.map((one) => text(name, one))])
+    .filter(([, one, other]) => one !== other);
+}
+
+function findingRows(differing) {
+  const cell = (text) => h(text === UNOBSERVED ? "span.hint" : "span.value", text);
   const shown = state.shown.differences ?? MOST_ROWS;
   const more = () => update({ shown: { ...state.shown, differences: 3 * shown } });
   const lines = differing
     .slice(0, shown)
-    .map((name) => row(h("span.name", labelOf(name)), [cell(one, name), cell(other, name)]));
+    .map(([label, ...texts]) => row(h("span.name", label), texts.map(cell)));
   if (differing.length > shown) {
     const label = `Show more of the ${differing.length.toLocaleString("en")}`;
     lines.push(h("tr", h("td", { colspan: 3 }, button(label, more, { class: "link" }))));

@@ -1,28 +1,62 @@
 // Each fault's own probability.
 
-import { h } from "../dom.js";
+import { chooseFaults } from "../dialogs/faults.js";
+import { button, h } from "../dom.js";
 import { isTrying } from "../findings.js";
+import { labelOf, valueLabel } from "../models.js";
 import { state } from "../store.js";
-import { percent } from "../text.js";
-import { badge, bar, empty, isEstimated, named, partCard, probabilityIn, rows } from "./pieces.js";
+import { percent, some } from "../text.js";
+import {
+  badge,
+  bar,
+  card,
+  isEstimated,
+  missingPart,
+  named,
+  probabilityIn,
+  rows,
+} from "./pieces.js";
 
 const NOTICEABLE = 0.005;
+const FIRST_ROWS = 8;
 
 export function faultsPanel() {
-  const { faults, counts } = state.answer;
-  return partCard(
+  const { faults, counts, quality } = state.answer;
+  const hasFaults = !faults.length || faults.some((fault) => fault.is_fault);
+  const row = (fault) => faultRow(fault, hasFaults && !fault.is_fault);
+  return card(
     "faults",
-    "Faults",
-    "faults",
-    "The probability of each, whatever else is wrong.",
-    () =>
-      faults.length
-        ? rows("faults", faults, 8, faultRow, counts.faults)
-        : empty("Every state of the faults counts as normal."),
+    hasFaults ? "Faults" : "States",
+    `The probability of each${hasFaults ? ", whatever else is wrong" : ""}.`,
+    [
+      quality.faults === "missing"
+        ? missingPart()
+        : rows("faults", faults, FIRST_ROWS, row, counts.faults),
+      normalStates(),
+    ],
+    isEstimated("faults") && badge("estimated", "warn"),
   );
 }
 
-function faultRow(fault) {
+function normalStates() {
+  const byStates = new Map();
+  const inDoubt = [];
+  for (const [name, { states, source }] of Object.entries(state.answer.normal)) {
+    const text = valueLabel(name, states);
+    if (source === "none") inDoubt.push(labelOf(name));
+    else if (text) (byStates.get(text) ?? byStates.set(text, []).get(text)).push(labelOf(name));
+  }
+  const taken = [...byStates].map(([text, names]) => `${some(names)} = ${text}`);
+  return h(
+    "p.caption.normal",
+    taken.length > 0 && `Taken as normal: ${some(taken, 6, "; ")}. `,
+    inDoubt.length > 0 &&
+      `No normal state is known for ${some(inDoubt)}, so all states are ranked. `,
+    button("Change", chooseFaults, { class: "link", "aria-label": "Change the normal states" }),
+  );
+}
+
+function faultRow(fault, mayBeNormal) {
   const before = isTrying() ? probabilityIn(state.baseline, fault) : null;
   const hasMoved = before !== null && Math.abs(fault.probability - before) >= NOTICEABLE;
   const arrow = fault.probability > before ? "↑" : "↓";
@@ -34,6 +68,7 @@ function faultRow(fault) {
       named(fault),
       " ",
       fault.observed && badge("observed"),
+      mayBeNormal && badge("may be normal"),
       hasMoved &&
         h("span.change", `${arrow} from ${percent(before, isEstimated("faults", state.baseline))}`),
     ),

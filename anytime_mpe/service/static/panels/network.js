@@ -1,7 +1,8 @@
 // A drawing of the paths from the probable faults to the findings and the best next tests.
 
 import { h } from "../dom.js";
-import { faultNames, labelOf } from "../models.js";
+import { labelOf } from "../models.js";
+import { faultNames } from "../roles.js";
 import { state, update } from "../store.js";
 import { count, percent } from "../text.js";
 import { layOut, NODE } from "./network-layout.js";
@@ -117,7 +118,7 @@ function picture() {
   };
   return h(
     "div.network",
-    { tabindex: 0 },
+    { tabindex: 0, role: "group", "aria-label": "Drawing of the network" },
     h(
       "svg",
       frame,

@@ -10,25 +10,15 @@ export const empty = (text) => h("p.empty", text);
 export function card(id, title, caption, content, aside) {
   return h(
     "section.card",
-    { id, "data-key": id, "aria-labelledby": `${id}-title` },
+    { id, "data-key": id, tabindex: -1, "aria-labelledby": `${id}-title` },
     h("div.heading", h("h2", { id: `${id}-title` }, title), aside),
     caption && h("p.caption", caption),
     content,
   );
 }
 
-/** A card for one part of the answer, which says if that is estimated or missing. */
-export function partCard(id, title, part, caption, content) {
-  const isMissing = state.answer.quality[part] === "missing";
-  const reason = state.answer.final ? "Left out for lack of time or memory." : "Still to come…";
-  return card(
-    id,
-    title,
-    caption,
-    isMissing ? empty(reason) : content(),
-    isEstimated(part) && badge("estimated", "warn"),
-  );
-}
+export const missingPart = (answer = state.answer) =>
+  empty(answer.final ? "Left out for lack of time or memory." : "Still to come…");
 
 /** A variable and its state, from any entry of an answer. */
 export function named({ label, state_label: value }) {
@@ -58,7 +48,7 @@ export function rows(key, items, first, row, total = items.length) {
 }
 
 /** A fault state's probability in an answer that may not list it. */
-export function probabilityIn(answer, { variable, state: own }) {
-  const probability = answer?.posteriors.probabilities?.[variable]?.[own];
+export function probabilityIn(answer, { variable, state: value }) {
+  const probability = answer?.posteriors.probabilities?.[variable]?.[value];
   return typeof probability === "number" ? probability : null;
 }

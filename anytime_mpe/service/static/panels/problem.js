@@ -1,8 +1,9 @@
 // Why there is no answer, in the place of one.
 
 import { askAgain } from "../asking.js";
+import { inPageTerms } from "../dialogs/file-options.js";
 import { button, h } from "../dom.js";
-import { pickFiles } from "../files.js";
+import { pickFiles, tableOptions } from "../files.js";
 import { retract, unreadRow } from "../findings.js";
 import { labelOf, valueLabel } from "../models.js";
 import { state } from "../store.js";
@@ -14,9 +15,18 @@ function problem(title, ...content) {
 export function problemPanel() {
   const { error, answer } = state.run ?? {};
   const row = unreadRow();
-  if (row) return problem(`Line ${row.line} of the table can't be read`, h("p", row.error));
+  if (row) return unread(row);
   if (error) return refused(error);
   return answer?.status === "impossible" && impossible(answer);
+}
+
+function unread({ line, error }) {
+  const options = tableOptions(state.table);
+  return problem(
+    `Line ${line} of the table can't be read`,
+    h("p", inPageTerms(error)),
+    options ? button(options.label, options.run) : button("Open the table again…", pickFiles),
+  );
 }
 
 function refused({ status, message, isPassing }) {
@@ -51,7 +61,7 @@ function impossible({ conflict, findings }) {
   const item = (name) => {
     const isEntered =
       state.findings.has(name) && !state.tried.has(name) && state.preview?.[0] !== name;
-    const { state: value } = findings.find((own) => own.variable === name);
+    const { state: value, default: isDefault } = findings.find((one) => one.variable === name);
     const label = labelOf(name);
     return h(
       "li",
@@ -59,7 +69,7 @@ function impossible({ conflict, findings }) {
       h("span.named", h("span.name", label), " ", h("span.value", valueLabel(name, value))),
       isEntered
         ? button("Remove", () => retract(name), { "aria-label": `Remove ${label}` })
-        : h("span.hint", "being tried"),
+        : h("span.hint", isDefault ? "the model's default" : "being tried"),
     );
   };
   return problem(

@@ -56,7 +56,7 @@ export function progressChart() {
     h(
       "figcaption",
       h("p.key.bound", "Upper bound ", h("span.number", last.bound?.toFixed(2) ?? "none yet")),
-      h("p.key.best", "Best found ", h("span.number", last.best.toFixed(2))),
+      h("p.key.best", "Best diagnosis ", h("span.number", last.best.toFixed(2))),
       h("p.hint", "As log₁₀ probability with the findings. ", verdict(last, answer)),
     ),
   );
@@ -67,5 +67,5 @@ function verdict({ bound }, { status, explanation }) {
   if (bound === null || explanation.log10_prob === null) return "";
   const gap = Math.max(0, bound - explanation.log10_prob);
   const roundedUp = gap + (gap < 3.99 ? 0.003 : 0.022); // by half of the last digit shown
-  return `No diagnosis is over ${powerOfTen(roundedUp)} times as probable as the leader.`;
+  return `No diagnosis is over ${powerOfTen(roundedUp)} times as probable as #1.`;
 }

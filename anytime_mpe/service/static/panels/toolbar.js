@@ -2,14 +2,17 @@
 
 import { chooseFaults } from "../dialogs/faults.js";
 import { button, h } from "../dom.js";
-import { pickFiles, saveCase, saveReport } from "../files.js";
-import { closeModel, faultNames } from "../models.js";
+import { pickFiles } from "../files.js";
+import { unreadRow } from "../findings.js";
+import { closeModel, titleOf } from "../models.js";
+import { faultNames } from "../roles.js";
+import { saveCase, saveReport } from "../saving.js";
 import { state } from "../store.js";
 
 export function toolbar() {
   const { model, run } = state;
   const faults = faultNames().length;
-  const name = [h("span.hint", "Model"), " ", h("span.name", model.name)];
+  const name = [h("span.hint", "Model"), " ", h("span.name", titleOf(model))];
   return [
     h(
       "div.actions",
@@ -26,7 +29,7 @@ export function toolbar() {
     h(
       "div.actions",
       button("Open…", pickFiles, { title: "A model, a case or a table of cases" }),
-      button("Save case", saveCase),
+      button("Save case", saveCase, { disabled: Boolean(unreadRow()) }),
       button("Save report", saveReport, {
         disabled: !run?.answer?.report,
         title: run?.isRunning && "Wait for the search to end, or stop it",
