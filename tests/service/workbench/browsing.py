@@ -29,6 +29,15 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def click_twice(control, has_moved):
+    """A double click, between whose halves the page has time to change."""
+    control.hover()
+    for count in (1, 2):
+        control.page.mouse.down(click_count=count)
+        control.page.mouse.up(click_count=count)
+        has_moved()
+
+
 def pick(page, name, content):
     page.set_input_files("#file", {"name": name, "mimeType": "text/plain", "buffer": content})
 

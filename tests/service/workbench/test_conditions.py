@@ -5,7 +5,15 @@ from playwright.sync_api import expect
 
 from anytime_mpe.questions.diagnosis.roles import roles_of
 from tests.service.serving import PATIENCE, RAIN, TOKEN, serving, wait_until
-from tests.service.workbench.browsing import ONLY_HARD, ONLY_PUMP, PUMP, add, expect_answer, press
+from tests.service.workbench.browsing import (
+    ONLY_HARD,
+    ONLY_PUMP,
+    PUMP,
+    add,
+    click_twice,
+    expect_answer,
+    press,
+)
 
 
 def test_a_hard_search_shows_its_bound_takes_more_time_and_stops(visit, start):
@@ -15,10 +23,12 @@ def test_a_hard_search_shows_its_bound_takes_more_time_and_stops(visit, start):
     press(page, "Give 10 s more")
     expect(page.locator(".state")).to_contain_text("of 25 s")
     expect(page.locator(".progress")).to_contain_text("Upper bound")
-    page.get_by_role("button", name="Stop").dblclick(delay=100)
+    again = page.get_by_role("button", name="Search again")
+    click_twice(page.get_by_role("button", name="Stop"), again.wait_for)
     expect(page.locator(".state")).to_contain_text("Stopped")
     expect(page.locator("#diagnoses")).to_contain_text("not proved best")
     wait_until(lambda: client.metric("running_queries") == 0)
+    assert client.metric("queries_total") == 2  # one for each time limit
     assert client.metric("queries_total", state="abandoned") == 0
 
 

@@ -10,6 +10,7 @@ from tests.service.workbench.browsing import (
     EXAMPLES,
     PUMP,
     add,
+    click_twice,
     expect_answer,
     expect_findings,
     press,
@@ -124,13 +125,6 @@ def test_choosing_another_state_changes_a_finding(page):
 
 
 def test_a_double_click_does_not_press_what_slides_under_it(page, engine):
-    def click_twice(control, has_moved):
-        control.hover()
-        for count in (1, 2):
-            page.mouse.down(click_count=count)
-            page.mouse.up(click_count=count)
-            has_moved()
-
     add(page, "temp high", "noise hum", "lamp lit")
     page.locator(".remove").first.wait_for()
     left = {"Noise": "hum", "Temperature": "high"}
