@@ -1,7 +1,10 @@
-"""The README's and the tutorial's commands and Python, as a reader would run them."""
+"""The commands and the Python of the README and the guides, as a reader would run them."""
 
+import doctest
+import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,12 +12,21 @@ from pathlib import Path
 import httpx
 import pytest
 
+from anytime_mpe.solvers import registry
+
 ROOT = Path(__file__).parents[2]
-README, TUTORIAL = ROOT / "README.md", ROOT / "docs" / "guides" / "tutorial.md"
+README, GUIDES = ROOT / "README.md", ROOT / "docs" / "guides"
+MANUAL = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+MOST_WORDS = 22_000
 
 
 def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def pages_with(language):
+    pages = [page for page in sorted(GUIDES.glob("*.md")) if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
 
 
 def commands(page):
@@ -27,60 +39,105 @@ def by_work(command):
     if "--deadline" not in command:
         return command
     at = command.index("--deadline")
-    return [*command[:at], "--work", "6e8", "--workers", "2", *command[at + 2 :]]
+    return [*command[:at], "--work", "1e8", "--workers", "2", *command[at + 2 :]]
 
 
-def test_the_readmes_first_command_shows_faults_and_the_status_on_one_screen(run):
-    first = commands(README)[0]
+def abridged(value, like):
+    """``value`` with only the keys that ``like`` has."""
+    if isinstance(like, dict):
+        return {key: abridged(value[key], shown) for key, shown in like.items()}
+    if isinstance(like, list):
+        return [abridged(item, shown) for item, shown in zip(value, like, strict=True)]
+    return value
 
-    done = run(*by_work(first))
+
+def assert_shows(printed, shown):
+    """A page may leave lines out, and the end of a line."""
+    lines = iter(printed.splitlines())
+    for line in filter(None, shown):
+        assert any(out.startswith(line.removesuffix("...")) for out in lines), (line, printed)
+
+
+def test_the_readme_shows_what_its_first_command_prints(run):
+    done = run(*commands(README)[0], "--deadline", "1h")
+
+    assert done.code == 0
+    assert_shows(done.out, blocks(README, "text")[0].splitlines())
+
+
+def test_the_tutorials_plant_shows_faults_and_the_status_on_one_screen(run):
+    done = run("diagnose", "examples/plant.bif.gz", "--faults=*_fault", "--work=6e8", "--workers=2")
 
     lines = done.out.splitlines()
-    assert (first[0], done.code) == ("diagnose", 0)
+    assert done.code == 0
     assert len(lines) <= 38 and max(map(len, lines)) <= 80
     assert lines[0].startswith("feasible:") and "_fault = " in done.out
     assert "estimated)" in done.out
 
 
-def test_the_other_command_of_both_serves_the_workbench():
-    (command,) = commands(TUTORIAL)
-    assert commands(README)[1:] == [command]
+def test_the_service_serves_the_workbench_and_answers_as_its_guide_shows():
+    guide = GUIDES / "service.md"
+    command = commands(guide)[0]
+    assert command in commands(README) and command in commands(GUIDES / "tutorial.md")
+    path, body = re.search(r"call 127.0.0.1:8000(\S+) -d '(.*)'", guide.read_text()).groups()
+    (shown,) = map(json.loads, blocks(guide, "json"))
 
     arguments = [sys.executable, "-m", "anytime_mpe", *command, "--port", "0"]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as service:
         try:
-            found = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in service.stderr)
-            page = httpx.get(next(filter(None, found))[0], timeout=60, trust_env=False)
+            links = (re.search(r"(http://\S+)/#token=(\w+)", line) for line in service.stderr)
+            address, token = next(filter(None, links)).groups()
+            with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+                page = client.get("/")
+                answer = client.post(
+                    path,
+                    json=json.loads(body) | {"deadline": 60},
+                    headers={"Authorization": f"Bearer {token}"},
+                )
         finally:
             service.terminate()
 
     assert page.status_code == 200 and page.headers["content-type"].startswith("text/html")
+    assert abridged(answer.json(), shown) == shown
 
 
-def test_the_tutorial_shows_what_its_commands_print(run):
-    steps = "".join(blocks(TUTORIAL, "console")).split("$ anytime-mpe ")[1:]
+@pages_with("console")
+def test_a_page_shows_what_its_commands_print(run, page):
+    shutil.copytree(ROOT / "configs", "configs")
+    text = "".join(blocks(page, "console")).replace("\\\n", "")
 
-    assert len(steps) >= 5
-    for step in steps:
+    for step in text.split("$ anytime-mpe ")[1:]:
         command, *expected = step.splitlines()
         done = run(*by_work(shlex.split(command)))
+
         assert done.code == (3 if "impossible:" in step else 0), done.err
-        printed = iter(done.out.splitlines())
-        for line in expected:
-            assert any(out.startswith(line.removesuffix("...")) for out in printed), done.out
+        assert_shows(done.out, expected)
 
 
-@pytest.mark.parametrize(("page", "words"), [(README, "clogged"), (TUTORIAL, "P-105 impossible")])
-def test_their_python_runs(capsys, page, words):
-    (code,) = blocks(page, "python")
+@pages_with("pycon")
+def test_a_page_shows_what_its_python_gives(page, monkeypatch):
+    monkeypatch.setattr(registry, "_SOLVERS", dict(registry._SOLVERS))  # a guide adds one
+    text = "\n".join(blocks(page, "pycon"))
 
-    exec(code, {})
+    session = doctest.DocTestParser().get_doctest(text, {}, page.name, None, None)
 
-    assert words in capsys.readouterr().out
+    assert doctest.DocTestRunner().run(session).failed == 0
 
 
-@pytest.mark.parametrize("page", [README, TUTORIAL])
-def test_their_links_and_pictures_are_there(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+def test_the_portfolio_and_the_roles_in_the_guides_are_read(run, folder):
+    for name in ("portfolios", "diagnosis"):
+        (folder / f"{name}.yaml").write_text(blocks(GUIDES / f"{name}.md", "yaml")[0])
 
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert run("solve", "examples/pump.bif", "--portfolio", "portfolios.yaml", "-t", "1h").code == 0
+    assert run("diagnose", "examples/pump.bif", "--roles", "diagnosis.yaml", "-t", "1h").code == 0
+
+
+def test_the_readmes_links_and_pictures_are_there():
+    """The site's build checks those of the other pages."""
+    targets = re.findall(r"\]\((?!http)([^)#]+)", README.read_text())
+
+    assert [target for target in targets if not (ROOT / target).exists()] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in MANUAL) < MOST_WORDS
