@@ -32,11 +32,11 @@ def seconds_until_idle(clocks):
 
 
 def ask(engine, question, model, evidence, deadline, seed):
-    """The answer's array, if there is one. Marginal MAP is over every tenth variable."""
+    """The answer by name, if there is one. Marginal MAP is over every tenth variable."""
     if question == "posteriors":
-        return engine.posteriors(model, evidence, deadline, seed=seed).values
+        return engine.posteriors(model, evidence, deadline, seed=seed).probabilities
     over = model.variables[::10] if question == "marginal-map" else None
-    return engine.solve(model, evidence, deadline, over=over, seed=seed).states
+    return engine.solve(model, evidence, deadline, over=over, seed=seed).assignment
 
 
 def main():

@@ -3,7 +3,7 @@
     python benchmarks/diagnose.py FOLDER [--noisy-or FOLDER]
 
 FOLDER has NAME.bif.gz, NAME.cases.csv, and questions.json with each network's ``faults``. The
-times include reading the ranked faults, diagnoses, tests and findings.
+times include reading the ranked faults, diagnoses, tests, findings and reasons.
 """
 
 import argparse
@@ -20,7 +20,7 @@ LARGE_CASES, REFERENCE_SECONDS = 3, 8.0
 
 
 def read_all(report):
-    return report.faults, report.diagnoses, report.next_tests, report.findings
+    return report.faults, report.diagnoses, report.next_tests, report.findings, report.why
 
 
 def time_exact(engine, name, model, cases, faults, deadline):
@@ -42,11 +42,12 @@ def time_exact(engine, name, model, cases, faults, deadline):
 def time_estimates(engine, name, model, cases, faults, deadline, reference):
     """With ``reference``, the best test's information in a longer run, over the best there."""
     for case in cases[:LARGE_CASES]:
-        first, began = {}, process_time()
+        first, began, start = {}, process_time(), perf_counter()
         for report in engine.submit_diagnosis(model, case, deadline, faults):
+            read_all(report)
             for part, quality in report.quality.items():
                 if quality != "missing":
-                    first.setdefault(part, report.elapsed)
+                    first.setdefault(part, perf_counter() - start)
         line = ", ".join(f"{part} {seconds:.2f} s" for part, seconds in first.items())
         line += f"; CPU {process_time() - began:.2f} s"
         if reference and report.next_tests:

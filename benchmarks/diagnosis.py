@@ -31,11 +31,11 @@ def networks(folder: Path, only: str):
             yield name, load, mpe.load_cases(table, load())
 
 
-def time_cases(ask, model: mpe.Model, cases: list[dict], clock, pause: float = 0.0):
-    """Warm up on the cases less their first findings, and then time each once."""
+def time_cases(ask, field: str, model: mpe.Model, cases: list[dict], clock, pause: float = 0.0):
+    """Warm up on the cases less their first findings. Then time each, until ``field`` is read."""
     until = time.perf_counter() + WARM_UP_SECONDS
     for number, case in enumerate(cycle(cases)):
-        ask(model, dict(list(case.items())[1:]))
+        getattr(ask(model, dict(list(case.items())[1:])), field)
         if number >= 3 and time.perf_counter() > until:
             break
     seconds, results = [], []
@@ -44,6 +44,7 @@ def time_cases(ask, model: mpe.Model, cases: list[dict], clock, pause: float = 0
             time.sleep(pause)
         start = clock()
         results.append(ask(model, case))
+        getattr(results[-1], field)
         seconds.append(clock() - start)
     return seconds, results
 
@@ -85,8 +86,8 @@ def main() -> None:
     with mpe.Engine(workers=2) as engine:
         ask = partial(engine.solve, deadline=args.deadline)
         for name, load, cases in networks(args.folder, args.only):
-            warm, results = time_cases(ask, load(), cases, args.clock)
-            paused, _ = time_cases(ask, load(), cases, args.clock, PAUSE_SECONDS)
+            warm, results = time_cases(ask, "assignment", load(), cases, args.clock)
+            paused, _ = time_cases(ask, "assignment", load(), cases, args.clock, PAUSE_SECONDS)
             values = expected.get(name, {}).get("cases") or [each.log10_prob for each in results]
             right = sum(
                 result.status == "optimal" and abs(result.log10_prob - value) < 1e-5

@@ -1,6 +1,7 @@
 """The options and the instances that the engine's benchmarks share."""
 
 import argparse
+import time
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,14 @@ def ising_grid(side, seed):
     )
     starts = np.arange(len(edges) + 1) * 2
     return mpe.Model(np.full(side * side, 2), starts, edges.ravel(), np.exp(energies).ravel())
+
+
+def timed_solve(engine, *arguments, **options):
+    """The result, and the seconds until its assignment has been read, which makes the names."""
+    start = time.perf_counter()
+    result = engine.solve(*arguments, **options)
+    _ = result.assignment
+    return result, time.perf_counter() - start
 
 
 def percentiles(seconds):

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from engine_setup import timed_solve
 
 import anytime_mpe as mpe
 from anytime_mpe.actors.job_runner import JobRunner
@@ -122,8 +123,8 @@ def table_5(networks, engine, jobs, seconds):
         "Clique tree, ms",
     )
     for network in networks:
-        exact = engine.solve(network.model, None, 5, solvers=["clique-tree"])
-        exact_time = f"{1000 * exact.elapsed:.1f}" if exact.status == "optimal" else "unfinished"
+        exact, taken = timed_solve(engine, network.model, None, 5, solvers=["clique-tree"])
+        exact_time = f"{1000 * taken:.1f}" if exact.status == "optimal" else "unfinished"
         try:
             tuning = tune(network.model, [{}], exactly(engine, network), jobs, seconds=seconds)
         except TuningError:

@@ -21,6 +21,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import psutil
 from service_client import Client, cpu_seconds, request, serving
 
@@ -34,7 +35,7 @@ QUESTIONS = {
     "MPE": ("solve", None, ["assignment"]),
     "Marginal MAP": ("solve", "over", ["assignment"]),
     "Posteriors": ("posteriors", "of", ["probabilities"]),
-    "Diagnosis": ("diagnose", "faults", ["faults", "diagnoses", "next_tests", "findings"]),
+    "Diagnosis": ("diagnose", "faults", ["faults", "diagnoses", "next_tests", "findings", "why"]),
 }
 
 
@@ -67,7 +68,7 @@ def through_python(method, model, cases, options, fields):
 def through_http(address, server, route, cases, options):
     def ask(sent):
         client.send(sent)
-        if not (answer := client.receive()).startswith(b'{"id"'):
+        if "id" not in (answer := msgspec.json.decode(client.receive())):
             sys.exit(f"{route} was refused: {answer!r}")
 
     requests = [request(route, evidence=case, deadline=DEADLINE, **options) for case in cases]

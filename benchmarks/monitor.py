@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from engine_setup import parser, percentiles
+from engine_setup import parser, percentiles, timed_solve
 
 import anytime_mpe as mpe
 
@@ -35,7 +35,7 @@ def follow(engine, model, evidence, options):
             if not tick:
                 monitor.update(next(changes))
                 cases.append(dict(evidence))
-            scores[change, tick] = monitor.solve(options.deadline).log10_prob
+            scores[change, tick] = timed_solve(monitor, options.deadline)[0].log10_prob
             calls.append(time.perf_counter() - began)
     print(f"{np.isfinite(scores).sum()} of {scores.size} ticks had an answer")
     print(f"a tick took: {percentiles(calls)}")

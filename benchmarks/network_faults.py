@@ -53,11 +53,12 @@ def ask(deadline):
             query = engine.submit(model, {}, deadline, seed=seed)
             streamed = max((estimate.log10_prob for estimate in query), default=-math.inf)
             result = query.result()
+            answered = result.assignment is not None
             facts = {
                 "start": start,
                 "late": time.monotonic() - start - deadline,
                 "kept": result.log10_prob >= streamed,
-                "answered": result.states is not None,
+                "answered": answered,
                 "workers": len({own.worker for own in result.activity}),
             }
             print(json.dumps(facts), flush=True)

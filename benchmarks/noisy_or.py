@@ -6,6 +6,7 @@ from time import perf_counter
 
 import numpy as np
 import psutil
+from engine_setup import timed_solve
 
 import anytime_mpe as mpe
 
@@ -22,8 +23,9 @@ def main() -> None:
         print(f"Loaded in {perf_counter() - began:.2f} s and {grown:.0f} MB.")
         cases = mpe.load_cases(args.folder / "noisy-or.cases.csv", model)
         diseases = [name for name in model.variables if name.startswith("d")]
-        results = [engine.solve(model, case, 0.02, over=diseases) for case in cases]
-        times = 1e3 * np.array([result.elapsed for result in results])
+        timed = [timed_solve(engine, model, case, 0.02, over=diseases) for case in cases]
+        results, seconds = zip(*timed, strict=True)
+        times = 1e3 * np.array(seconds)
         print(
             f"Marginal MAP at 20 ms: {sum(own.states is not None for own in results)} of "
             f"{len(cases)} answered, {sum(own.status == 'optimal' for own in results)} proved; "

@@ -74,7 +74,7 @@ def main() -> None:
                 for case, known in zip(cases, asked["cases"], strict=False)
                 if known
             ]
-            seconds, results = time_cases(ask, load(), cases, args.clock)
+            seconds, results = time_cases(ask, "probabilities", load(), cases, args.clock)
             peer = math.nan
             if not args.no_peer and name not in TOO_LARGE_FOR_PEER:
                 peer = median(time_peer(model, cases[: PEER_CASES + 1], args.clock))

@@ -10,7 +10,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from engine_setup import instances, parser
+from engine_setup import instances, parser, timed_solve
 
 import anytime_mpe as mpe
 
@@ -23,8 +23,8 @@ def serve():
         seed, path = line.strip().split(maxsplit=1)
         [(model, evidence)] = instances([Path(path)])
         with mpe.Engine(workers=2) as engine:
-            result = engine.solve(model, evidence, DEADLINE, seed=int(seed))
-        print(result.elapsed if result.status == "optimal" else DEADLINE, flush=True)
+            result, seconds = timed_solve(engine, model, evidence, DEADLINE, seed=int(seed))
+        print(seconds if result.status == "optimal" else DEADLINE, flush=True)
 
 
 def server(stack, checkout):

@@ -49,8 +49,11 @@ def run_ours(path: Path, seconds: float) -> Run:
         if reading >= seconds:
             return Run([], None)
         result = engine.submit(model, evidence, deadline=seconds - reading).result()
-    answers = [(reading + step.elapsed, step.log10_prob) for step in result.trace]
-    return Run(answers, reading + result.elapsed if result.status == "optimal" else None)
+        _ = result.assignment
+        # Every answer is charged for reading the files, and for delivering the last one by name.
+        around = time.perf_counter() - start - result.elapsed
+    answers = [(around + step.elapsed, step.log10_prob) for step in result.trace]
+    return Run(answers, around + result.elapsed if result.status == "optimal" else None)
 
 
 def run_peer(path: Path, seconds: float) -> Run:

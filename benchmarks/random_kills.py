@@ -62,9 +62,9 @@ def main():
             query = engine.submit(model, evidence, args.deadline)
             streamed = max((estimate.log10_prob for estimate in query), default=-math.inf)
             result = query.result()
+            answered += result.assignment is not None
             late.append(time.perf_counter() - start - args.deadline)
             good += late[-1] <= ALLOWED_SECONDS and result.log10_prob >= streamed
-            answered += result.states is not None
             killer.join()
             if len(late) % 10 == 0:
                 print(f"{good} good of {len(late)} so far", file=sys.stderr)

@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack, closing
 
 import numpy as np
-from engine_setup import instances, ising_grid, parser
+from engine_setup import instances, ising_grid, parser, timed_solve
 
 import anytime_mpe as mpe
 from anytime_mpe.inference.driver import step_through
@@ -40,14 +40,14 @@ def slow_down(engine, case, solvers, seconds, seeds):
     """The time for the work of a free-running query, or for its proof, over that query's time."""
     ratios = []
     for seed in range(seeds):
-        free = engine.solve(*case, seconds, seed=seed, solvers=solvers)
+        free, free_seconds = timed_solve(engine, *case, seconds, seed=seed, solvers=solvers)
         is_proved = free.status == "optimal"
         work = 1e9 * seconds * engine.workers if is_proved else free.work
         ratios.append(
-            engine.solve(*case, work=work, seed=seed, solvers=solvers).elapsed / free.elapsed
+            timed_solve(engine, *case, work=work, seed=seed, solvers=solvers)[1] / free_seconds
         )
     what = "proof" if is_proved else "same work"
-    return f"{statistics.median(ratios):.2f} ({what}, {1e3 * free.elapsed:.0f} ms)"
+    return f"{statistics.median(ratios):.2f} ({what}, {1e3 * free_seconds:.0f} ms)"
 
 
 def unit(name, case, question, seconds):

@@ -20,7 +20,6 @@ import psutil
 from service_client import AUTHORIZATION, Client, cpu_seconds, request, serving
 
 Evidence = dict[str, str]
-STATUS = msgspec.json.Decoder(msgspec.defstruct("Answer", [("status", str, "refused")]))
 
 
 def post(connection: HTTPConnection, path: str, **question: Any) -> dict[str, Any]:
@@ -47,7 +46,7 @@ def measure_solves(
         send(Client(address))
     while waiting:
         client, sent = waiting.popleft()
-        statuses.append(STATUS.decode(client.receive()).status)
+        statuses.append(msgspec.json.decode(client.receive()).get("status", "refused"))
         latencies.append(time.perf_counter() - sent)
         if sent < start + seconds:
             send(client)

@@ -1,9 +1,8 @@
 """Short queries on an engine that is busy with a long one."""
 
-import time
 from itertools import cycle, islice
 
-from engine_setup import instances, parser, percentiles
+from engine_setup import instances, parser, percentiles, timed_solve
 
 import anytime_mpe as mpe
 
@@ -23,9 +22,8 @@ def main():
         for model, evidence in islice(cycle(cases), args.queries):
             if longs[-1].done():
                 longs.append(engine.submit(*cases[-1], args.long))
-            start = time.perf_counter()
-            result = engine.solve(model, evidence, args.short)
-            seconds.append(time.perf_counter() - start)
+            result, taken = timed_solve(engine, model, evidence, args.short)
+            seconds.append(taken)
             good += seconds[-1] <= allowed and result.states is not None
     results = [query.result() for query in longs]
     worked = sum(work.seconds for result in results for work in result.activity)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from engine_setup import timed_solve
 
 import anytime_mpe as mpe
 from anytime_mpe.actors.job_runner import JobRunner
@@ -36,7 +37,7 @@ def query_times(engine, model, evidence, profile, target, seconds):
     times, end = [], time.monotonic() + seconds
     while len(times) < 2 or time.monotonic() < end:
         options = {"solvers": [profile.solver], "profile": profile, "seed": len(times)}
-        times.append(engine.solve(model, evidence, 5, target=target, **options).elapsed)
+        times.append(timed_solve(engine, model, evidence, 5, target=target, **options)[1])
     return np.array(times)
 
 

@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
-from engine_setup import instances, parser
+from engine_setup import instances, parser, timed_solve
 
 import anytime_mpe as mpe
 from anytime_mpe.actors.hosts.on_ray.remote_meta import MESSAGES_PER_SECOND
@@ -70,9 +70,9 @@ class FixedSearch:
 
 def seconds_to_prove(engine, model, evidence, solver):
     portfolio = Portfolio((Member("fixed", 1.0, None),), {"fixed": solver})
-    result = engine.solve(model, evidence, 600, portfolio=portfolio)
+    result, seconds = timed_solve(engine, model, evidence, 600, portfolio=portfolio)
     assert result.status == "optimal" and not result.faults, result.faults
-    return result.elapsed
+    return seconds
 
 
 def simulated_seconds(problem, solver, count, delay):

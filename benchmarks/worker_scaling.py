@@ -4,7 +4,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from engine_setup import instances, parser
+from engine_setup import instances, parser, timed_solve
 
 import anytime_mpe as mpe
 
@@ -24,10 +24,12 @@ def main():
         portfolio.write_text(PORTFOLIO.format(flips=FLIPS_PER_TRY, tries=args.tries))
         for workers in (1, args.workers):
             with mpe.Engine(workers, ray=args.ray, portfolio=portfolio) as engine:
-                results = [engine.solve(model, evidence, 600, seed=n) for n in range(args.repeats)]
-            if any(result.status == "optimal" or result.faults for result in results):
+                timed = [
+                    timed_solve(engine, model, evidence, 600, seed=n) for n in range(args.repeats)
+                ]
+            if any(result.status == "optimal" or result.faults for result, _ in timed):
                 raise SystemExit("A query ended before its flips were done: use a harder model.")
-            seconds = statistics.median(result.elapsed for result in results)
+            seconds = statistics.median(taken for _, taken in timed)
             rates.append(workers * args.tries * FLIPS_PER_TRY / seconds)
             print(f"{workers} worker(s): {rates[-1]:,.0f} flips a second")
     print(f"{args.workers} workers do {rates[1] / rates[0]:.2f} times the work of one")
