@@ -1,3 +1,3 @@
 """The package's version, which the build reads from here."""
 
-VERSION = "0.1.0"
+VERSION = "0.3.0"
