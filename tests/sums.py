@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.special import logsumexp
 
+from anytime_mpe.inference.candidates import TopK
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Task, Workspace
 from tests.reference import joint_table, model_of
@@ -62,15 +63,21 @@ def true_posteriors(problem, targets, table_over=enumerated):
 def all_news(solver, problem, question, slices, memory=2**30, seed=0):
     """Everything that a solver says within so many slices."""
     news = SimpleNamespace(answers=[], bound=math.inf, ranking=None, beliefs=[])
+    top = TopK(question)
     with closing(Workspace(problem, MemoryBudget(memory), question)) as workspace:
         for progress in filter(None, islice(solver.search(Task(workspace, seed)), slices)):
             news.bound = min(news.bound, progress.log10_upper_bound)
             news.ranking = progress.ranking or news.ranking
             news.beliefs += [progress.beliefs] * (progress.beliefs is not None)
-            if progress.states is not None:
-                answer = question.checked(problem, progress.states)
+            for states in [progress.states] * (progress.states is not None) + [
+                *progress.runners_up
+            ]:
+                answer = question.checked(problem, states)
                 news.answers.append(answer)
+                top.admit(answer)
                 if answer.log10_prob > -math.inf and answer.beats(workspace.best):
                     workspace.best = answer
+            if progress.ranked_scores is not None:
+                news.ranking = tuple(top.ranked)
         news.best = workspace.best
     return news

@@ -20,6 +20,8 @@ OPTIONS = {
         *OF_ALL,
         {"over": ["Filter", "Se*"]},
         {"top_k": 3},
+        {"within": 0.7},
+        {"over": ["Filter", "Power"], "within": 5.0, "top_k": 2},
         {"over": ["Filter", "Power"], "top_k": 2, "do": {"Power": "on"}},
         {"gap": 0.0},
         {"target": 0.0},

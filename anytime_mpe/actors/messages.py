@@ -136,6 +136,7 @@ class Report:
     log10_upper_bound: float = math.inf
     tries: tuple[Tries, ...] = ()
     ranking: tuple[Incumbent, ...] | None = None
+    ranked_scores: tuple[float, ...] | None = None
     tree: TreeSize | None = None
     beliefs: Beliefs | None = None
     conflict: tuple[int, ...] | None = None

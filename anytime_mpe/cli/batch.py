@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 from time import monotonic
-from typing import Annotated, Any, BinaryIO, Literal, cast
+from typing import Annotated, BinaryIO, Literal, cast
 
 import typer
 
@@ -76,11 +76,11 @@ def batch(
     """
     from anytime_mpe.batch.answers import BAD_ROW
     from anytime_mpe.batch.files import format_of, write_table
-    from anytime_mpe.cli.inputs import read_model, read_question
+    from anytime_mpe.cli.inputs import read_keywords, read_model
     from anytime_mpe.cli.outputs import check_not_input
     from anytime_mpe.cli.roles import diagnosis_keywords
     from anytime_mpe.cli.tally import tally
-    from anytime_mpe.questions.question import Question
+    from anytime_mpe.questions.choosing import table_question
 
     if as_json and format not in (None, "jsonl"):
         raise InputError(f"--json can't go with --format {format}.")
@@ -98,7 +98,8 @@ def batch(
     destination = cast(BinaryIO, terminal.Screen()) if on_screen else output or sys.stdout.buffer
     model = read_model(model_file, reading, cases)
     more = {"of": of or None, "posterior": posterior, **diagnosis_keywords(model, roles, reasons)}
-    question: Question[Any] = read_question(model, None, asking, explaining, solving, **more)
+    keywords = read_keywords(model, asking, explaining, solving) | more
+    question = table_question(model, keywords.pop("deadline", None), keywords)
     if not quiet and (note := question.columns().note()):
         terminal.tell(note)
     with workers.engine() as engine:

@@ -91,7 +91,8 @@ class Solving(Keywords):
 @dataclass(frozen=True)
 class Explaining(Keywords):
     over: options.Over = None
-    top_k: options.TopK = 1
+    top_k: options.TopKOrAll = None
+    within: options.Within = None
     show: options.Show = None
     gap: options.Gap = None
     target: options.Target = None

@@ -95,6 +95,14 @@ Solvers = Annotated[
 TopK = Annotated[
     int, Option("--top-k", "-k", min=1, metavar="K", help="Find the K best explanations.")
 ]
+TopKOrAll = Annotated[
+    int | None,
+    Option("--top-k", "-k", min=1, metavar="K", help="Find the K best; with --within, at most K."),
+]
+Within = Annotated[
+    float | None,
+    Option(min=0, metavar="LOG10", help="List all that are this close to the best; 0 for ties."),
+]
 Gap = Annotated[
     float | None, Option(min=0, metavar="LOG10", help="Stop when the bound is this close.")
 ]

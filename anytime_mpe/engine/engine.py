@@ -137,6 +137,9 @@ class Engine:
         top_k
             How many explanations to find, up to 10,000. The runners-up are ``alternatives``. Each
             takes 8 bytes a variable, on each worker and once more.
+        within
+            Find every explanation within this of the best, in log10, so 0 gives the ties. There are
+            at most ``top_k``, or 10,000. ``alternatives_proved`` says that none is missing.
         do
             Interventions, as in ``{"Power": "on"}``. Each variable is set to that state, which
             says nothing of its causes.

@@ -1,12 +1,15 @@
 """Assignments from solvers: checked, scored and ranked."""
 
+import math
 from bisect import insort
-from hashlib import sha256
 
 import numpy as np
 
-from anytime_mpe.inference.questions import Incumbent, Question
-from anytime_mpe.inference.task import Progress, Workspace
+from anytime_mpe.inference.questions import Incumbent, Question, list_floor
+from anytime_mpe.inference.task import Progress, Task, Workspace
+
+FIRST_ROOM = 16  # answers of a list that goes by ``within``, whose length is not known beforehand
+COPIES = 3  # of an answer: the worker's, the meta-reasoner's and the caller's
 
 
 def accept(progress: Progress, workspace: Workspace) -> Incumbent | None:
@@ -21,9 +24,27 @@ def accept(progress: Progress, workspace: Workspace) -> Incumbent | None:
     return candidate
 
 
-def answer_bytes(variables: int, top_k: int) -> int:
-    """Room for an actor's top k, a candidate, and the answer that others still have."""
-    return 8 * variables * (top_k + 2)
+def answer_bytes(variables: int, question: Question) -> int:
+    """Room for an actor's list, a candidate, and the answer that others still have."""
+    listed = question.top_k if question.within == math.inf else min(question.top_k, FIRST_ROOM)
+    return 8 * variables * (listed + 2)
+
+
+class ListRoom:
+    """Holds memory for the answers that a solver lists, with ``extra`` bytes for each."""
+
+    def __init__(self, task: Task, extra: int = 0) -> None:
+        question = task.workspace.question
+        copies = 1 if question.within == math.inf else COPIES  # or `answer_bytes` has the others
+        self._each = 8 * copies * len(task.problem.observed) + extra
+        self._memory, self._most, self._answers = task.memory, question.top_k, 0
+        self._held: list[object] = []
+
+    def hold(self, answers: int) -> None:
+        if answers > self._answers:
+            more = min(answers + FIRST_ROOM, self._most) - self._answers
+            self._held.append(self._memory.reserve(more * self._each))
+            self._answers += more
 
 
 class TopK:
@@ -42,6 +63,8 @@ class TopK:
         if self._question.top_k == 1:
             self.ranked = [candidate]
             return True
+        if self.ranked and candidate.log10_prob < self.floor:
+            return False
         if earlier := self._by_key.get(key := self._key(candidate)):
             if not candidate.beats(earlier):
                 return False
@@ -50,8 +73,16 @@ class TopK:
             del self._by_key[self._key(self.ranked.pop())]
         self._by_key[key] = candidate
         insort(self.ranked, candidate, key=lambda own: -own.log10_prob)
+        while self.ranked[0] is candidate and self.ranked[-1].log10_prob < self.floor:
+            del self._by_key[self._key(self.ranked.pop())]
         return True
+
+    @property
+    def floor(self) -> float:
+        """The lowest score that is close enough to the best. There must be one."""
+        return list_floor(self._question, self.ranked[0].log10_prob)
 
     def _key(self, candidate: Incumbent) -> bytes:
         assert candidate.states is not None
-        return sha256(np.ascontiguousarray(self._question.identity(candidate.states)).data).digest()
+        states = self._question.identity(candidate.states)
+        return states.astype(np.min_scalar_type(states.max(initial=0))).tobytes()

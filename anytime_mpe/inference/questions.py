@@ -38,10 +38,11 @@ class Incumbent(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Mpe:
-    """The ``top_k`` most probable states of all variables."""
+    """The ``top_k`` most probable states of all variables, of those ``within`` this of the best."""
 
     has_sums: ClassVar[bool] = False
     top_k: int = 1
+    within: float = math.inf
 
     def checked(self, problem: Problem, candidate: object) -> Incumbent:
         """A private copy of a solver's candidate, scored from the model's own tables."""
@@ -59,11 +60,12 @@ class Mpe:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class MarginalMap:
-    """The ``top_k`` most probable states of ``variables``, with all others summed out."""
+    """As `Mpe`, for the states of ``variables``, with all others summed out."""
 
     has_sums: ClassVar[bool] = True
     variables: Ints
     top_k: int = 1
+    within: float = math.inf
 
     def checked(self, problem: Problem, candidate: object) -> Incumbent:
         """A sum is too slow to check. An assignment that comes without one counts for itself."""
@@ -124,6 +126,16 @@ class Conflict(Mpe):
 
 Question = Mpe | MarginalMap
 BEST_EXPLANATION = Mpe()
+
+
+def list_floor(question: Question, best: float) -> float:
+    """The lowest score that the question lists, if the best is ``best``."""
+    return best - question.within - tolerance(best)
+
+
+def search_floor(question: Question, best: float) -> float:
+    """A little below `list_floor`, so that a solver's own rounding loses nothing."""
+    return list_floor(question, best) - tolerance(best)
 
 
 def _checked_states(problem: Problem, candidate: object) -> Ints:

@@ -80,7 +80,11 @@ class Progress:
         A bound that the solver has proved; ``-inf`` says that the evidence is impossible. The
         engine can catch a false one only when an answer refutes it.
     ranking
-        For ``top_k``: the best assignments, proved and best first; all there are, if fewer.
+        For ``top_k``: the best assignments, proved and best first; all there are, if fewer. Those
+        that are not ``within`` the question's distance of the best may be left out.
+    runners_up, ranked_scores
+        The same in parts, for a long list: some of its assignments, as they are found; and at the
+        end the scores of all, best first.
     tree
         For the selectors, which plan the query again when they hear it.
     conflict
@@ -98,6 +102,8 @@ class Progress:
     conflict: tuple[int, ...] | None = None
     split: Split | None = None
     outcome: SubproblemOutcome | None = None
+    runners_up: tuple[Ints | Incumbent, ...] = ()
+    ranked_scores: tuple[float, ...] | None = None
 
 
 @dataclass(eq=False)

@@ -256,10 +256,13 @@ class Result(Outcome):
         log10 P(x, e) from the model's own tables; or, where a sum is too wide, a lower bound on it.
     log10_upper_bound
         No explanation is more probable than this.
-    alternatives, top_k
-        With a ``top_k`` above 1, the runners-up, best first.
+    alternatives, top_k, within
+        With a ``top_k`` above 1, or with ``within``, the runners-up, best first.
     alternatives_proved
-        Whether no other explanation can beat any of ``alternatives``.
+        Whether no other explanation can beat any of ``alternatives``. With ``within``, whether they
+        are all that are so close to the best.
+    alternatives_capped
+        Whether it is proved that more than ``top_k`` are so close, and that these are the best.
     over
         For marginal MAP, the positions of the variables that are not summed out.
     completion
@@ -279,6 +282,8 @@ class Result(Outcome):
     top_k: int = field(default=1, repr=False)
     over: NDArray[np.int64] | None = field(default=None, repr=False)
     completion: NDArray[np.int64] | None = field(default=None, repr=False)
+    within: float | None = field(default=None, repr=False)
+    alternatives_capped: bool = field(default=False, repr=False)
 
     @cached_property
     def assignment(self) -> dict[str, str] | None:
@@ -294,6 +299,13 @@ class Result(Outcome):
         return 1 + sum(a.score_is_exact and a.log10_prob >= least for a in self.alternatives)
 
     @property
+    def ties_proved(self) -> bool:
+        """Whether it is proved that no further explanation is as probable as this."""
+        if self.alternatives_proved and (self.within is not None or self.ties < self.top_k):
+            return True
+        return self.alternatives_capped and self.ties < self.top_k
+
+    @property
     def log10_posterior(self) -> float | None:
         """log10 P(x | e), computed on first use; None unless it is exact in the time left."""
         return _log10_posterior(self)
@@ -301,7 +313,8 @@ class Result(Outcome):
     @property
     def is_complete(self) -> bool:
         """Whether all that was asked for is proved, so that more time would change nothing."""
-        is_ranked = self.top_k == 1 or self.alternatives_proved
+        wants_one = self.top_k == 1 and self.within is None
+        is_ranked = wants_one or self.alternatives_proved or self.alternatives_capped
         return self.status is Status.IMPOSSIBLE or (self.status is Status.OPTIMAL and is_ranked)
 
     @property
@@ -337,6 +350,8 @@ class Result(Outcome):
             return answer
         if self.over is not None:
             answer["over"] = list(map(self.model.name_at, self.over.tolist()))
+        if self.within is not None:
+            answer |= {"within": self.within, "alternatives_capped": self.alternatives_capped}
         return answer | {
             "states": None if self.states is None else self.states.tolist(),
             "log10_posterior": strict_json(self.log10_posterior) if posterior else None,

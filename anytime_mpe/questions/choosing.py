@@ -39,7 +39,8 @@ def table_question(
     model: Model, deadline: float | None, keywords: Mapping[str, Any]
 ) -> Question[Any]:
     """A row has one joint diagnosis, unless it is asked for more."""
-    return question_of(model, deadline, {"top_k": 1, **keywords})
+    defaults = {"top_k": 1} if kind_asked(keywords) is DiagnosisQuestion else {}
+    return question_of(model, deadline, {**defaults, **keywords})
 
 
 def question_of(

@@ -148,6 +148,8 @@ class Asking:
             keywords |= {"roles": stored.roles, "start": earlier and earlier.explanation}
             keywords["top_k"] = min(TOP_K, most_top_k(stored.model, limits))
         keywords |= {k: v for k, v in given.items() if v is not None and k not in _OF_THE_SERVICE}
+        if keywords.get("within") is not None and keywords.get("top_k") is None:
+            keywords["top_k"] = most_top_k(stored.model, limits)
         check_limits(keywords, stored.model, limits)
         deadline = min(checked_deadline(body.deadline, body.work), limits.deadline)
         return question_of(stored.model, deadline, keywords, self._kind)
@@ -174,7 +176,7 @@ class _Answered:
 
 
 def check_limits(keywords: dict[str, Any], model: Model, limits: Limits) -> None:
-    if (top_k := keywords.get("top_k", 1)) > 1 and top_k > (most := most_top_k(model, limits)):
+    if (top_k := keywords.get("top_k") or 1) > 1 and top_k > (most := most_top_k(model, limits)):
         raise InputError(f"top_k must be at most {most} here, on this model.")
     for field in keywords.keys() & _NAMING:
         check_names(field, keywords[field], model, limits)

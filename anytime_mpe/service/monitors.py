@@ -78,7 +78,8 @@ class MonitorStore:
         return asyncio.get_running_loop().call_later(self._limits.monitor_seconds, self.delete, key)
 
     def _start(self, model: Model, asked: schemas.NewMonitor) -> Monitor:
-        check_limits({"over": asked.over, "top_k": asked.top_k}, model, self._limits)
-        monitor = self._engine.monitor(model, over=asked.over, top_k=asked.top_k)
+        options = asked.model_dump(include={"over", "top_k", "within"}, exclude_unset=True)
+        check_limits(options, model, self._limits)
+        monitor = self._engine.monitor(model, **options)
         monitor.update(asked.evidence or {})
         return monitor

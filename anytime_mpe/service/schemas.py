@@ -66,6 +66,12 @@ class Explained(Body):
         None, min_length=1, description="Names or patterns. The other variables are summed out."
     )
     top_k: int = Field(1, ge=1, description="How many explanations, up to the service's limit.")
+    within: float | None = Field(
+        None,
+        ge=0,
+        description="List all that are this close to the best (log10), up to `top_k` if that is "
+        "given, or else to the service's limit. 0 gives the ties.",
+    )
 
 
 class MonitorQuestion(WithSolvers, Explained):
@@ -172,6 +178,8 @@ class Answer(Answered):
     log10_upper_bound: float | None = Field(description="Null where it is infinite.")
     log10_posterior: float | None = Field(None, description="log10 P(x | e), if asked for.")
     alternatives: list[RunnerUp] = []
+    alternatives_proved: bool = Field(False, description="Whether none of them is missing.")
+    alternatives_capped: bool = Field(False, description="Whether more are `within` than listed.")
     ties: int = Field(1, description="How many of the explanations are as probable as the best.")
     over: list[str] | None = Field(None, description="The variables that are not summed out.")
 

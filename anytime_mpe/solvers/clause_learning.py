@@ -24,14 +24,16 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 
+from anytime_mpe.inference.candidates import ListRoom
 from anytime_mpe.inference.clauses.core_search import CoreSearch, Encoded, encoded
+from anytime_mpe.inference.clauses.ranking_search import RankingSearch, deciding_variables
 from anytime_mpe.inference.clauses.regions import Regions
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, is_settled, lifted_progress
-from anytime_mpe.inference.simplify.pipeline import simplified
+from anytime_mpe.inference.simplify.pipeline import conditioned, simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
@@ -45,39 +47,68 @@ LEAST_SHARE, MOST_SHARE = 0.1, 3.0
 FAILURE_DECAY = 0.8
 FIRST_OUTLOOK_WORK = 1_000_000
 MOST_DOUBLINGS = 10
+RANKING_HEAD_START = 10_000_000  # work, before the search for the best answer alone takes turns
 
 
 @dataclass(frozen=True, slots=True)
 class ClauseLearning:
-    """Finds cores of the whole network, and in between solves regions of the best answer."""
+    """Finds cores of the whole network, and in between solves regions of the best answer.
+
+    For runners-up it blocks each answer, and goes on with all that it has learnt.
+    """
 
     traits = Traits(proves=True, one_copy=True)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
-        net = task.problem.net
-        if task.best.states is None and len(net.values) <= SMALL_TABLE * len(net.table_start):
-            with closing(_first_answer(task)) as slices:
-                yield from takewhile(lambda _: task.best.states is None, slices)
-        reduction = yield from simplified(task)
-        if reduction is None or not (clauses := (yield from encoded(reduction.net, task.memory))):
-            yield IMPOSSIBLE
+        return _find_best(task) if task.workspace.top_k == 1 else _find_ranking(task)
+
+
+def _find_ranking(task: Task) -> Iterator[Progress | None]:
+    """It does without simplification, which keeps the best explanation but not the runners-up."""
+    problem, memory = task.problem, task.memory
+    reduction: Reduction | None = Reduction(problem.net)
+    if len(problem.findings.variables()):
+        reduction = yield from conditioned(problem, memory)
+    if reduction is None or not (clauses := (yield from encoded(reduction.net, memory))):
+        yield IMPOSSIBLE
+        return
+    deciding = yield from deciding_variables(clauses)
+    search, room = RankingSearch(clauses, memory, task.workspace.question, deciding), ListRoom(task)
+    with closing(_find_best(task)) as best_alone:
+        while not search.finished:
+            found = tuple(map(reduction.lift, search.find_more(task.best.log10_prob)))
+            room.hold(len(search.scores))
+            yield Progress(found[0] if found else None, search.bound, runners_up=found[1:])
+            if search.work > RANKING_HEAD_START and not is_settled(task, search.bound):
+                yield from islice(best_alone, 1)
+    yield Progress(ranked_scores=tuple(search.scores)) if search.scores else IMPOSSIBLE
+
+
+def _find_best(task: Task) -> Generator[Progress | None, None, None]:
+    net = task.problem.net
+    if task.best.states is None and len(net.values) <= SMALL_TABLE * len(net.table_start):
+        with closing(_first_answer(task)) as slices:
+            yield from takewhile(lambda _: task.best.states is None, slices)
+    reduction = yield from simplified(task)
+    if reduction is None or not (clauses := (yield from encoded(reduction.net, task.memory))):
+        yield IMPOSSIBLE
+        return
+    whole, walk = CoreSearch(clauses, task.memory), _Walk(task, reduction, clauses)
+    share, credit = LEAST_SHARE, 0.0
+    bounds: list[float] = []  # at each doubling of the cores' work
+    while True:
+        before = whole.work
+        states = whole.step(task.best.log10_prob)
+        yield lifted_progress(task, reduction, states, whole.bound)
+        if whole.finished or is_settled(task, whole.bound):
             return
-        whole, walk = CoreSearch(clauses, task.memory), _Walk(task, reduction, clauses)
-        share, credit = LEAST_SHARE, 0.0
-        bounds: list[float] = []  # at each doubling of the cores' work
-        while True:
-            before = whole.work
-            states = whole.step(task.best.log10_prob)
-            yield lifted_progress(task, reduction, states, whole.bound)
-            if whole.finished or is_settled(task, whole.bound):
-                return
-            if whole.work > FIRST_OUTLOOK_WORK * 2 ** len(bounds):
-                bounds.append(whole.bound)
-            credit += (whole.work - before) * (MOST_SHARE if _is_far(task, bounds) else share)
-            while credit > REPAIR_WORK / 2 and (best := task.best).states is not None:
-                credit -= yield from walk.repair()
-                gained = task.best.log10_prob > best.log10_prob
-                share = MOST_SHARE if gained else max(share * FAILURE_DECAY, LEAST_SHARE)
+        if whole.work > FIRST_OUTLOOK_WORK * 2 ** len(bounds):
+            bounds.append(whole.bound)
+        credit += (whole.work - before) * (MOST_SHARE if _is_far(task, bounds) else share)
+        while credit > REPAIR_WORK / 2 and (best := task.best).states is not None:
+            credit -= yield from walk.repair()
+            gained = task.best.log10_prob > best.log10_prob
+            share = MOST_SHARE if gained else max(share * FAILURE_DECAY, LEAST_SHARE)
 
 
 def _is_far(task: Task, bounds: list[float]) -> bool:

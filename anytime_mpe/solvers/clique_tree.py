@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from anytime_mpe.inference.elimination.k_best import rank_assignments
+from anytime_mpe.inference.elimination.k_best import prove_ranking
 from anytime_mpe.inference.exact.bucket_tree import lay_out_exactly
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.simplify.pipeline import conditioned, simplified
@@ -37,5 +37,4 @@ class CliqueTree:
             return
         yield Progress(best, log10_prob)
         if top_k > 1:
-            ranking = yield from rank_assignments(tree.eliminator, top_k, tree.lift, task.memory)
-            yield Progress(ranking=tuple(states for states, _ in ranking))
+            yield from prove_ranking(task, tree.eliminator, tree.lift, log10_prob)

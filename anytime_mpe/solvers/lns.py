@@ -177,9 +177,8 @@ def _find_runners_up(task: Task) -> Iterator[Progress | None]:
         region = np.arange(count) if count <= RANKED_SIZE else moves.region(states, RANKED_SIZE)
         order = yield from moves.eliminate(states, region, RANKED_BITS)
         lift = partial(_lift, reduction, states, order)
-        top_k = task.workspace.top_k
-        for variant, _ in (yield from rank_assignments(moves.eliminator, top_k, lift, task.memory)):
-            yield Progress(variant)
+        for variant in rank_assignments(task, moves.eliminator, lift, task.best.log10_prob):
+            yield Progress(variant.states)
 
 
 def _lift(reduction: Reduction, states: Ints, order: Ints, choices: Ints) -> Ints:

@@ -12,8 +12,9 @@ from anytime_mpe.inference.bounds.mini_buckets import (
     fit_mini_buckets,
     rounds_of_effort,
 )
+from anytime_mpe.inference.candidates import ListRoom
 from anytime_mpe.inference.elimination.eliminator import SLICE_WORK, Eliminator
-from anytime_mpe.inference.elimination.k_best import rank_assignments
+from anytime_mpe.inference.elimination.k_best import prove_ranking
 from anytime_mpe.inference.elimination.ordering import (
     PLAIN_RULE,
     EliminationOrder,
@@ -21,7 +22,7 @@ from anytime_mpe.inference.elimination.ordering import (
     OrderSearch,
 )
 from anytime_mpe.inference.exact.bucket_tree import CliqueLayout, lay_out_by_model_order
-from anytime_mpe.inference.questions import Incumbent, MarginalMap, tolerance
+from anytime_mpe.inference.questions import Incumbent, MarginalMap, search_floor, tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.projection import Projected, Projection, projected
 from anytime_mpe.inference.task import Progress, Sliced, Task
@@ -101,8 +102,7 @@ def _solve_exactly(task: Task, tree: CliqueLayout) -> Iterator[Progress | None]:
         return
     yield Progress(Incumbent(tree.lift(eliminator.decode()), total), total)
     if top_k > 1:
-        ranking = yield from rank_assignments(eliminator, top_k, tree.lift, task.memory)
-        yield Progress(ranking=tuple(Incumbent(states, total - loss) for states, loss in ranking))
+        yield from prove_ranking(task, eliminator, tree.lift, total)
 
 
 def _lay_out_relaxed(
@@ -146,10 +146,12 @@ def _search_relaxed(
     place, status = search.place[0], conditioning.UNFINISHED
     place["bound"] = eliminator.total()
     found: list[Incumbent] = []
+    room = ListRoom(task)
     while status != conditioning.FINISHED and (work := work - SLICE_WORK) > -SLICE_WORK:
         last = found[-1] if len(found) == top_k > 1 else task.best if top_k == 1 else Incumbent()
         # Just below a lower bound, so that the sum that it stands for is found.
         floor = last.log10_prob + tolerance(last.log10_prob) * (0.5 if last.is_exact else -1)
+        floor = max(floor, search_floor(task.workspace.question, task.best.log10_prob))
         status = conditioning.search_conditioned(
             eliminator.net.values,
             layout,
@@ -166,6 +168,7 @@ def _search_relaxed(
             leaf = Incumbent(tree.lift(eliminator.decode()), tree.total())
             insort(found, leaf, key=lambda one: -one.log10_prob)
             del found[top_k:]
+            room.hold(len(found))
             work += 0.9 * SLICE_WORK
         waiting = max(
             bounds.max(), -math.inf if status == conditioning.FINISHED else place["bound"]

@@ -1,5 +1,6 @@
 """The solver ``noisy-max``: searches on the parameters of noisy-OR and noisy-MAX nodes."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -8,11 +9,13 @@ import numpy as np
 from anytime_mpe.inference.noisy.local_search import best_explanations
 from anytime_mpe.inference.noisy.marginal_map import Found, best_causes, has_two_layers
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent, MarginalMap
+from anytime_mpe.inference.questions import Incumbent, MarginalMap, search_floor
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.jit import Ints
 from anytime_mpe.kernels.network import Network
+
+FIRST_LENGTH, GROWTH = 4, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +42,26 @@ class NoisyMaxSearch:
             completion[: len(states)] = np.maximum(states, np.maximum(observed, 0))
             return Incumbent(completion, log10_prob)
 
-        asked, top_k = question.variables, question.top_k
-        for found in search(unchained.noisy, net, observed, asked, top_k, task.memory, task.seed):
-            yield found and Progress(
-                None if found.states is None else answer(found.states, found.log10_score),
-                found.log10_upper_bound,
-                ranking=tuple(answer(*own) for own in found.ranking) if found.ranking else None,
-            )
+        # The search prunes by the last of its list, so one that goes by ``within`` begins short.
+        length = question.top_k if question.within == math.inf else FIRST_LENGTH
+        asked, memory = question.variables, task.memory
+        while True:
+            length, ranking = min(length, question.top_k), None
+            for found in search(unchained.noisy, net, observed, asked, length, memory, task.seed):
+                ranking = found and found.ranking
+                yield found and Progress(
+                    None if found.states is None else answer(found.states, found.log10_score),
+                    found.log10_upper_bound,
+                )
+            if not ranking:
+                return
+            answers = tuple(answer(*own) for own in ranking)
+            has_all = len(answers) < length or length == question.top_k
+            if has_all or answers[-1].log10_prob < search_floor(question, answers[0].log10_prob):
+                yield Progress(ranking=answers)
+                return
+            yield Progress(runners_up=answers)
+            length *= GROWTH
 
 
 def is_two_layered(problem: Problem, question: MarginalMap) -> bool:

@@ -14,7 +14,6 @@ from anytime_mpe.inference.questions import Mpe
 from anytime_mpe.inference.search import and_or, soft_arc_dfs
 from anytime_mpe.inference.search.and_or import AndOrSearch
 from anytime_mpe.inference.simplify.pipeline import conditioned
-from anytime_mpe.inference.task import Task, Workspace
 from anytime_mpe.kernels.network import score
 from anytime_mpe.solvers import soft_arc
 from anytime_mpe.solvers.registry import solver_named
@@ -26,6 +25,7 @@ from tests.reference import (
     random_problem,
     run_solver,
 )
+from tests.sums import all_news
 
 seeds = st.integers(0, 10**6)
 problems = seeds.map(random_problem) | seeds.map(dense_problem)
@@ -115,9 +115,10 @@ def test_sweeps_and_probes_are_exact_with_weak_estimates(seed, limit, sweeping):
 @given(problems, st.integers(2, 12))
 def test_the_ranking_lists_the_most_probable_explanations_in_order(problem, top_k):
     joint = np.sort(joint_table(model_of(problem), problem.findings), axis=None)[::-1][:top_k]
-    task = Task(Workspace(problem, MemoryBudget(2**30), Mpe(top_k)))
 
-    ranking = list(solver_named("clique-tree").search(task))[-1].ranking or ()
+    news = all_news(solver_named("clique-tree"), problem, Mpe(top_k), 10**5)
+
+    ranking = [answer.states for answer in news.ranking or ()]
 
     assert [problem.score(states) for states in ranking] == pytest.approx(joint[joint > -np.inf])
     assert len({states.tobytes() for states in ranking}) == len(ranking)

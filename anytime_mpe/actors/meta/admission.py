@@ -50,7 +50,7 @@ def repeatable_memory(model: Model, problem: Problem, request: Request) -> int:
         return REPEATABLE_BYTES
     net = problem.net
     variables, states = len(net.sizes), len(net.unary)
-    answers = (1 + request.workers) * answer_bytes(variables, request.question.top_k)
+    answers = (1 + request.workers) * answer_bytes(variables, request.question)
     own = problem_bytes(variables, states) + greedy_bytes(variables, states, len(net.table_start))
     return max(ceiling(MemoryPool(limit), 1) - packing_bytes(model) - own - answers, 1)
 
@@ -79,7 +79,7 @@ def admit(
         )
         variables, states = len(model.sizes) + int(links) // 2, int(model.sizes.sum() + links)
         tables = model.table_count + int(links) // 2
-    own = problem_bytes(variables, states) + actors * answer_bytes(variables, top_k)
+    own = problem_bytes(variables, states) + actors * answer_bytes(variables, question)
     room = ceiling(models.pool, overdraft)
     if own < NEGLIGIBLE_BYTES and (packed or packing_bytes(model) < NEGLIGIBLE_BYTES):
         return Problem(packed or models.pack(model), findings, has_sums), min(limit, room)
@@ -90,9 +90,10 @@ def admit(
         if own + first_answer <= min(limit, room - packing_bytes(model)):
             models.forget(model)  # earlier queries' work on it is in the way
             raise OverBudgetError("needs memory that other queries hold")
+        has_top_k = top_k > 1 and question.within == np.inf
         raise NeverFitsError(
             f"memory_limit is too small: the query needs {megabytes(own + first_answer)} for a "
-            f"first answer{f' with top_k={top_k}' * (top_k > 1)}, and the engine needs "
+            f"first answer{f' with top_k={top_k}' * has_top_k}, and the engine needs "
             f"{megabytes(packing_bytes(model))} more to index the model."
         )
     memory = PooledBudget(room, models.pool, overdraft)

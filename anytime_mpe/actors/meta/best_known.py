@@ -62,7 +62,8 @@ class BestKnown:
 
     @property
     def alternatives(self) -> tuple[Incumbent, ...]:
-        return tuple(self._top.ranked[1:])
+        others = [answer for answer in self._top.ranked if answer is not self.best]
+        return tuple(others[: self._question.top_k - 1])
 
     def note_fault(self, fault: str) -> None:
         if fault and fault not in self.faults and len(self.faults) < MOST_FAULTS:
@@ -72,6 +73,8 @@ class BestKnown:
         self.take(report.solver, elapsed, report.candidates, report.log10_upper_bound)
         if report.ranking is not None:
             self.take_ranking(report.solver, elapsed, report.ranking)
+        if report.ranked_scores is not None:
+            self.take_ranked_scores(report.solver, elapsed, report.ranked_scores)
 
     def take(
         self, solver: str, elapsed: float, candidates: Sequence[Incumbent], bound: float = math.inf
@@ -96,13 +99,21 @@ class BestKnown:
         for candidate in ranking:
             claimed.admit(candidate)
         self.take(solver, elapsed, claimed.ranked)
-        known = self._top.ranked
-        if len(known) > len(claimed.ranked) or any(
-            theirs.log10_prob < _clearly_below(ours.log10_prob)
-            for theirs, ours in zip(claimed.ranked, known, strict=True)
+        self.take_ranked_scores(solver, elapsed, [answer.log10_prob for answer in claimed.ranked])
+
+    def take_ranked_scores(self, solver: str, elapsed: float, claimed: Sequence[float]) -> None:
+        """Consider the scores of such a list. It is proved if the known answers have them all."""
+        known = [answer.log10_prob for answer in self._top.ranked]
+        pairs = list(zip(claimed, known, strict=False))
+        if len(known) > len(claimed) or any(
+            theirs < _clearly_below(ours) for theirs, ours in pairs
         ):
             self._refute(solver, "a ranking")
-        elif solver not in self._refuted:
+            return
+        rest = claimed[len(known) : self._question.top_k]
+        if rest and (not known or rest[0] > self._top.floor + tolerance(known[0]) / 2):
+            return  # some answers were lost on the way
+        if solver not in self._refuted and all(ours >= _clearly_below(s) for s, ours in pairs):
             self.take(solver, elapsed, (), self.best.log10_prob)
             self.ranking_proved = True
 

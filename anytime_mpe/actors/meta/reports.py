@@ -25,7 +25,8 @@ def consider(state: QueryState, planned: PlannedQuery, report: Report) -> None:
             report.ranking = report.ranking and tuple(map(check, report.ranking))
     except ValueError as error:
         report.fault = f"{report.solver} failed on worker {report.worker}: {error!r}"
-        report.candidates, report.ranking, report.log10_upper_bound = (), None, math.inf
+        report.candidates, report.log10_upper_bound = (), math.inf
+        report.ranking = report.ranked_scores = None
     if report.tree is not None:
         _plan_again(state, planned, report.tree)
     with state.lock:

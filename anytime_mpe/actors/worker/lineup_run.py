@@ -200,8 +200,12 @@ class LineupRun:
         report.log10_upper_bound = float(progress.log10_upper_bound)
         if progress.tries is not None:
             report.tries = (progress.tries,)
+        question, problem = self.order.question, self._workspace.problem
+        if progress.runners_up and self._top is not None:
+            others = (question.checked(problem, own) for own in progress.runners_up)
+            report.candidates += tuple(filter(self._top.admit, others))
+        report.ranked_scores = progress.ranked_scores
         if progress.ranking is not None:
-            question, problem = self.order.question, self._workspace.problem
             report.ranking = tuple([question.checked(problem, own) for own in progress.ranking])
         report.tree, report.conflict = progress.tree, progress.conflict
         report.beliefs = progress.beliefs

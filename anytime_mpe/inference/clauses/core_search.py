@@ -166,14 +166,23 @@ class CoreSearch:
     def step(self, to_beat: float) -> Ints | None:
         """Search for a slice, or up to the next assignment above ``to_beat``, which is returned."""
         formula, source = self._formula, self._source
-        run = formula.run[0]
-        if to_beat > -math.inf:
-            gap = source.top - to_beat - tolerance(to_beat) / 2
-            run["ceiling"] = min(int(run["ceiling"]), max(0, math.ceil(gap / source.unit)))
+        self._lower_ceiling(to_beat)
         status = cores.advance(formula, LIMITS, SLICE_WORK)
-        self.work += SLICE_WORK - int(run["work"])
-        if status == FULL:
-            self._formula = _copied(formula, self._memory)
+        self._end_slice(status == FULL)
         if status != SATISFIED:
             return None
         return (formula.value[source.literal] > 0).nonzero()[0] - source.net.state_start[:-1]
+
+    def _lower_ceiling(self, to_beat: float) -> None:
+        run, source = self._formula.run[0], self._source
+        gap = source.top - to_beat - tolerance(to_beat) / 2
+        if gap / source.unit < int(run["ceiling"]):
+            run["ceiling"] = max(0, math.ceil(gap / source.unit))
+
+    def _end_slice(self, needs_room: bool) -> int:
+        """Returns its work."""
+        work = SLICE_WORK - int(self._formula.run[0]["work"])
+        self.work += work
+        if needs_room:
+            self._formula = _copied(self._formula, self._memory)
+        return work

@@ -2,29 +2,50 @@
 
 import heapq
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from anytime_mpe.inference.candidates import ListRoom
 from anytime_mpe.inference.elimination.eliminator import Eliminator
-from anytime_mpe.inference.memory import MemoryBudget
-from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.questions import Incumbent, search_floor
+from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Ints
 from anytime_mpe.kernels.elimination.decoding import find_regrets
 
+ANSWERS_PER_REPORT = 16
+
+
+def prove_ranking(
+    task: Task, eliminator: Eliminator, lift: Callable[[Ints], Ints], best: float
+) -> Iterator[Progress | None]:
+    """Report all of `rank_assignments`, a few at a time, and then that none is missing."""
+    scores: list[float] = []
+    unsent: list[Incumbent] = []
+    for answer in rank_assignments(task, eliminator, lift, best):
+        scores.append(answer.log10_prob)
+        unsent.append(answer)
+        if len(unsent) < ANSWERS_PER_REPORT:
+            yield None
+        else:
+            yield Progress(runners_up=tuple(unsent))
+            unsent.clear()
+    yield Progress(runners_up=tuple(unsent), ranked_scores=tuple(scores))
+
 
 def rank_assignments(
-    eliminator: Eliminator, top_k: int, lift: Callable[[Ints], Ints], memory: MemoryBudget
-) -> Sliced[list[tuple[Ints, float]]]:
-    """Up to ``top_k`` assignments above zero, best first, each with its loss against the best.
+    task: Task, eliminator: Eliminator, lift: Callable[[Ints], Ints], best: float
+) -> Iterator[Incumbent]:
+    """The assignments above zero that the question lists, best first. Each takes a slice.
 
-    The best must be above zero. They differ in the maximised variables, which must come last.
+    The first scores ``best``, which must be finite. They differ in the maximised variables, which
+    must come last.
 
     Each assignment but the first copies an earlier one down to some rank, departs from it there,
     and is the best below. Its own successors depart at lower ranks still, so none comes twice.
     """
-    net, ranks = eliminator.net, len(eliminator.order)
+    net, ranks, question = eliminator.net, len(eliminator.order), task.workspace.question
     buckets = eliminator.layout.buckets[:ranks]
     rank_of_state = np.arange(ranks).repeat(buckets["size"])
     regrets = np.empty(len(rank_of_state))
@@ -32,22 +53,24 @@ def rank_assignments(
     serial = itertools.count()
     waiting: list[tuple[float, int, int, Ints]] = []
     loss, open_states, choices = 0.0, len(regrets), eliminator.decode()
-    ranking = [(lift(choices), loss)]
-    with memory.reserve(top_k * (8 * (ranks + len(ranking[0][0])) + 500)):
-        while (wanted := top_k - len(ranking)) > 0:
-            find_regrets(net.values, eliminator.layout, eliminator.messages, choices, regrets)
-            count(50 * len(regrets) + 20_000)
-            cheapest = first_open + np.argsort(regrets[first_open:open_states])[:wanted]
-            for state in cheapest[regrets[cheapest] < np.inf].tolist():
-                heapq.heappush(waiting, (loss + regrets[state], next(serial), state, choices))
-            if not waiting:
-                break
-            if len(waiting) > 2 * top_k:
-                waiting = heapq.nsmallest(wanted, waiting)
-            loss, _, state, earlier = heapq.heappop(waiting)
-            rank = rank_of_state[state]
-            open_states, choices = buckets["unary"][rank], earlier.copy()
-            choices[:rank], choices[rank] = -1, state - open_states
-            ranking.append((lift(eliminator.decode(choices)), float(loss)))
-            yield
-    return ranking
+    most_loss = best - search_floor(question, best)
+    room = ListRoom(task, 8 * ranks + 500)
+    for wanted in range(question.top_k - 1, -1, -1):
+        room.hold(question.top_k - wanted)
+        yield Incumbent(lift(choices), best - float(loss))
+        if not wanted:
+            return
+        find_regrets(net.values, eliminator.layout, eliminator.messages, choices, regrets)
+        count(50 * len(regrets) + 20_000)
+        listed = first_open + (regrets[first_open:open_states] < most_loss - loss).nonzero()[0]
+        for state in listed[np.argsort(regrets[listed])[:wanted]].tolist():
+            heapq.heappush(waiting, (loss + regrets[state], next(serial), state, choices))
+        if not waiting:
+            return
+        if len(waiting) > 2 * question.top_k:
+            waiting = heapq.nsmallest(wanted, waiting)
+        loss, _, state, earlier = heapq.heappop(waiting)
+        rank = rank_of_state[state]
+        open_states, choices = buckets["unary"][rank], earlier.copy()
+        choices[:rank], choices[rank] = -1, state - open_states
+        choices = eliminator.decode(choices)

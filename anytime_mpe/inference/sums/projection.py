@@ -14,10 +14,11 @@ from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.problem import Problem, problem_of
 from anytime_mpe.inference.questions import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.shared_work import SharedWorkTable
+from anytime_mpe.inference.simplify.determination import determined
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.simplify.partial_elimination import cheap_allowance, eliminate
-from anytime_mpe.inference.simplify.pipeline import conditioned
-from anytime_mpe.inference.simplify.reduction import Reduction
+from anytime_mpe.inference.simplify.pipeline import conditioned, zero_tables
+from anytime_mpe.inference.simplify.reduction import Reduction, Restriction
 from anytime_mpe.inference.sums.scoring import Scorer, start_scoring
 from anytime_mpe.inference.task import Progress, Sliced, Solver, Task, Workspace
 from anytime_mpe.jit import Flags, Ints
@@ -36,7 +37,8 @@ class Projection:
     Parameters
     ----------
     summed
-        The variables that are still to be summed. Without any, the question is an MPE.
+        The variables that are still to be summed. Without any, the question is an MPE. That is also
+        so if the others determine them all, since each sum then has one term.
     best
         The best assignment by its own score, with nothing summed.
     unsummed, proposals
@@ -78,17 +80,22 @@ def projected(task: Task) -> Sliced[Projection | None]:
 def _project(
     problem: Problem, question: MarginalMap, memory: MemoryBudget
 ) -> Sliced[Projection | None]:
-    reduction = yield from conditioned(problem, memory, problem.barren(question.variables))
-    if reduction is None:
+    barren = problem.barren(question.variables)
+    if (reduction := (yield from conditioned(problem, memory, barren))) is None:
         return None
     net, all_summed = reduction.net, question.summed(problem)
-    summed = reduction.select(all_summed)
+    undetermined = yield from _undetermined(problem, reduction, all_summed, barren, memory)
+    summed, needed = reduction.select(all_summed), reduction.select(undetermined)
+    if not needed.any():
+        return Projection(reduction, needed, problem_of(net))
     with memory.reserve(array_bytes(net, variables=10, states=2, tables=2, slots=2)):
         orderer, variables = Orderer(net, memory), np.arange(len(summed))
         rule = PLAIN_RULE._replace(
             cutoff=float(max(ELIMINATED_ENTRIES, ENTRIES_PER_TABLE_ENTRY * len(net.values)))
         )
         order = yield from orderer.order(variables, np.where(summed, np.inf, -1.0), rule)
+        if order is None and not np.array_equal(needed, summed):
+            order = yield from orderer.order(variables, np.where(needed, np.inf, -1.0), rule)
         if order is None:
             allowance = np.where(summed, cheap_allowance(net), -1.0)
             order = yield from orderer.order(variables, allowance, PLAIN_RULE)
@@ -96,7 +103,25 @@ def _project(
         reduction = yield from eliminate(reduction, order, memory, summed)
     if reduction is None:
         return None
-    return Projection(reduction, reduction.select(all_summed), problem_of(reduction.net))
+    left = reduction.select(all_summed) & reduction.select(undetermined).any()
+    return Projection(reduction, left, problem_of(reduction.net))
+
+
+def _undetermined(
+    problem: Problem, reduction: Reduction, summed: Flags, barren: Flags, memory: MemoryBudget
+) -> Sliced[Flags]:
+    """The summed variables that the others leave a choice. The rest may as well be maximised.
+
+    It reads the model's own tables, since conditioning merges some.
+    """
+    if not len(zero_tables(problem)):
+        return summed
+    net, (step,) = problem.net, reduction.steps
+    assert isinstance(step, Restriction)
+    with memory.reserve(array_bytes(net, variables=3, states=3, tables=4, slots=2)):
+        unary = np.where(barren.repeat(net.sizes), 0.0, -np.inf)
+        unary[step.positions] = unary[net.state_start[:-1] + step.survivors.fixed_state] = 0.0
+        return ~(yield from determined(net, ~summed, unary))
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +151,7 @@ def _solve_projection(
 ) -> Generator[Progress | None, None, None]:
     outer, is_mpe = task.workspace, projection.is_mpe
     if outer.projected is None:
-        question = Mpe(outer.top_k if is_mpe else 1)
+        question = Mpe(outer.top_k, outer.question.within) if is_mpe else Mpe()
         outer.projected = Workspace(projection.problem, task.memory, question)
         outer.projected.shared_work = projection.shared_work
     inner, heard = outer.projected, Incumbent()
@@ -167,6 +192,8 @@ def _solve_projection(
             states=None if progress.states is None else lifted(progress.states),
             log10_upper_bound=max(progress.log10_upper_bound, projection.best.log10_prob) + terms,
             ranking=tuple(map(lifted, progress.ranking)) if progress.ranking and is_mpe else None,
+            runners_up=tuple(map(lifted, progress.runners_up)) if is_mpe else (),
+            ranked_scores=progress.ranked_scores if is_mpe else None,
         )
 
 

@@ -42,7 +42,7 @@ PROBES_PER_SUCCESS = 3
 
 
 class SearchLimits(NamedTuple):
-    """In conflicts, but for the last."""
+    """In conflicts, but for the last two."""
 
     restart_unit: int
     clean_up_unit: int
@@ -50,6 +50,7 @@ class SearchLimits(NamedTuple):
     seeking: int  # after which lighter atoms are assumed too, which makes cores easier to find
     shrinking: int
     shrinking_level: int  # a search that gets so deep is likely to end in a model
+    largest_shrunk: int = NO_CEILING  # atoms in a core
 
 
 @subroutine
@@ -163,7 +164,7 @@ def _prepare(formula: Formula, limits: SearchLimits) -> bool:
         if run["postponed"]:
             return build_postponed(formula)
         run["stage"] = ASSUMING
-    elif run["core"] > max(run["needed"], 1):
+    elif max(run["needed"], 1) < run["core"] <= limits.largest_shrunk:
         _begin_shrinking(formula, limits)
     elif has_room(formula, 0, run["core"] + 2 * HEADER, NODES + 2 * run["core"]):
         _relax_core(formula)

@@ -20,9 +20,13 @@ from itertools import chain
 from os import PathLike
 from typing import NamedTuple
 
+from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.exact.bucket_tree import known_order
 from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES
 from anytime_mpe.inference.problem import PackedModel, Problem
+from anytime_mpe.inference.questions import MarginalMap
+from anytime_mpe.inference.simplify.determination import determined
+from anytime_mpe.inference.simplify.pipeline import zero_tables
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.inference.traits import traits_of
 from anytime_mpe.jit import Floats, Ints
@@ -53,12 +57,16 @@ from anytime_mpe.policies.selectors import load_selectors, shipped_selectors
 from anytime_mpe.policies.teams import NEIGHBOURHOODS, PROJECTION, SEARCH, members
 from anytime_mpe.solvers.registry import solver_named
 
-INLINE_ENTRIES = 1_000_000
+INLINE_ENTRIES, FEW_VARIABLES = 1_000_000, 64
 # Threads that make many short kernel calls slow each other down, so a likely proof begins alone.
 LIKELY_PROOF, HEAD_START_SHARE, LONGEST_HEAD_START = 0.8, 0.02, 0.012
 # The least parts of a worker for what the loss does not count: a measured tree, a bound, and
 # runners-up. The clique tree has more if it is likely to finish.
 BOUND_SHARE, RUNNERS_UP_SHARE = 0.15, 0.25
+# A model is logic if this part of its tables over several variables have zeros, and so many have no
+# other differences. Its runners-up are listed by the solver that blocks each in turn.
+LOGIC_SHARE, LISTER, LISTER_SHARE = 0.8, "clause-learning", 3.0
+LISTING_START_SHARE, LONGEST_LISTING_START = 0.1, 0.1
 
 _SMALL = ({EXACT: 1.0}, {FIRST_ANSWER: 0.5, PROVER: 0.5})
 SMALL_REASON = "The model's clique tree is so small that it runs at once, on its own."
@@ -70,6 +78,7 @@ _WITHIN_REACH_REASON = (
     "The model's clique tree fits the time, and the evidence is likely to shrink it. Branch and "
     "bound starts alone, and the selectors are asked only if the tree stays large."
 )
+_LISTING_REASON = f"The tables are mostly logic, so {LISTER} lists the runners-up."
 NAMED_REASON = "The solvers were named, so the selectors had no say."
 
 
@@ -99,6 +108,8 @@ class Planner:
         """
         if measured is None and (plan := _inline_plan(problem, budget, solvers, top_k)):
             return plan
+        if top_k > 1 and not solvers and _is_logic(problem.packed):
+            return self._plan_listing(problem, budget, top_k, measured)
         return self.plan_by_selectors(problem, budget, solvers, top_k, measured)
 
     def plan_by_selectors(
@@ -136,6 +147,25 @@ class Planner:
             features, exact >= 0.5, choice.lineups, False, reasons, restarts, choice.head_start
         )
 
+    def _plan_listing(
+        self, problem: Problem, budget: Budget, top_k: int, measured: TreeSize | None
+    ) -> Plan:
+        """`LISTER` begins alone and keeps a worker. The selectors divide the others."""
+        others = max(1, budget.workers - 1)
+        rest = replace(budget, workers=others, memory=budget.memory * others // budget.workers)
+        plan = self.plan_by_selectors(problem, rest, None, top_k, measured)
+        lineups = [{n: share for n, share in own.items() if n != LISTER} for own in plan.lineups]
+        if budget.workers == 1:
+            lineups = [lineups[0] | {LISTER: LISTER_SHARE}]
+        else:
+            lineups.insert(0, {LISTER: 1.0})
+        return replace(
+            plan,
+            lineups=tuple(lineups),
+            reasons=(_LISTING_REASON, *plan.reasons),
+            head_start=min(LISTING_START_SHARE * budget.seconds, LONGEST_LISTING_START),
+        )
+
     def _choose(
         self, row: Floats, exact: float, workers: int, top_k: int, seconds: float
     ) -> _Choice:
@@ -143,7 +173,7 @@ class Planner:
         needed, reasons = {PROVER: BOUND_SHARE}, [_proof_reason(proof), _shares_reason(shares)]
         if top_k > 1:
             needed |= {EXACT: max(exact, RUNNERS_UP_SHARE), CROSSOVER: RUNNERS_UP_SHARE}
-            reasons.append(f"Only {EXACT} can prove the runners-up.")
+            reasons.append(f"{EXACT} has time to prove the runners-up.")
         head_start = _head_start(seconds) if max(exact, proof) >= LIKELY_PROOF else 0.0
         return _Choice(allocate(shares, needed, workers, head_start > 0), reasons, head_start)
 
@@ -183,6 +213,22 @@ def _inline_plan(
         plan = tree_plan(problem, budget, tree, ({PROVER: 1.0}, *others), _WITHIN_REACH_REASON)
         return replace(plan, head_start=_head_start(budget.seconds))
     return None
+
+
+def plans_as_mpe(problem: Problem, budget: Budget, question: MarginalMap) -> bool:
+    """Whether each sum has one term, in a model that is too large to be solved at once anyway."""
+    is_tiny = small_tree(problem.packed, budget) and len(problem.observed) <= FEW_VARIABLES
+    if is_tiny or problem.packed.unchained or len(problem.net.values) > INLINE_ENTRIES:
+        return False
+    if not len(zero_tables(problem)):
+        return False
+    is_known = finish(determined(problem.net, ~question.summed(problem)))
+    return bool((is_known | problem.barren(question.variables)).all())
+
+
+def _is_logic(packed: PackedModel) -> bool:
+    features = model_features(packed).features
+    return min(features["hard_share"], 1 - features["soft_share"]) >= LOGIC_SHARE
 
 
 def _lineup_count(problem: Problem, budget: Budget) -> int:

@@ -21,6 +21,7 @@ from anytime_mpe.policies.planning.planner import (
     NAMED_REASON,
     SMALL_REASON,
     Planner,
+    plans_as_mpe,
     quick_tree,
     small_tree,
     tree_plan,
@@ -72,6 +73,8 @@ def plan_sums(
         return Plan({}, True, ({own: 1.0},) * chains, inline=is_small)
     if type(question) is MarginalMap and not solvers and is_two_layered(problem, question):
         return Plan({}, True, _TWO_LAYERS[workers > 1], True, (_TWO_LAYERS_REASON,))
+    if type(question) is MarginalMap and not solvers and plans_as_mpe(problem, budget, question):
+        return planner.plan(problem, budget, None, question.top_k, measured)
     tree = None if measured else small_tree(packed, budget) or quick_tree(packed, budget)
     lineups: Sequence[Lineup]
     reasons: tuple[str, ...]

@@ -12,12 +12,20 @@ from anytime_mpe.queries.solver_query import Snapshot
 from anytime_mpe.questions.explanation.view import notebook
 
 
+def capped_list(most: int, within: float) -> tuple[int, float]:
+    """An objective's ``top_k`` and ``within``. The answer beyond ``most`` shows that it is cut."""
+    return most + 1, within
+
+
 def read_result(known: Snapshot) -> Result:
     estimate, request, model, elapsed, follow_up = known
     best, over = estimate.best, request.over
     if answer := estimate.compiled:
         answer = answer._replace(elapsed=estimate.trace[-1].elapsed)  # a monitor shifts the trace
         return compiled_result(answer, model, elapsed, follow_up, request.seed, over)
+    within = request.question.within if request.question.within < math.inf else None
+    top_k = request.question.top_k - (within is not None)
+    is_cut = len(estimate.alternatives) >= top_k
     return Result(
         status=estimate.status,
         states=None if best.states is None else only_shown(best.states, model, over),
@@ -28,11 +36,13 @@ def read_result(known: Snapshot) -> Result:
         trace=estimate.trace,
         alternatives=tuple(
             Alternative(model, only_shown(states, model, over), log10_prob, is_exact, follow_up)
-            for states, log10_prob, is_exact in estimate.alternatives
+            for states, log10_prob, is_exact in estimate.alternatives[: top_k - 1]
             if states is not None
         ),
-        alternatives_proved=estimate.alternatives_proved,
-        top_k=request.question.top_k,
+        alternatives_proved=estimate.alternatives_proved and not is_cut,
+        alternatives_capped=estimate.alternatives_proved and is_cut,
+        top_k=top_k,
+        within=within,
         over=over,
         completion=best.states,
         notebook=notebook,

@@ -41,7 +41,8 @@ class Beside(ExitStack):
             "posteriors": PosteriorsQuestion(model, of=names, **limits)
         }
         if top_k > 1 and len(shown) < len(model.sizes if question.over is None else question.over):
-            asked["joint"] = ExplanationQuestion(model, over=names, top_k=top_k, **limits)
+            limits |= {"top_k": question.top_k, "within": question.within}
+            asked["joint"] = ExplanationQuestion(model, over=names, **limits)
         for name, further in asked.items():
             self._queries[name] = self.enter_context(ask(further, evidence))
 

@@ -18,7 +18,10 @@ from anytime_mpe.report.wording import NOT_MARGINAL_MAP
 
 
 class ExplanationColumns(Columns[Result], Blocks):
-    """``settings`` has those of the question's own options that no column shows."""
+    """``settings`` has those of the question's own options that no column shows.
+
+    With ``within``, a row of cells counts the runners-up, and has only the first ``top_k`` in full.
+    """
 
     def __init__(
         self,
@@ -28,10 +31,12 @@ class ExplanationColumns(Columns[Result], Blocks):
         over: Ints | None,
         shown: Ints | None,
         top_k: int,
+        within: float | None,
         posterior: bool,
         has_start: bool,
     ) -> None:
         self.model, self._top_k, self._posterior = model, top_k, posterior
+        self._within, self._has_list = within, top_k > 1 or within is not None
         self._is_marginal, self._has_start = over is not None, has_start
         self._is_projected = over is None and shown is not None
         self._has_sums = self._is_marginal or model.is_compact
@@ -39,6 +44,8 @@ class ExplanationColumns(Columns[Result], Blocks):
         self.further_circuits = [SUMS_CIRCUIT] * posterior
         self._settings = settings | settings_of(options, "solvers", "portfolio")
         self._settings["contents"] = self._shown.tolist(), top_k, posterior
+        if within is not None:
+            self._settings["within"] = within
         if over is not None:
             self._settings["over"] = list(map(model.name_at, over.tolist()))
 
@@ -54,7 +61,8 @@ class ExplanationColumns(Columns[Result], Blocks):
     def names(self) -> Cells:
         score = ["log10_prob", *["score_is_exact"] * self._is_marginal]
         figures = [*score, "log10_upper_bound", *["log10_posterior"] * self._posterior]
-        details = ["alternatives_proved"] * (self._top_k > 1)
+        details = ["alternatives_proved"] * self._has_list
+        details += ["alternatives"] * (self._within is not None)
         for rank in range(2, self._top_k + 1):
             details += (f"{name}_{rank}" for name in (*score, "differences"))
         return Cells(figures, self._names, details)
@@ -66,8 +74,9 @@ class ExplanationColumns(Columns[Result], Blocks):
         if (first := result.states) is None:
             return Cells(figures)
         shown = self._shown
-        details: list[Cell] = [bool(result.alternatives_proved)] * (self._top_k > 1)
-        for other in result.alternatives:
+        details: list[Cell] = [bool(result.alternatives_proved)] * self._has_list
+        details += [len(result.alternatives)] * (self._within is not None)
+        for other in result.alternatives[: self._top_k - 1]:
             differences = self._named(other.states, shown[other.states[shown] != first[shown]])
             details += self._score_cells(other)
             details.append(", ".join(map("=".join, differences.items())))
@@ -78,7 +87,7 @@ class ExplanationColumns(Columns[Result], Blocks):
         fields["log10_upper_bound"] = result and strict_json(result.log10_upper_bound)
         if self._posterior:
             fields["log10_posterior"] = result and strict_json(result.log10_posterior)
-        if self._top_k > 1:
+        if self._has_list:
             fields["alternatives_proved"] = bool(result and result.alternatives_proved)
             others = result.alternatives if result else ()
             fields["alternatives"] = [

@@ -1,5 +1,6 @@
 """The MPE, or with ``over`` the marginal MAP."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -19,7 +20,7 @@ from anytime_mpe.queries import options
 from anytime_mpe.queries.follow_ups import LaterQueries
 from anytime_mpe.queries.options import GivenProfile
 from anytime_mpe.queries.solver_query import Runner, SolverQuery
-from anytime_mpe.questions.explanation.answers import only_shown, read_result
+from anytime_mpe.questions.explanation.answers import capped_list, only_shown, read_result
 from anytime_mpe.questions.explanation.columns import ExplanationColumns
 from anytime_mpe.questions.explanation.start import checked_start, start_from
 from anytime_mpe.questions.explanation.view import Explanation
@@ -34,7 +35,8 @@ class ExplanationKeywords(SolverKeywords, total=False):
     """The options of an explanation. `Engine.submit` explains them."""
 
     over: Names | None
-    top_k: int
+    top_k: int | None
+    within: float | None
     gap: float | None
     target: float | None
     start: Result | Mapping[Any, Any] | None
@@ -52,7 +54,8 @@ class ExplanationQuestion(Question[Result]):
         deadline: float | None = None,
         *,
         over: Names | None = None,
-        top_k: int = 1,
+        top_k: int | None = None,
+        within: float | None = None,
         gap: float | None = None,
         target: float | None = None,
         start: Result | Mapping[Any, Any] | None = None,
@@ -60,14 +63,18 @@ class ExplanationQuestion(Question[Result]):
         **keywords: Any,
     ) -> None:
         super().__init__(model, deadline, **keywords)
-        top_k = options.checked_top_k(top_k)
+        self.top_k = None if top_k is None else options.checked_top_k(top_k)
+        self.within = None if within is None else check_number("within", within, least=0)
+        listed = self.top_k or 1, math.inf
+        if self.within is not None:
+            listed = capped_list(self.top_k or options.MOST_EXPLANATIONS, self.within)
         self.over = asked = None if over is None else options.variables("over", over, model)
         self.objective: Objective
         if asked is None and not self.model.is_compact:  # or its chains have to be summed out
-            self.objective = Mpe(top_k)
+            self.objective = Mpe(*listed)
         else:
             variables = np.arange(len(model.sizes)) if asked is None else asked
-            self.objective = MarginalMap(variables, top_k)
+            self.objective = MarginalMap(variables, *listed)
         self.options.check_solvers(self.objective)
         self.gap, self.target = gap, target  # as given, which stored checksums hold
         if gap is not None:
@@ -133,7 +140,7 @@ class ExplanationQuestion(Question[Result]):
 
     def columns(self) -> ExplanationColumns:
         settings = {"gap": self.gap, "target": self.target, "profile": self.profile}
-        contents = self.over, self.shown, self.objective.top_k, self.posterior
+        contents = self.over, self.shown, self.top_k or 1, self.within, self.posterior
         return ExplanationColumns(self.model, self.options, settings, *contents, bool(self._start))
 
     def view(self, answer: Result, terse: bool = False) -> View:

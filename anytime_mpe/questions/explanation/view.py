@@ -125,7 +125,8 @@ class Explanation:
                 heading += "; as in the explanation"
             lines.append(Line((heading,), is_heading=True))
             lines += (self._row(v, states[v], "instead of", first[v]) for v in listed)
-        proof = "proved" if ranked.alternatives_proved else "the best found, not proved"
+        is_ranked = ranked.alternatives_proved or ranked.alternatives_capped
+        proof = "proved" if is_ranked else "the best found, not proved"
         title = "Most probable states of the shown variables, with the others summed out"
         return Table(
             f"{'Runners-up' if ranked is self.result else title} ({proof})",
@@ -139,8 +140,15 @@ class Explanation:
         result = self.result
         if result.states is None:
             return
-        if (ties := self._ranked().ties) > 1:
-            yield f"At least {ties:,} explanations tie as the most probable."
+        ranked = self._ranked()
+        if ranked.ties > 1:
+            at_least = "At least " * (not ranked.ties_proved)
+            yield f"{at_least}{ranked.ties:,} explanations tie as the most probable."
+        if ranked.alternatives_capped:
+            yield (
+                f"The list stops at {counted(ranked.top_k, 'explanation')}, but more are within "
+                f"{ranked.within:g} of the best."
+            )
         if not result.score_is_exact:
             yield "The sum is not exact, so the probability is a lower bound."
         if self.posteriors is not None:
@@ -155,7 +163,8 @@ class Explanation:
         if self.usual is not None and self.usual.status is Status.FEASIBLE:
             yield "The usual states are the best explanation found without evidence, not proved."
         if result.alternatives_proved and not result.alternatives:
-            yield "No other explanation is possible."
+            close = "possible" if result.within is None else f"within {result.within:g} of this one"
+            yield f"No other explanation is {close}."
 
     def _ranked(self) -> Result:
         return self.result if self.joint is None or self.joint.states is None else self.joint

@@ -52,6 +52,7 @@ def _is_news(report: Report) -> bool:
     """Outcomes of subproblems are not: they are so many that sending each would slow the proof."""
     told = (
         report.candidates
+        or report.ranked_scores
         or report.tree
         or report.beliefs
         or report.conflict
@@ -71,6 +72,7 @@ def merged(earlier: Report, later: Report) -> Report:
     later.tries = (earlier.tries + later.tries)[-MOST_TRIES:]
     if later.ranking is None:
         later.ranking = earlier.ranking
+    later.ranked_scores = later.ranked_scores or earlier.ranked_scores
     later.tree = later.tree or earlier.tree
     later.beliefs = later.beliefs or earlier.beliefs
     later.conflict = later.conflict or earlier.conflict
