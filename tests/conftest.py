@@ -7,6 +7,8 @@ from importlib import import_module
 import pytest
 from hypothesis import settings
 
+from anytime_mpe.jit.kernels import load_kernels
+
 # Or Ray would save a token in the home folder of whoever runs the tests.
 os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))
 
@@ -44,6 +46,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker("ray")
 
 
+def pytest_sessionstart():
+    """Otherwise a test might run as Python a kernel that is not yet compiled."""
+    load_kernels()
+
+
 def pytest_xdist_setupnodes():
     """Fill the kernel cache once, or each of the test processes would."""
     import_module("anytime_mpe.engine.engine")
+    load_kernels()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from anytime_mpe.jit import cache_folder
+from anytime_mpe.jit.cache import cache_folder
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs" / "guides" / "deployment.md").read_text()
@@ -21,7 +21,7 @@ ELSEWHERE = """
 import llvmlite.binding, os
 llvmlite.binding.get_host_cpu_name, os.cpu_count = lambda: "another", lambda: 1
 from anytime_mpe.one import one
-print("loaded" if one.stats.cache_hits else "compiled")
+print("loaded" if one.load_cached() else "compiled")
 """
 
 pytestmark = pytest.mark.skipif("NUMBA_DISABLE_JIT" in os.environ, reason="Nothing is compiled.")
@@ -38,7 +38,8 @@ def python(home, cache, *arguments, **settings):
 @pytest.fixture
 def small(tmp_path):
     """The command and our way of compiling, with one kernel."""
-    for name in ("jit", "precompile", "source_digest", "cli/precompile", "model/errors"):
+    shutil.copytree(ROOT / "anytime_mpe/jit", tmp_path / "anytime_mpe/jit")
+    for name in ("child_process", "cli/precompile", "model/errors"):
         copy = tmp_path / "anytime_mpe" / f"{name}.py"
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / "anytime_mpe" / f"{name}.py", copy)
@@ -77,7 +78,7 @@ def test_a_cache_that_cannot_be_written_is_explained(small):
     (small / "file").touch()  # unlike a read-only folder, this stops root too
     cache = small / "file" / "cache"
 
-    started = python(small, cache, "-c", "import anytime_mpe.one")
+    started = python(small, cache, "-c", "from anytime_mpe.one import one; one(1)")
     refused = python(ROOT, cache, "-m", "anytime_mpe", COMMAND)
 
     assert started.returncode == 0 and "`anytime-mpe precompile`" in started.stderr

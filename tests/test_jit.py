@@ -1,14 +1,19 @@
 """The kernel cache, in fresh processes, on a small package that has only our way of compiling."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
-from anytime_mpe import source_digest
+from anytime_mpe.actors.messages import Clock
+from anytime_mpe.jit import clock
+from anytime_mpe.jit import digest as source_digest
 
 ROOT = Path(__file__).parents[1]
 KERNEL = """from anytime_mpe.jit import kernel
@@ -20,11 +25,13 @@ def answer(start: int) -> int:
 """
 # Prints each kernel's answer, and whether it came from the cache.
 ASK = """
-import importlib, os, sys
-os.cpu_count = lambda: 1
+import importlib, sys
+sys.frozen = True  # which leaves the compiling to this process
 for name in sys.argv[1:]:
     answer = importlib.import_module(f"anytime_mpe.kernels.{name}").answer
-    print(answer(0), "loaded" if answer.stats.cache_hits else "compiled")
+    was_cached = answer.is_cached()
+    answer.load()
+    print(answer(0), "loaded" if was_cached else "compiled")
 """
 
 
@@ -32,8 +39,8 @@ for name in sys.argv[1:]:
 def package(tmp_path):
     folder = tmp_path / "anytime_mpe"
     write(folder, {"__init__.py": "", "kernels/one.py": KERNEL.format(1)})
-    for name in ("jit.py", "precompile.py", "source_digest.py"):
-        shutil.copy(ROOT / "anytime_mpe" / name, folder)
+    shutil.copytree(ROOT / "anytime_mpe/jit", folder / "jit")
+    shutil.copy(ROOT / "anytime_mpe/child_process.py", folder)
     return folder
 
 
@@ -98,7 +105,8 @@ def test_kernels_in_subfolders_are_precompiled_and_kept_apart(package):
     """The files are alike, so only their place tells them apart."""
     files = ["a/rows.py", "b/rows.py", "b/c/__init__.py"]
     write(package, {f"kernels/{name}": KERNEL.format(2) for name in files})
-    ask(package, "one", script=ASK.replace("lambda: 1", "lambda: 2"))
+    finish = "from anytime_mpe.jit import kernels; kernels.load_kernels()"
+    ask(package, "one", script=ASK.replace("True", "False") + finish)
 
     assert len(list(package.parent.rglob("*.nbi"))) == 4
     assert ask(package, "a.rows", "b.rows", "b.c") == ["2 loaded"] * 3
@@ -137,16 +145,37 @@ def test_the_digest_follows_every_form_of_import(package, monkeypatch, statement
     assert digest(buckets="step = 1") == digest(unrelated="step = 3") != digest(buckets="step = 2")
 
 
-def test_kernels_run_as_python_for_debugging(capsys):
+def test_with_an_empty_cache_a_small_model_is_answered_by_kernels_that_run_as_python(tmp_path):
     script = """
-import anytime_mpe as mpe
-model = mpe.load("examples/pump.bif")
-print(round(mpe.solve(model, {"Noise": "grinding"}, deadline=60).log10_prob, 9))
+import json, psutil, anytime_mpe as mpe
+from anytime_mpe.jit import kernels
+model, evidence = mpe.load("examples/pump.bif"), {"Noise": "grinding", "Flow": ["low", "none"]}
+report = mpe.diagnose(model, evidence, 60, roles="examples/pump.roles.yaml")
+best = mpe.solve(model, evidence, 60, top_k=3)
+found = [report.exact, best.ties, best.log10_posterior, *report.posteriors.values]
+found += [*(t.information for t in report.next_tests), *(d.probability for d in report.diagnoses)]
+found += [*(f.impact for f in report.findings), *(a.log10_prob for a in best.alternatives)]
+json.dumps([report.to_dict(), best.to_dict()])
+children = [child.pid for child in psutil.Process().children()]
 """
-    as_python = python(ROOT, "-c", script, NUMBA_DISABLE_JIT="1")
-    exec(script.replace("examples", str(ROOT / "examples")), {})
+    tell = "print(json.dumps([found, children, kernels.are_all_cached()]))"
+    (line,) = python(ROOT, "-c", script + tell, NUMBA_CACHE_DIR=str(tmp_path))
+    exec(script.replace("examples", str(ROOT / "examples")), compiled := {})
 
-    assert as_python == capsys.readouterr().out.splitlines()
+    found, children, are_all_cached = json.loads(line)
+    assert found == pytest.approx(compiled["found"], rel=1e-9) and not are_all_cached
+    assert list(tmp_path.rglob("*.nbc"))
+    assert children and not any(map(psutil.pid_exists, children))
+
+
+def test_a_deadline_stands_still_while_a_kernel_is_awaited():
+    deadline = Clock(1.0)
+    with clock.slowed(0.0):
+        left = deadline.left()
+        time.sleep(0.01)
+        assert deadline.left() == left
+    time.sleep(0.01)
+    assert deadline.left() < left
 
 
 def test_a_loaded_kernel_imports_nothing_and_can_be_compiled_into_another(package):

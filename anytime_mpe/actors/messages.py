@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.subproblems import SubproblemOutcome
 from anytime_mpe.inference.task import Beliefs, Solver, Split, TreeSize, Tries
 from anytime_mpe.jit import Ints
+from anytime_mpe.jit.clock import now
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.model.result import Activity, Improvement, Status
@@ -30,14 +30,14 @@ class Clock:
     __slots__ = ("origin", "seconds")
 
     def __init__(self, seconds: float, elapsed: float = 0.0) -> None:
-        self.origin = perf_counter() - elapsed
+        self.origin = now() - elapsed
         self.seconds = seconds
 
     def elapsed(self) -> float:
-        return perf_counter() - self.origin
+        return now() - self.origin
 
     def left(self) -> float:
-        return self.origin + self.seconds - perf_counter()
+        return self.origin + self.seconds - now()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Clock, (self.seconds, self.elapsed())

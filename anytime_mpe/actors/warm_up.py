@@ -11,6 +11,7 @@ import numpy as np
 from anytime_mpe.inference.driver import step_through
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
+from anytime_mpe.jit.kernels import load_kernels
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.noisy_in_code import NoisyOr
@@ -36,6 +37,7 @@ def sample_model(side: int = 4) -> Model:
 @cache
 def warm_up_solvers() -> None:
     """Load the kernels of our own solvers, and run each for a moment."""
+    load_kernels()
     model = sample_model()
     problem = Problem(PackedModel(model), resolve_evidence(model, {"5": "yes"}))
     for memory in (2**26, 2**8):  # with room for a clique tree, and without

@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import chain
 from queue import SimpleQueue
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.cases import Case, CaseBlock
 from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.inference.memory import OverBudgetError
+from anytime_mpe.jit.clock import now
 from anytime_mpe.kernels.exact.lanes import LANES
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED
@@ -142,11 +142,11 @@ def _solve_blocks(circuits: Circuits, blocks: Iterator[CaseBlock]) -> Generator[
         block: CaseBlock, outcome: SimpleQueue[tuple[BlockAnswers, float] | Exception]
     ) -> None:
         try:
-            started = perf_counter()
+            started = now()
             observed = np.full((len(block.lines), len(block.model.sizes)), UNOBSERVED)
             observed[:, block.variables] = block.states
             found = circuits.blocks.find(circuits.compiled, observed)
-            outcome.put((found, (perf_counter() - started) / max(1, len(observed))))
+            outcome.put((found, (now() - started) / max(1, len(observed))))
         except Exception as error:
             outcome.put(error)
 

@@ -121,10 +121,10 @@ class Workers:
     ray: options.Ray = None
     selectors: options.Selectors = None
 
-    def engine(self, **more: Any) -> "Engine":
+    def engine(self, ready: bool = False, **more: Any) -> "Engine":
         from anytime_mpe.engine.engine import Engine
 
-        return Engine(**vars(self), **more)
+        return Engine(**vars(self), ready=ready, **more)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from anytime_mpe.actors.messages import Request
-from anytime_mpe.actors.warm_up import warm_up_solvers
 from anytime_mpe.inference.exact.tree_size import simplified_tree
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.questions import Marginals
+from anytime_mpe.jit.kernels import expect_job
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import Budget
+from anytime_mpe.policies.planning.compiling import is_tiny
 from anytime_mpe.policies.planning.planner import Planner, needs_selectors
 from anytime_mpe.policies.planning.sums import plan_sums
 from anytime_mpe.queries.circuits import circuit_plans
@@ -22,7 +23,7 @@ LATER_COMPILED = "An engine that is asked this again compiles the model, and the
 
 def expected_plan(model: Model, request: Request, budget: Budget, selectors: Path | None) -> Plan:
     """That of a model's first query, once a worker has measured the clique tree if one would."""
-    warm_up_solvers()
+    expect_job(is_tiny(model))
     compiled, is_at_once = circuit_plans(model, request, budget, MemoryBudget(budget.memory))
     if compiled and is_at_once:
         return compiled

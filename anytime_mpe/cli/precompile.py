@@ -1,7 +1,6 @@
 """``anytime-mpe precompile``: the kernels, compiled before any query needs them."""
 
 from importlib import import_module
-from typing import Any
 
 from anytime_mpe.cli import terminal
 from anytime_mpe.model.errors import InputError
@@ -15,23 +14,16 @@ def precompile() -> None:
 
     Exit codes: 0 the cache is full, 2 it can't be filled.
     """
-    from numba.extending import is_jitted
-
-    from anytime_mpe.jit import cache_folder
-    from anytime_mpe.precompile import is_writable, kernel_modules
+    from anytime_mpe.jit.cache import cache_folder
+    from anytime_mpe.jit.compilers import is_writable, kernel_names
+    from anytime_mpe.jit.kernels import load_kernels
 
     cache = cache_folder()
     if not is_writable(cache):
         raise InputError("The folder can't be written. Set NUMBA_CACHE_DIR to one that can.", cache)
-    kernels: dict[int, Any] = {
-        id(value): value
-        for module in map(import_module, kernel_modules())
-        for value in vars(module).values()
-        if is_jitted(value) and value.stats.cache_path
-    }
-    # An import goes on if a kernel can't be saved, as when the disk is full.
-    for kernel in kernels.values():
-        stats, signature = kernel.stats, kernel.signatures[0]
-        if not (stats.cache_hits or kernel._cache.load_overload(signature, kernel.targetctx)):
-            raise InputError("Not every kernel could be saved. Is the disk full?", cache)
+    for module, _ in kernel_names():
+        import_module(module)
+    kernels = load_kernels()
+    if not all(kernel.is_cached() for kernel in kernels):
+        raise InputError("Not every kernel could be saved. Is the disk full?", cache)
     terminal.write(f"{len(kernels)} kernels are ready in {cache}.")

@@ -122,7 +122,7 @@ def serve(
     with_searches = max_queries + 2 * limits.monitors  # which go on between their queries
     with (
         listen(access.host, port) as listener,
-        workers.engine(max_queries=with_searches, portfolio=portfolio) as engine,
+        workers.engine(True, max_queries=with_searches, portfolio=portfolio) as engine,
     ):
         if not access.on_loopback:
             terminal.tell(

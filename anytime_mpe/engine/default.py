@@ -5,6 +5,7 @@ import threading
 from typing import Unpack
 
 from anytime_mpe.engine.engine import Engine
+from anytime_mpe.jit.kernels import are_all_cached
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result
@@ -96,7 +97,7 @@ def shared_engine() -> Engine:
     global _default_engine
     with _default_engine_lock:
         if _default_engine is None:
-            _default_engine = Engine()
+            _default_engine = Engine(ready=are_all_cached())
         return _default_engine
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from os import PathLike
-from time import perf_counter
 from typing import Any, Self, TypeVar
 
 from anytime_mpe.actors.cores import worker_count
@@ -15,19 +14,28 @@ from anytime_mpe.actors.hosts.host import Host, Route
 from anytime_mpe.actors.hosts.on_ray.runtime.process_state import prepare_for_ray
 from anytime_mpe.actors.hosts.thread_host import ThreadHost
 from anytime_mpe.actors.messages import Clock, Request
-from anytime_mpe.actors.warm_up import warm_up_solvers
+from anytime_mpe.actors.warm_up import sample_model, warm_up_solvers
 from anytime_mpe.engine.keeper import Keeper
+from anytime_mpe.jit.clock import now, slowed
+from anytime_mpe.jit.kernels import expect_job
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.model import Model
+from anytime_mpe.policies.planning.compiling import is_tiny
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import Portfolio
 from anytime_mpe.policies.planning.profile import Profile
 from anytime_mpe.queries.circuits import CircuitKey, CompiledQueries
 from anytime_mpe.queries.follow_ups import LaterQueries
 from anytime_mpe.queries.options import checked_deadline
-from anytime_mpe.queries.query import Query
+from anytime_mpe.queries.query import Query, wait_for
 from anytime_mpe.queries.solver_query import Runner, Snapshot, SolverQuery
+from anytime_mpe.questions.diagnosis.question import DiagnosisQuestion
+from anytime_mpe.questions.explanation.question import ExplanationQuestion
+from anytime_mpe.questions.posteriors.question import PosteriorsQuestion
 from anytime_mpe.questions.question import Evidence, Question
+
+REHEARSAL_SECONDS = 5.0
+SHORT_SECONDS = 0.25
 
 _Answer = TypeVar("_Answer")
 
@@ -44,9 +52,9 @@ class Dispatcher:
         selectors: str | PathLike[str] | None = None,
     ) -> None:
         threads = worker_count(workers)
-        for readers in ("loading", "evidence.loading"):  # so that the first file is quick as well
-            import_module(f"anytime_mpe.formats.{readers}")
-        warm_up_solvers()
+        self.is_ready = False
+        if ray is not None:  # whose actors go by clocks of their own
+            warm_up_solvers()
         planner = Planner(selectors)
         self.host: Host
         if ray is None:
@@ -73,7 +81,9 @@ class Dispatcher:
     ) -> Query[Any]:
         """The deadline runs from the time ``began``, or else from now."""
         options = question.options
-        clock = Clock(options.deadline, 0.0 if began is None else perf_counter() - began)
+        if not self.is_ready:
+            self._prepare(question)
+        clock = Clock(options.deadline, 0.0 if began is None else now() - began)
         self.process.check()
         query = question.start(
             runner or self, clock, resolve_evidence(question.given_model, evidence)
@@ -132,6 +142,21 @@ class Dispatcher:
         follow_up = self._later(model, findings, self._memory_limit, clock.seconds - answer.elapsed)
         return read(answer, model, answer.elapsed, follow_up)
 
+    def get_ready(self) -> None:
+        """Load every kernel, and send a query down each path, since each first call is slow."""
+        for readers in ("loading", "evidence.loading"):  # so that the first file is quick as well
+            import_module(f"anytime_mpe.formats.{readers}")
+        warm_up_solvers()
+        self.is_ready = True
+        model, seconds = sample_model(), REHEARSAL_SECONDS
+        defaults, self.portfolio, self.profile = (self.portfolio, self.profile), None, None
+        local = ExplanationQuestion(model, seconds, solvers=["sgs-fs"], target=-1e9)
+        diagnosis = DiagnosisQuestion(model, seconds, model.variables[:2])
+        compiled = ExplanationQuestion(model, seconds), PosteriorsQuestion(model, seconds)
+        for question in (local, local, diagnosis, *compiled, *compiled):
+            wait_for(partial(self.ask, question, {"5": "yes"})).to_dict(brief=True)
+        self.portfolio, self.profile = defaults
+
     def is_compiled(self, question: Question[Any]) -> bool:
         """Whether a circuit is ready to answer it, without the workers."""
         key = question.circuit(self)
@@ -142,6 +167,13 @@ class Dispatcher:
 
     def __exit__(self, *exception: object) -> None:
         self.keeper.close()
+
+    def _prepare(self, question: Question[Any]) -> None:
+        """Interpreted kernels round differently, and first calls would spoil a short deadline."""
+        if question.options.work or question.options.deadline < SHORT_SECONDS:
+            with slowed(0.0):
+                self.get_ready()
+        expect_job(is_tiny(question.model))
 
     def _release(self, query: int) -> None:
         self.keeper.running.pop(query, None)

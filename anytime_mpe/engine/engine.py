@@ -6,13 +6,12 @@ import os
 import weakref
 from functools import partial
 from os import PathLike
-from time import perf_counter
 from typing import Any, Self, Unpack
 
 from anytime_mpe.actors.forks import this_process
-from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.engine.dispatcher import Dispatcher
 from anytime_mpe.engine.monitor import Monitor
+from anytime_mpe.jit.clock import now
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result
@@ -34,8 +33,6 @@ from anytime_mpe.questions.explanation.question import ExplanationKeywords, Expl
 from anytime_mpe.questions.posteriors.answers import compiled_posteriors
 from anytime_mpe.questions.posteriors.question import PosteriorsKeywords, PosteriorsQuestion
 from anytime_mpe.questions.question import Evidence, Names, Question
-
-REHEARSAL_SECONDS = 5.0
 
 # Not a WeakSet, in whose callbacks a Ctrl-C would be lost.
 _open_engines: "set[weakref.ref[Dispatcher]]" = set()
@@ -65,6 +62,10 @@ class Engine:
         The defaults for `submit`.
     selectors
         A file from ``anytime-mpe train``, in place of the shipped selectors.
+    ready
+        Whether to load every kernel now, which on a new machine means compiling them. If False,
+        each is loaded when a query first needs it, and deadlines stand still meanwhile. A small
+        model is then answered at once, by kernels that run as Python until they are compiled.
 
     Examples
     --------
@@ -84,6 +85,7 @@ class Engine:
         portfolio: GivenPortfolio | None = None,
         profile: GivenProfile | None = None,
         selectors: str | PathLike[str] | None = None,
+        ready: bool = True,
     ) -> None:
         max_queries = check_count("max_queries", max_queries, most=math.inf)
         memory = None if memory_limit is None else byte_count(memory_limit)
@@ -94,8 +96,9 @@ class Engine:
         # Registered anew, so as to run before Ray's own handler.
         atexit.unregister(_close_open_engines)
         atexit.register(_close_open_engines)
-        self._rehearse()
         self.dispatcher.portfolio, self.dispatcher.profile = defaults
+        if ready or ray is not None:
+            self.dispatcher.get_ready()
 
     @property
     def workers(self) -> int:
@@ -170,7 +173,7 @@ class Engine:
             slow callback holds up nothing else, so it may run after `Query.result` has returned.
             Its exceptions are logged.
         """
-        began = perf_counter()
+        began = now()
         return self.dispatcher.ask(ExplanationQuestion(model, deadline, **options), evidence, began)
 
     def submit_posteriors(
@@ -191,7 +194,7 @@ class Engine:
         of
             Names or patterns. By default it is all variables, and ``[]`` asks for P(e) alone.
         """
-        began = perf_counter()
+        began = now()
         question = PosteriorsQuestion(model, deadline, of, **options)
         return self.dispatcher.ask(question, evidence, began)
 
@@ -230,7 +233,7 @@ class Engine:
         start
             An earlier diagnosis's ``explanation``, to go on from.
         """
-        began = perf_counter()
+        began = now()
         question = DiagnosisQuestion(model, deadline, faults, top_k, **options)
         return self.dispatcher.ask(question, evidence, began)
 
@@ -309,16 +312,6 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _rehearse(self) -> None:
-        """Send a query down the whole path, since each first call and connection is slow."""
-        model = sample_model()
-        for _ in range(2):
-            self.solve(model, {}, REHEARSAL_SECONDS, solvers=["sgs-fs"], target=-1e9)
-        self.diagnose(model, {"5": "yes"}, REHEARSAL_SECONDS, model.variables[:2]).to_dict()
-        for _ in range(2):
-            self.solve(model, {}, REHEARSAL_SECONDS)
-            self.posteriors(model, {}, REHEARSAL_SECONDS)
 
 
 def _close_open_engines() -> None:

@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
 from copy import copy
 from functools import partial
-from time import perf_counter
 from typing import Any, Self, Unpack
 
 from anytime_mpe.engine.dispatcher import Dispatcher
 from anytime_mpe.engine.searches import LastExplanation, Searches
+from anytime_mpe.jit.clock import now
 from anytime_mpe.model.evidence import resolve_evidence, with_changes
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
@@ -162,7 +162,7 @@ class Monitor:
     def _submit(
         self, kind: type[Question[Any]], deadline: float | None, options: Mapping[str, Any]
     ) -> Query[Any]:
-        began = perf_counter()
+        began = now()
         return self.ask(kind(self.model, deadline, **{**self.defaults_for(kind), **options}), began)
 
     def _searches(self) -> Searches:

@@ -9,7 +9,6 @@ import math
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -25,6 +24,7 @@ from anytime_mpe.inference.questions import Incumbent, MarginalMap, Marginals, M
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.inference.work import WORK_PER_SECOND
 from anytime_mpe.jit import Floats, Ints, read_only
+from anytime_mpe.jit.clock import now
 from anytime_mpe.kernels.network import positions_of
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
@@ -235,7 +235,7 @@ class CompiledQueries:
         if score != score:
             return None
         found.setflags(write=False)
-        elapsed, budget = perf_counter() - clock.origin, (clock.seconds, self._workers, memory)
+        elapsed, budget = now() - clock.origin, (clock.seconds, self._workers, memory)
         return CompiledAnswer(
             found,
             score,

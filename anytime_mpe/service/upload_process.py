@@ -1,13 +1,11 @@
-"""The process that parses uploads. It answers the service over its standard streams.
+"""What the process that parses uploads does.
 
 The process takes about 110 MB before the file, and ends after a minute without an upload.
 """
 
 import gc
-import pickle
-import sys
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from anytime_mpe.formats.allowance import TooLargeError, check_model_bytes, within_memory
 from anytime_mpe.formats.loading import load
@@ -38,19 +36,12 @@ def parse(
     return model
 
 
-def _answer_one() -> None:
-    answer: tuple[Model, str] | InputError
+def answer_to(*upload: Any) -> tuple[Model, str] | InputError:
+    """The model and its identity, or why there is none."""
     try:
-        model = parse(*pickle.load(sys.stdin.buffer))
-        answer = model, identity_of(model)
+        model = parse(*upload)
+        return model, identity_of(model)
     except InputError as error:
-        answer = error.with_traceback(None)
-    pickle.dump(answer, sys.stdout.buffer, protocol=5)
-    sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            _answer_one()
-            gc.collect()  # a refusal's traceback holds the whole file in a cycle
+        refusal = type(error)(error.reason, error.path, error.line)
+    gc.collect()  # the traceback holds the whole file in a cycle
+    return refusal

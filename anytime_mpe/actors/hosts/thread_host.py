@@ -11,6 +11,7 @@ from anytime_mpe.actors.hosts.host import HangWatch, hang_notice
 from anytime_mpe.actors.memory_pool import MemoryPool, default_memory_limit
 from anytime_mpe.actors.meta.meta_reasoner import MetaReasoner
 from anytime_mpe.actors.worker.solver_actor import SolverActor
+from anytime_mpe.jit import clock
 from anytime_mpe.policies.planning.planner import Planner
 
 INLINE_SECONDS = 0.002
@@ -33,6 +34,8 @@ class ThreadHost:
         self._abandoned: list[SolverActor] = []
 
     def check(self) -> None:
+        if clock.is_slowed():  # a worker that waits for a kernel does not hang
+            return
         self._abandoned = [actor for actor in self._abandoned if not actor.join(0)]
         for number, (actor, watch) in enumerate(self._watched):
             if watch.is_hung(culprit := actor.current_slice()) and culprit is not None:

@@ -1,7 +1,6 @@
 """Starts a planned query: in the calling thread if that is quicker, then on the workers."""
 
 from contextvars import ContextVar
-from time import perf_counter
 
 from anytime_mpe.actors.memory_pool import MemoryPool
 from anytime_mpe.actors.messages import WorkOrder
@@ -10,6 +9,7 @@ from anytime_mpe.actors.meta.planned_query import PlannedQuery
 from anytime_mpe.actors.meta.query_state import QueryState
 from anytime_mpe.actors.meta.reports import consider
 from anytime_mpe.actors.worker.lineup_run import LineupRun
+from anytime_mpe.jit.clock import now
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
 
 # A caller that only waits for the result may as well do the work, for this part of its deadline.
@@ -39,13 +39,13 @@ def run_inline(
     only, seconds = (None, seconds) if planned.plan.inline else (FIRST_ANSWER, FIRST_ANSWER_SECONDS)
     run = LineupRun(order, planned.planning.problem, pool)
     try:
-        until = perf_counter() + min(seconds, order.clock.left())
+        until = now() + min(seconds, order.clock.left())
         while True:
             if (report := run.step(only)) is not None:
                 consider(state, planned, report)
             if state.closed:
                 return
-            if order.worker not in planned.orders or perf_counter() >= until:
+            if order.worker not in planned.orders or now() >= until:
                 break
             if only and report is not None and report.candidates:
                 break

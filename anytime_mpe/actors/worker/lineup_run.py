@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
-from time import perf_counter, sleep
+from time import sleep
 
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget
 from anytime_mpe.actors.messages import Report, WorkOrder
@@ -21,6 +21,7 @@ from anytime_mpe.inference.shared_work import WAIT_SECONDS
 from anytime_mpe.inference.task import Progress, Task, Workspace
 from anytime_mpe.inference.traits import Traits, traits_of
 from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
+from anytime_mpe.jit.clock import now
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.policies.planning.time_shares import TimeShares
 from anytime_mpe.solvers.registry import adapted, solver_named
@@ -122,7 +123,7 @@ class LineupRun:
         if self._fallback:
             preferred = self._fallback.next_solver(workspace.best) or preferred
         name = self.solver = self._shares.next_solver(preferred)
-        began = perf_counter() - order.clock.origin
+        began = now() - order.clock.origin
         if (runner := self._runners.get(name)) is None:
             stream = order.place if order.rounds else order.worker
             task = Task(workspace, derived_seed(order.seed, stream, name), _DEFAULT_RESTARTS)
@@ -149,14 +150,14 @@ class LineupRun:
             report.fault = f"{name} failed on worker {order.worker}: {error!r}"
             _log.debug("%s", report.fault, exc_info=True)
 
-        ended = perf_counter() - order.clock.origin
+        ended = now() - order.clock.origin
         runner.seconds += ended - began
         work = take_count() * (workspace.awaited is None)
         report.work = self.work = self.work + work
         runner.task.work += work
-        seconds, now = ended - began, ended
+        seconds, time = ended - began, ended
         if order.rounds:  # no clock may sway a repeatable query
-            seconds, now = work / WORK_PER_SECOND, self.work / WORK_PER_SECOND
+            seconds, time = work / WORK_PER_SECOND, self.work / WORK_PER_SECOND
         awaited, workspace.awaited = workspace.awaited, None
         if self._fallback:
             self._fallback.note_slice(report, seconds)
@@ -179,9 +180,9 @@ class LineupRun:
                 self._shares.charge(name, traits, seconds / runner.task.promise, answered, closed)
             elif not self._shares.stand_back(name) and not order.rounds:
                 sleep(WAIT_SECONDS)
-            if progress is None and now - runner.reported < QUIET_SECONDS:
+            if progress is None and time - runner.reported < QUIET_SECONDS:
                 return None
-        runner.reported = now
+        runner.reported = time
         report.busy, report.is_idle = (runner.start, ended, runner.seconds), runner.task.is_idle
         return report
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
-from time import perf_counter, sleep
+from time import sleep
 
 from anytime_mpe.actors.memory_pool import MemoryPool
 from anytime_mpe.actors.messages import Report, RoundOrder, Slice, WorkOrder
@@ -16,6 +16,7 @@ from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.subproblems import Allotment
 from anytime_mpe.inference.task import Split
+from anytime_mpe.jit.clock import now
 from anytime_mpe.model.plan import Restarts
 
 # A query's share of a worker is inverse to its time left, but at least this part of the largest.
@@ -167,11 +168,11 @@ class SolverActor:
 
     def _free_memory(self, for_newcomer: bool) -> None:
         needed_now = for_newcomer and self._pool.used > self._pool.capacity // 4
-        while self._to_free and (needed_now or self._to_free[0][0] <= perf_counter()):
+        while self._to_free and (needed_now or self._to_free[0][0] <= now()):
             self._to_free.popleft()[1].close()
 
     def _run_slice(self, active: _ActiveQuery) -> float:
-        began = perf_counter()
+        began = now()
         self._slices += 1
         self._current = active
         try:
@@ -183,7 +184,7 @@ class SolverActor:
         except Exception:
             _log.exception("A worker dropped a query.")
             self._current, active.stopped = None, True
-        return perf_counter() - began
+        return now() - began
 
     def _drop(self, active: _ActiveQuery) -> None:
         run = active.run
@@ -194,4 +195,4 @@ class SolverActor:
         if run.memory.held < SLOW_TO_FREE_BYTES:
             run.close()
         else:
-            self._to_free.append((perf_counter() + FREE_AFTER_SECONDS, run))
+            self._to_free.append((now() + FREE_AFTER_SECONDS, run))

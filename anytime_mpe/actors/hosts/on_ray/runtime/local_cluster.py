@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from anytime_mpe.actors.hosts.on_ray.runtime import guards, tokens
 from anytime_mpe.actors.hosts.on_ray.runtime.addresses import Place
-from anytime_mpe.jit import cache_folder
+from anytime_mpe.jit.cache import cache_folder
 from anytime_mpe.model.errors import InputError
 
 _LONGEST_TEMP_PATH = 20  # Ray's socket paths go below it, and may have 107 bytes in all

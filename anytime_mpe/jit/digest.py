@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-_PACKAGE_ROOT = Path(__file__).parent
+_PACKAGE_ROOT = Path(__file__).parents[1]
 _DEFINITION = re.compile(rb"\n\r?\n\r?\n(?:def |class |@)|\Z")
 
 
@@ -32,7 +32,9 @@ def _imported_files(path: Path) -> list[Path]:
         for module in _imported_modules(path)
         for file in (module / "__init__.py", module.with_suffix(".py"))
     )
-    return [file for file in dict.fromkeys(files) if file.is_file()]
+    # How kernels are cached and loaded does not change them.
+    is_policy = path == _PACKAGE_ROOT / "jit" / "__init__.py"
+    return [] if is_policy else [file for file in dict.fromkeys(files) if file.is_file()]
 
 
 def _imported_modules(path: Path) -> Iterator[Path]:
