@@ -66,9 +66,9 @@ def python():
 
 
 def commands():
-    for command in cli.app.registered_commands:
+    for command in (app := cli.app_with()).registered_commands:
         name = command.callback.__name__
-        shown = CliRunner().invoke(cli.app, [name, "--help"], prog_name="anytime-mpe")
+        shown = CliRunner().invoke(app, [name, "--help"], prog_name="anytime-mpe")
         yield f"## {name}\n\n```text\n{shown.output}```"
 
 

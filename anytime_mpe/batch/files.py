@@ -16,7 +16,7 @@ from anytime_mpe.batch.layouts import CsvLayout, JsonLinesLayout, RowLayout
 from anytime_mpe.batch.resume import skip_answered
 from anytime_mpe.batch.workbook import MOST_ROWS, check_fits, new_sheet
 from anytime_mpe.engine.engine import Engine
-from anytime_mpe.formats.atomic import lock, replacing
+from anytime_mpe.formats.atomic import is_same_file, lock, replacing
 from anytime_mpe.formats.case_tables.opening import line_count
 from anytime_mpe.formats.cases import CaseTable, read_cases
 from anytime_mpe.formats.source import FilePath, placed
@@ -168,10 +168,6 @@ def _write_lines(file: BinaryIO, rows: list[str]) -> None:
 def _case_count(table: CaseTable) -> int:
     blocks = iter(partial(table.read_block, 512), None)
     return sum(len(block.lines) + len(block.others) for block in blocks)
-
-
-def is_same_file(one: FilePath, other: FilePath) -> bool:
-    return os.path.isfile(one) and os.path.isfile(other) and os.path.samefile(one, other)
 
 
 def format_of(format: str | None, path: Path | None) -> str:

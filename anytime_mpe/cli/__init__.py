@@ -10,46 +10,37 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from anytime_mpe.cli import (
-    batch,
-    compare,
-    convert,
-    diagnose,
-    evaluate,
-    inspect,
-    node,
-    posteriors,
-    precompile,
-    serve,
-    solve,
-    terminal,
-    train,
-    tune,
-)
+from anytime_mpe.cli import terminal
 from anytime_mpe.cli.groups import with_groups
 from anytime_mpe.cli.options import ExitCode
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.version import VERSION
 
-YOUNG_OBJECTS = 20_000
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+YOUNG_OBJECTS = 200_000
+COMMANDS = (
+    *("diagnose", "solve", "posteriors", "batch", "evaluate", "inspect", "serve", "convert"),
+    *("compare", "tune", "train", "node", "precompile"),
 )
-for _command in (
-    *(diagnose.diagnose, solve.solve, posteriors.posteriors, batch.batch, evaluate.evaluate),
-    *(inspect.inspect, serve.serve, convert.convert, compare.compare, tune.tune, train.train),
-    *(node.node, precompile.precompile),
-):
-    app.command()(with_groups(_command))
+
+
+def app_with(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    """Each command is the function of that name in the module of that name."""
+    app = typer.Typer(
+        callback=_overview,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in commands:
+        app.command()(with_groups(getattr(import_module(f"{__name__}.{name}"), name)))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,7 +49,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _overview(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -74,9 +64,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # would be a good part of a small command's time.
         gc.set_threshold(YOUNG_OBJECTS)
         atexit.register(gc.freeze)
+    # Building all the commands would take as long as a small diagnosis.
+    named = [
+        word for word in (sys.argv[1:] if arguments is None else arguments)[:1] if word in COMMANDS
+    ]
     with terminal.attached():
         try:
-            app(arguments, prog_name="anytime-mpe")
+            app_with(named or COMMANDS)(arguments, prog_name="anytime-mpe")
         except InputError as error:
             _fail(str(error))
         except OSError as error:

@@ -6,9 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from anytime_mpe.batch.files import is_same_file
 from anytime_mpe.cli.terminal import tell
-from anytime_mpe.formats.atomic import replacing
+from anytime_mpe.formats.atomic import is_same_file, replacing
 from anytime_mpe.model.errors import InputError
 
 

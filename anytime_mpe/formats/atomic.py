@@ -80,3 +80,7 @@ def _copy_permissions(old: os.stat_result, path: Path) -> None:
                 os.chown(path, owner, group)
     with suppress(OSError):  # FAT and some network file systems have no modes
         path.chmod(stat.S_IMODE(old.st_mode))
+
+
+def is_same_file(one: str | os.PathLike[str], other: str | os.PathLike[str]) -> bool:
+    return os.path.isfile(one) and os.path.isfile(other) and os.path.samefile(one, other)

@@ -1,6 +1,5 @@
 """The caller's side of a query. It owns the deadline, whatever the actors are doing."""
 
-import asyncio
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
@@ -131,6 +130,8 @@ class Query(ABC, Generic[_Answer]):
             self._dismiss(gate.release)
 
     async def _wait_in_loop(self, seen: int | None) -> None:
+        import asyncio  # which an event loop has imported, and a command does not need
+
         loop, woken = asyncio.get_running_loop(), asyncio.Event()
 
         def wake() -> None:

@@ -65,6 +65,5 @@ def _parsed_by(child: ChildProcess, upload: Upload) -> tuple[Model, str] | Input
         # Only its name tells a file of logarithms from another UAI file.
         path = Path(folder, "upload.lg" if format_suffix(upload.name) == ".lg" else "upload")
         path.write_bytes(upload.content)
-        return child.call(
-            answer_to, path, upload.order, upload.encoding, upload.steps, upload.limits
-        )
+        options = upload.order, upload.encoding, upload.steps, upload.mission_time
+        return child.call(answer_to, path, *options, upload.limits)

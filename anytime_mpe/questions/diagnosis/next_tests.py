@@ -1,6 +1,7 @@
 """Ranks the tests by what they would tell about the faults."""
 
 import math
+import statistics
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def rank_tests(
     gains[gains < NO_INFORMATION] = 0.0
     costs, worth = list(map(case.roles.costs.get, tests)), gains
     if case.has_costs:
-        usual = np.median([cost for cost in costs if cost is not None])
+        usual = statistics.median([cost for cost in costs if cost is not None])
         worth = gains / np.maximum([usual if cost is None else cost for cost in costs], 1e-100)
 
     factors = np.full(len(chances), math.nan)

@@ -191,7 +191,7 @@ def _resolved(model: Model, given: _Given, needed: Iterable[_Entry]) -> Roles:
         if marks.observable:
             is_test &= _flags(model, _positions(model, marks.observable))
         observable = read_only(is_test.nonzero()[0])
-        ranked = np.setdiff1d(observable, _positions(model, marks.unranked), assume_unique=True)
+        ranked = observable[~_flags(model, _positions(model, marks.unranked))[observable]]
     is_observable = _flags(model, observable) & ~is_fault
     applies = {"normal": is_fault, "costs": _flags(model, ranked)}
     for entry in needed:
