@@ -4,8 +4,11 @@ A new page in one of these folders joins the navigation by itself, after those t
 """
 
 import fnmatch
+import os
 import sys
 from pathlib import Path
+
+from pygments.lexers.special import TextLexer
 
 from anytime_mpe.version import VERSION
 
@@ -21,22 +24,25 @@ SECTIONS = {
         "guides/*",
     ],
     "Reference": ["reference/python", "reference/commands", "reference/http", "reference/*"],
-    "Explanations": ["explanations/solvers", "explanations/sums", "explanations/*", "*"],
+    "Explanations": [
+        *("explanations/solvers", "explanations/sums", "explanations/selectors"),
+        *("explanations/restarts", "explanations/*", "*"),
+    ],
 }
 
+os.environ["NUMBA_DISABLE_JIT"] = "1"  # importing the package would compile its kernels
 sys.path.insert(0, str(Path(__file__).parent))
 
 project, release = "anytime-mpe", VERSION
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "generated_reference"]
 myst_heading_anchors = 3
-myst_enable_extensions = ["deflist"]
 default_role = "py:obj"
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_google_docstring = False
-napoleon_use_param = False
+napoleon_use_param = napoleon_attr_annotations = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 
 html_theme, html_title = "furo", f"anytime-mpe {VERSION}"
@@ -58,4 +64,5 @@ def add_navigation(app, page, source):
 
 
 def setup(app):
+    app.add_lexer("console", TextLexer)  # the usual one takes a line of output with # for a prompt
     app.connect("source-read", add_navigation)

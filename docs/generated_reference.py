@@ -7,13 +7,14 @@ import pkgutil
 import re
 
 import httpx
+from sphinx.util.typing import stringify_annotation
 from typer.testing import CliRunner
 
 import anytime_mpe as mpe
 from anytime_mpe import cli
 from anytime_mpe.service.access import Access
 from anytime_mpe.service.app import Service
-from anytime_mpe.service.limits import Limits
+from anytime_mpe.service.limits import Limits, size_text
 from anytime_mpe.solvers.registry import solver_named
 
 # A public name that is not listed goes under the last heading. A dotted name is not exported by
@@ -37,6 +38,13 @@ PYTHON = {
 # What the package's own interfaces call, and users don't.
 INTERNAL = """ask, defaults_for, redacted, follow_up, checked, skip, add, split, from_factors,
 lookup, named, named_findings, standings"""
+# The theme hides its own list of a page's sections in a narrow window, and wants this class.
+CONTENTS = """```{contents}
+:local:
+:depth: 1
+:backlinks: none
+:class: this-will-duplicate-information-and-it-is-still-useful-here
+```"""
 CALLED_BY_USERS = {"Engine", "Model", "NoisyOr", "NoisyMax", "Progress"}
 
 
@@ -78,8 +86,9 @@ def solvers():
         for name in mpe.solver_names(question):
             classes.setdefault(type(solver_named(name)), {})[name] = None
     for kind, names in classes.items():
-        yield f"## {', '.join(names)}"
-        yield rst(f".. autoclass:: {kind.__module__}.{kind.__name__}\n   :no-index:")
+        if dataclasses.is_dataclass(kind) and dataclasses.fields(kind):
+            yield f"## {', '.join(names)}"
+            yield rst(f".. autoclass:: {kind.__module__}.{kind.__name__}\n   :no-index:")
 
 
 def type_of(schema):
@@ -139,13 +148,28 @@ def http():
         for method, own in methods.items():
             yield from operation(method, path, own)
     yield "## Answers"
+    yield "A field means the same as [in Python](python.md), unless it is explained here."
     for name, schema in described["components"]["schemas"].items():
         yield f"### {name}"
         # A dataclass's docstring goes on with its attributes, which the Python page shows.
         yield re.split(r"\n\w+\n-{3,}", schema.get("description", ""))[0]
         yield "\n".join(fields(schema["properties"])) if "properties" in schema else type_of(schema)
     yield "## Limits"
-    yield rst(".. autoclass:: anytime_mpe.service.limits.Limits\n   :no-index:")
+    yield "These are the defaults. [`serve`](commands.md#serve) has options for the main ones."
+    yield from limits()
+
+
+def limits():
+    """The entries of its docstring, each with its values."""
+    summary, _, entries = inspect.getdoc(Limits).partition("Parameters\n----------\n")
+    yield summary
+    for names, meaning in re.findall(r"^(\w.*)\n((?: +.*\n?)+)", entries, re.MULTILINE):
+        values = {name: getattr(Limits(), name) for name in names.split(", ")}
+        shown = (
+            f"**`{name}`** {size_text(value) if name.endswith('bytes') else f'{value:,.0f}'}"
+            for name, value in values.items()
+        )
+        yield f"- {', '.join(shown)}: {' '.join(meaning.split())}"
 
 
 PAGES = {f"reference/{page.__name__}": page for page in (python, commands, http, solvers)}
@@ -153,7 +177,7 @@ PAGES = {f"reference/{page.__name__}": page for page in (python, commands, http,
 
 def append_generated(app, page, source):
     if page in PAGES:
-        source[0] = "\n\n".join([source[0], *PAGES[page]()])
+        source[0] = "\n\n".join([source[0], CONTENTS, *PAGES[page]()])
 
 
 def find_reference(app, environment, node, text):
@@ -170,6 +194,17 @@ def find_reference(app, environment, node, text):
     return None
 
 
+def add_return_type(app, kind, name, function, options, signature, returned):
+    """The parameters' types would swamp a signature, but a reader needs to know what comes back."""
+    annotation = getattr(function, "__annotations__", {}).get("return")
+    if kind in ("function", "method") and annotation:
+        text = stringify_annotation(annotation)
+        if "ndarray" not in text and "DataFrame" not in text:
+            return signature, re.sub(r"\b(\w+\.)+|_(?=Answer)", "", text)
+    return None
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", add_return_type)
     app.connect("source-read", append_generated)
     app.connect("missing-reference", find_reference)

@@ -30,7 +30,10 @@ def seconds(text: str | float) -> float:
 
 ModelFile = Annotated[
     Path,
-    Argument(metavar="MODEL", help="A BIF, XMLBIF, NET, XDSL, DNE, DSC, PGMX, UAI or Ergo file."),
+    Argument(
+        metavar="MODEL",
+        help="A BIF, XMLBIF, NET, XDSL, DNE, DSC, PGMX, UAI or Ergo file, or a fault tree.",
+    ),
 ]
 Findings = Annotated[
     list[str] | None,

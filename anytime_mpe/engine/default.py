@@ -80,7 +80,18 @@ def diagnose(
 ) -> Diagnosis:
     """Rank the faults and the next tests, with the options of `Engine.submit_diagnosis`.
 
-    ``engine`` is as for `solve`.
+    Parameters
+    ----------
+    evidence
+        The findings, as ``{variable: state}``. `Engine.submit` has the other forms.
+    deadline
+        Seconds, 1 by default.
+    faults
+        Names or patterns. They may also come from ``roles``, or from the model's marks.
+    top_k
+        How many joint diagnoses to find.
+    engine
+        As for `solve`.
 
     Examples
     --------

@@ -130,8 +130,8 @@ class Engine:
             ``{variable: finding}``. A finding is a state, a measured value, a list of states, or
             ``{state: likelihood}``.
         deadline
-            Seconds from now, planning included. By default it is 1, or with ``work`` it is 10 and
-            20 more for each 1e9 of that.
+            Seconds from now, planning included. The default is 1 s. With ``work`` it is 10 s, plus
+            20 s for each 1e9 operations.
 
         Other Parameters
         ----------------
@@ -150,7 +150,7 @@ class Engine:
             Stop when the bound is within ``gap`` of the answer, or the answer reaches ``target``.
             Both are in log10.
         start
-            An earlier result, also of another model, or an assignment: the first candidate. On the
+            An earlier result or an assignment, which becomes the first candidate. On the
             same `Model` with the same ``over``, a result's bound carries over too, unless a state
             that was ruled out is allowed again. From another model, variables and states are
             matched by name.
@@ -158,9 +158,9 @@ class Engine:
             Stop after so many operations of all workers together, about a nanosecond each. The
             same seed and number of workers then give the same result, if it is ``repeatable``.
         seed
-            From which every solver's own seed is derived; 0 by default.
+            Every solver derives its own seed from this. It is 0 by default.
         memory_limit
-            For this query; by default the engine's, which it may exceed.
+            The memory for this query. By default it is the engine's limit, but it may be more.
         solvers
             Names from `solver_names`. They run in place of the planner's choice.
         portfolio

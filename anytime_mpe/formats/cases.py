@@ -302,6 +302,8 @@ def read_cases(
 ) -> CaseTable:
     """Open a table of cases. A bad header raises `InputError` now; a bad row carries its own.
 
+    Import it from ``anytime_mpe.formats.cases``. It yields a `Case` for each row.
+
     Parameters
     ----------
     id_column

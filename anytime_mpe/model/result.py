@@ -21,7 +21,7 @@ _PLAIN = frozenset({str, int, bool, type(None)})
 
 
 class Status(StrEnum):
-    """What is known of an answer. Each member equals its name in small letters."""
+    """What is known of an answer. It is also a string, such as ``optimal``."""
 
     OPTIMAL = "optimal"
     """Proved to be a most probable explanation."""

@@ -13,18 +13,22 @@ class Limits:
     ----------
     deadline
         The longest that a query may ask for, in seconds, extensions included.
+    top_k
+        The most explanations or joint diagnoses of one query.
     result_states
         States in one result with runners-up: ``top_k`` times the variables.
     queries, streams, uploads
         How many may be in progress at once.
     request_bytes
-        Of a JSON body, or a file of findings.
+        The size of a JSON body, or of a file of findings.
     upload_bytes
-        Of a model file, both as sent and after decompression.
+        The size of a model file, both as sent and after decompression.
     models, stored_bytes
         The number of uploaded models, and the memory of them all. Start-up models don't count.
+        Below 1 GB, the limits on a file's statements and XML elements shrink in proportion.
     results, result_bytes, keep_seconds
-        The number of finished queries that are kept, their size together, and for how long.
+        The number of finished queries that are kept, their size together, and for how long. Those
+        that a client has received go first, and then the oldest.
     monitors, monitor_seconds
         The number of monitors, and how long one lasts without a request.
     cases
@@ -32,11 +36,11 @@ class Limits:
     patterns, pattern_length
         In a list of variables, the items that are not exact names, and their characters together.
     follow_up_seconds
-        For the posterior or the conflict, after the search.
+        The time for the posterior or the conflict, after the search.
     abandon_seconds
         A query that nobody follows or asks about for this long is stopped.
     body_seconds
-        For a request's body to arrive.
+        The time for a request's body to arrive.
     """
 
     deadline: float = 60.0
