@@ -194,6 +194,19 @@ def test_one_wide_test_leaves_the_others_exact():
     assert 0 < tests["any39"].information <= entropy([*truth])
 
 
+def test_a_fault_with_many_states_is_summed_by_its_tests_outcomes():
+    rng, states = np.random.default_rng(0), {"d": list(map(str, range(40)))}
+    tables = {"d": ([], rng.dirichlet(np.ones(40)))}
+    for name in "abc":
+        states[name], tables[name] = list("012"), (["d"], rng.dirichlet([1, 1, 1], 40))
+    tables["b"] = ["d"], np.eye(3)[rng.integers(2, size=40)]
+    model, evidence = mpe.Model.bayesian(states, tables), {"c": {"0": 1, "1": 0.3, "2": 0}}
+    joint = weighted(model, prior_of(model), evidence)
+    tests = mpe.diagnose(model, evidence, PATIENCE, ["d"]).next_tests
+    expected = {name: information(joint / joint.sum(), [0], model.index(name)) for name in "ab"}
+    assert {test.variable: test.information for test in tests} == pytest.approx(expected)
+
+
 def test_a_tie_is_said():
     tables = {name: ([], [0.9, 0.1]) for name in "abc"}
     tables["t"] = (list("abc"), np.eye(2)[np.indices((2, 2, 2)).any(axis=0).astype(int)])

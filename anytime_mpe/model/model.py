@@ -205,6 +205,14 @@ class Model:
         """The variables' names, in file order."""
         return tuple(self._names or map(str, range(len(self.sizes))))
 
+    @cached_property
+    def all_states(self) -> tuple[tuple[str, ...], ...]:
+        """The names of each variable's states, in file order."""
+        if self._state_names is not None:
+            return self._state_names
+        numerals = {size: tuple(map(str, range(size))) for size in set(self.sizes.tolist())}
+        return tuple(map(numerals.__getitem__, self.sizes.tolist()))
+
     @property
     def table_count(self) -> int:
         """How many tables there are. A Bayesian network has one for each variable."""
@@ -362,7 +370,7 @@ class Model:
             raise TableError.at(table, f"The network has a cycle: {' -> '.join(path)}.")
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("variables", "lookup", "_table_of")
+        rebuilt = ("variables", "all_states", "lookup", "_table_of")
         return {key: value for key, value in vars(self).copy().items() if key not in rebuilt}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

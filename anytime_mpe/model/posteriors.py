@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -71,11 +72,11 @@ class Posteriors(Outcome):
         return np.tile([0.0, 1.0], (len(self.values), 1)) if self.ends is None else self.ends
 
     def _by_name(self, values: Iterator[_Value]) -> dict[str, dict[str, _Value]]:
-        model = self.model
-        return {
-            model.name_at(variable): dict(zip(model.states_at(variable), values, strict=False))
-            for variable in self.variables.tolist()
-        }
+        """Without a loop in Python, which would take longer than a small query."""
+        model, positions = self.model, self.variables.tolist()
+        names = map(model.variables.__getitem__, positions)
+        states = map(model.all_states.__getitem__, positions)
+        return dict(zip(names, map(dict, map(zip, states, repeat(values))), strict=True))
 
     @property
     def is_complete(self) -> bool:

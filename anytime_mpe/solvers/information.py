@@ -13,8 +13,8 @@ from anytime_mpe.inference.questions import Information
 from anytime_mpe.inference.sums.causes import has_only_causes, sample_causes
 from anytime_mpe.inference.sums.information import (
     BorderGroup,
+    Entropies,
     ExactTests,
-    Outcomes,
     border_work,
     enumerate_by_circuit,
     enumerate_faults,
@@ -32,7 +32,7 @@ LEAST_SUMS = 16
 EXACT_SLICES_PER_SAMPLING_SLICE = 3
 WORK_PER_TERM = 2
 FIRST_WORK = QUICK_WORK / 10  # if all tests together are slow, this much still precedes sampling
-_Enumerate = Callable[[BorderGroup], Sliced[Outcomes | None]]
+_Enumerate = Callable[[BorderGroup], Sliced[Entropies | None]]
 _ENDED = Progress()
 
 

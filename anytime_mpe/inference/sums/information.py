@@ -43,6 +43,13 @@ class BorderGroup(NamedTuple):
     states: int  # joint states of the border
 
 
+class Entropies(NamedTuple):
+    """Some tests' probabilities, end to end, and their entropies given the faults."""
+
+    outcomes: Floats
+    bits: Floats
+
+
 class Outcomes:
     """Weighted sums of the tests' probabilities and entropies, over states of the faults."""
 
@@ -54,13 +61,13 @@ class Outcomes:
         """``marginals`` has a row for each of ``weights``, end to end."""
         add_outcomes(self._net, tests, marginals, weights, self._sums, self._bits)
 
-    def means(self) -> tuple[Floats, Floats]:
-        """The tests' probabilities, end to end, and their entropies. NaN for one without sums."""
+    def means(self) -> Entropies:
+        """NaN for a test without sums."""
         net, tests = self._net, self._tests
         totals = scaling.sums(net, self._sums)[tests]
         totals[totals == 0] = np.nan
         outcomes = self._sums[self._positions] / totals.repeat(net.sizes[tests])
-        return outcomes, self._bits[tests] / totals
+        return Entropies(outcomes, self._bits[tests] / totals)
 
 
 class ExactTests:
@@ -75,8 +82,8 @@ class ExactTests:
     def is_complete(self) -> bool:
         return not np.isnan(self.bits[self._tests]).any()
 
-    def add(self, tests: Ints, outcomes: Outcomes) -> None:
-        self.marginals[positions_of(self._net, tests)], self.bits[tests] = outcomes.means()
+    def add(self, tests: Ints, entropies: Entropies) -> None:
+        self.marginals[positions_of(self._net, tests)], self.bits[tests] = entropies
 
     def beliefs(self, estimate: Beliefs | None = None) -> Beliefs:
         """The answer to `Information`. It needs an estimate unless it `is_complete`."""
@@ -138,7 +145,7 @@ def border_work(net: Network, tests: int) -> int:
 
 def enumerate_faults(
     part: Part, order: Ints, evidence: float, group: BorderGroup
-) -> Sliced[Outcomes | None]:
+) -> Sliced[Entropies | None]:
     """Exact, by a sum for each joint state of the border. ``evidence`` is the sum over all."""
     outcomes, border, states = Outcomes(part.net, group.tests), group.border, part.fixed.copy()
     states[border] = 0
@@ -150,29 +157,61 @@ def enumerate_faults(
             part.add_hanging(marginals, states)
             outcomes.add(group.tests, marginals, np.array([10 ** (total - evidence)]))
         yield
-    return outcomes
+    return outcomes.means()
 
 
 def enumerate_by_circuit(
     circuit: CompiledModel, problem: Problem, evidence: float, group: BorderGroup
-) -> Sliced[Outcomes | None]:
+) -> Sliced[Entropies | None]:
     """As `enumerate_faults`, but None if the findings are too extreme for the circuit."""
-    net, findings, step = problem.net, problem.findings, cases_at_once(circuit)
-    outcomes, shape = Outcomes(net, group.tests), [*net.sizes[group.border].tolist(), 1]
+    net, border = problem.net, group.border
+    if len(border) == 1 and net.sizes[group.tests].sum() < group.states:
+        return (yield from _enumerate_outcomes(circuit, problem, evidence, group))
+    outcomes, shape, step = (
+        Outcomes(net, group.tests),
+        [*net.sizes[border].tolist(), 1],
+        cases_at_once(circuit),
+    )
     for first in range(0, group.states, step):
         cases = np.arange(first, min(first + step, group.states))
-        observed, weights = findings.observed[None].repeat(len(cases), axis=0), None
-        observed[:, group.border] = np.transpose(np.unravel_index(cases, shape)[:-1])
-        if findings.likelihoods:
-            weights = circuit.weights_of(findings)[None].repeat(len(cases), axis=0)
-        values, scores = circuit.posteriors_of_many(observed, weights)
-        count(len(cases) * circuit.terms + 50_000)
+        observed = problem.findings.observed[None].repeat(len(cases), axis=0)
+        observed[:, border] = np.transpose(np.unravel_index(cases, shape)[:-1])
+        values, scores = yield from _posteriors_of_many(circuit, problem, observed)
         if np.isnan(scores).any():
             return None
         outcomes.add(group.tests, values.ravel(), 10 ** (scores - evidence))
-        if counted() >= UNCOUNTED_SLICE:
-            yield
-    return outcomes
+    return outcomes.means()
+
+
+def _enumerate_outcomes(
+    circuit: CompiledModel, problem: Problem, evidence: float, group: BorderGroup
+) -> Sliced[Entropies | None]:
+    """For one fault with more states than its tests have: a sum for each outcome of each test."""
+    net, chances, bits = problem.net, [], []
+    fault_states = positions_of(net, group.border)
+    for test in group.tests.tolist():
+        observed = problem.findings.observed[None].repeat(net.sizes[test], axis=0)
+        observed[:, test] = np.arange(net.sizes[test])
+        values, scores = yield from _posteriors_of_many(circuit, problem, observed)
+        if np.isnan(scores).any():
+            return None
+        chances.append(weights := 10 ** (scores - evidence))
+        joint = np.where(weights[:, None] > 0, values[:, fault_states] * weights[:, None], 0.0)
+        shares = np.divide(joint, joint.sum(axis=0), np.ones_like(joint), where=joint > 0)
+        bits.append(-(joint * np.log2(shares)).sum())
+    return Entropies(np.concatenate(chances), np.array(bits))
+
+
+def _posteriors_of_many(
+    circuit: CompiledModel, problem: Problem, observed: Ints
+) -> Sliced[tuple[Floats, Floats]]:
+    if counted() >= UNCOUNTED_SLICE:
+        yield
+    weights = None
+    if problem.findings.likelihoods:
+        weights = circuit.weights_of(problem.findings)[None].repeat(len(observed), axis=0)
+    count(len(observed) * circuit.terms + 50_000)
+    return circuit.posteriors_of_many(observed, weights)
 
 
 class _Blocks:

@@ -1,12 +1,14 @@
 """A diagnosis: the probable faults, the tests to do next, and why."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock
+from anytime_mpe.actors.model_cache import RecentModels
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Result
@@ -65,7 +67,7 @@ class DiagnosisQuestion(Question[Diagnosis]):
         for name in keywords.keys() - self.KEYWORDS:
             raise TypeError(f"A diagnosis has no option {name!r}.")
         super().__init__(model, deadline, **keywords)
-        self.roles = roles_of(model, faults, normal, observable, costs, roles)
+        self.roles = _kept_roles(model, faults, normal, observable, costs, roles)
         if self.interventions:
             self.roles = _without_tests(self.roles, list(self.interventions))
         self.top_k = options.checked_top_k(top_k)
@@ -109,6 +111,30 @@ class DiagnosisQuestion(Question[Diagnosis]):
                 f"{named(fault)}  {chance}", None if estimate.final else estimate.elapsed
             )
         return Progress("no fault ranked yet", None)
+
+
+@dataclass
+class _LastRoles:
+    by_options: dict[str, Roles] = field(default_factory=dict)
+    nbytes: int = 0
+
+
+_last_roles = RecentModels[_LastRoles]()
+
+
+def _kept_roles(model: Model, *given: Any) -> Roles:
+    """Hosts send the same options with each case. A file may change, so it is always read."""
+    try:
+        text = json.dumps(given) and repr(given)  # which is whole only for plain data
+    except (TypeError, ValueError):
+        text = ""
+    if not text or isinstance(given[-1], str):
+        return roles_of(model, *given)
+    last = _last_roles.get(model) or _last_roles.keep(model, _LastRoles())
+    if (roles := last.by_options.get(text)) is None:
+        roles = roles_of(model, *given)
+        last.by_options, last.nbytes = {text: roles}, 100 * len(roles.faults)
+    return roles
 
 
 def _without_tests(roles: Roles, variables: list[int]) -> Roles:
