@@ -112,8 +112,8 @@ class Dispatcher:
         query = SolverQuery(request, model, read, host, self._release, follow_up)
         try:
             self.keeper.admit(request.query, query)
-            if route is None and (answer := self.compiled.answer_request(request, model)):
-                query.receive(answer.estimate())
+            if route is None and (estimate := self.compiled.estimate(request, model)):
+                query.receive(estimate)
             else:
                 host.submit(request, model, query.receive)
             if request.query not in running:  # it may have ended before the host knew of it

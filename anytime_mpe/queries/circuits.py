@@ -17,12 +17,20 @@ from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.memory_pool import PooledBudget
 from anytime_mpe.actors.messages import Clock, Estimate, Request
 from anytime_mpe.actors.packed_models import PackedModels
+from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.exact.compiled import MOST_CIRCUITS, CompiledModel, compile_model
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.inference.problem import CacheKey, PackedModel, Problem
-from anytime_mpe.inference.questions import Incumbent, MarginalMap, Marginals, Mpe, tolerance
+from anytime_mpe.inference.questions import (
+    Incumbent,
+    MarginalMap,
+    Marginals,
+    Mpe,
+    Retraction,
+    tolerance,
+)
 from anytime_mpe.inference.task import Beliefs
-from anytime_mpe.inference.work import WORK_PER_SECOND
+from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.jit import Floats, Ints, read_only
 from anytime_mpe.jit.clock import now
 from anytime_mpe.kernels.network import positions_of
@@ -37,6 +45,7 @@ from anytime_mpe.policies.planning import compiling
 from anytime_mpe.policies.planning.allocation import EXACT
 from anytime_mpe.policies.planning.sums import SUM_TREE
 from anytime_mpe.policies.teams import SEARCH
+from anytime_mpe.solvers.retraction import retract_by_circuit
 
 _Outcome = TypeVar("_Outcome")
 _OPTIMAL = Status.OPTIMAL
@@ -250,7 +259,27 @@ class CompiledQueries:
             kept.seconds,
         )
 
-    def answer_request(self, request: Request, model: Model) -> CompiledAnswer | None:
+    def estimate(self, request: Request, model: Model) -> Estimate | None:
+        """The final one, or None if the request is left to the solvers."""
+        if type(request.question) is Retraction:
+            return self._retract(request, model, request.question)
+        answer = self._answer_request(request, model)
+        return answer.estimate() if answer else None
+
+    def _retract(self, request: Request, model: Model, question: Retraction) -> Estimate | None:
+        kept, packed = self.kept(model, SUMS_CIRCUIT), self._models.get(model)
+        if not kept or not packed or request.work or request.memory_limit:
+            return None
+        findings = request.findings
+        sums = 1 + np.count_nonzero(findings.observed >= 0) + len(findings.likelihoods)
+        if sums * kept.seconds > min(SUBMIT_SECONDS, request.clock.left()):
+            return None
+        problem = Problem(packed, findings, has_sums=True)
+        beliefs = finish(retract_by_circuit(kept.circuit, problem, question))
+        work = take_count()
+        return beliefs and Estimate(Status.OPTIMAL, final=True, beliefs=beliefs, work=work)
+
+    def _answer_request(self, request: Request, model: Model) -> CompiledAnswer | None:
         if not (key := circuit_for(request)):
             return None
         question, solver, memory = request.question, key.solver, request.memory_limit

@@ -46,38 +46,43 @@ class FindingRetraction:
     def search(self, task: Task) -> Iterator[Progress | None]:
         problem, question = task.problem, task.workspace.question
         assert isinstance(question, Retraction)
-        targets = question.targets
-        has_finding = problem.observed >= 0
-        has_finding[list(problem.findings.likelihoods)] = True
-        has_finding[question.kept] = False
-        retracted = targets[(has_finding & (problem.net.sizes > 1))[targets]]
         circuit = small_circuit(problem, task.memory)
-        if circuit and (exact := (yield from _by_circuit(circuit, problem, retracted))):
-            yield _progress(problem, targets, exact, 0.0)
+        if circuit and (beliefs := (yield from retract_by_circuit(circuit, problem, question))):
+            yield Progress(beliefs=beliefs)
             return
+        targets, retracted = question.targets, _with_findings(problem, question)
         part = Part(problem, targets[:0], targets, task.memory)
         found = yield from part.exact_order(MOST_EXACT_WORK / (1 + len(retracted)))
         if found is None or found[1] * (1 + len(retracted)) > QUICK_WORK:
             estimate = yield from _propagated(part, retracted, task.memory)
-            yield _progress(problem, targets, estimate, CONVERGED_DOUBT)
+            yield Progress(beliefs=_beliefs(problem, targets, estimate, CONVERGED_DOUBT))
         if found is not None:
             exact = yield from _summed(part, found[0], retracted)
-            yield _progress(problem, targets, exact, 0.0) if exact else IMPOSSIBLE
+            yield Progress(beliefs=_beliefs(problem, targets, exact, 0.0)) if exact else IMPOSSIBLE
 
 
-def _progress(problem: Problem, targets: Ints, found: _Retracted, doubt: float) -> Progress:
+def _with_findings(problem: Problem, question: Retraction) -> Ints:
+    """The targets whose findings are to be retracted."""
+    has_finding = problem.observed >= 0
+    has_finding[list(problem.findings.likelihoods)] = True
+    has_finding[question.kept] = False
+    return question.targets[(has_finding & (problem.net.sizes > 1))[question.targets]]
+
+
+def _beliefs(problem: Problem, targets: Ints, found: _Retracted, doubt: float) -> Beliefs:
     peaks = scaling.peaks(problem.net, problem.net.unary)
     chances = np.zeros(len(peaks))
     chances[found.variables] = np.minimum(0.0, found.log10_ratios - peaks[found.variables])
     posteriors = beliefs_of(problem.net, targets, found.marginals, None, doubt).probabilities
-    return Progress(beliefs=Beliefs(np.append(posteriors, chances[targets]), None, doubt))
+    return Beliefs(np.concatenate((posteriors, chances[targets])), None, doubt)
 
 
-def _by_circuit(
-    circuit: CompiledModel, problem: Problem, retracted: Ints
-) -> Sliced[_Retracted | None]:
+def retract_by_circuit(
+    circuit: CompiledModel, problem: Problem, question: Retraction
+) -> Sliced[Beliefs | None]:
     """None if the findings are impossible, or too extreme for the circuit."""
     net, findings, step = problem.net, problem.findings, cases_at_once(circuit)
+    retracted = _with_findings(problem, question)
     marginals, score = circuit.posteriors(findings)
     without = np.empty(len(retracted))
     for first in range(0, len(retracted), step):
@@ -96,7 +101,8 @@ def _by_circuit(
         marginals[entries[1]] = values[entries]
     if not math.isfinite(score + without.sum()):
         return None
-    return _Retracted(marginals, retracted, score - without)
+    exact = _Retracted(marginals, retracted, score - without)
+    return _beliefs(problem, question.targets, exact, 0.0)
 
 
 def _summed(part: Part, order: Ints, retracted: Ints) -> Sliced[_Retracted | None]:
