@@ -1,52 +1,47 @@
-"""Random circuits whose gates may be faulty, which have many tied diagnoses."""
+"""Seeded networks of Boolean gates, small enough to enumerate."""
 
 import numpy as np
 
 from anytime_mpe.model.model import Model
 
-BITS = ("0", "1")
 
+def gate_model(seed, directed=None, events=None, gates=None):
+    """Gates with shared, repeated and negated inputs, beside some noisy and one-state variables.
 
-def circuit(seed, gates=5, inputs=3, priors=(0.1,), noisy=0.0):
-    """Its gates are ``g0``, ... and their outputs ``z0``, ... A faulty gate inverts its output."""
-    rng = np.random.default_rng(seed)
-    states = {f"i{at}": BITS for at in range(inputs)}
-    tables = {name: ([], [0.5, 0.5]) for name in states}
-    wires = list(states)
-    for at in range(gates):
-        parents = [str(name) for name in rng.choice(wires[-12:], rng.integers(1, 3), replace=False)]
-        ones = np.indices([2] * len(parents)).sum(axis=0)
-        output = [ones == len(parents), ones == 0, ones % 2 == 1][rng.integers(3)]
-        table = np.eye(2)[np.array([output, ~output], int)]
-        prior = rng.choice(priors)
-        states |= {f"g{at}": ("ok", "faulty"), f"z{at}": BITS}
-        tables[f"g{at}"] = ([], [1 - prior, prior])
-        tables[f"z{at}"] = (
-            [f"g{at}", *parents],
-            0.1 + 0.8 * table if rng.random() < noisy else table,
-        )
-        wires.append(f"z{at}")
-    return Model.bayesian(states, tables)
-
-
-def readings(model, seed, inputs=1.0, outputs=0.3):
-    """Random states of so many of the inputs and the gates' outputs."""
-    rng, chance = np.random.default_rng([seed, 1]), {"i": inputs, "z": outputs, "g": 0.0}
-    return {
-        name: BITS[rng.integers(2)] for name in model.variables if rng.random() < chance[name[0]]
-    }
-
-
-def inverter_chains(chains, length):
-    """Each chain's output is wrong, so any one gate of each is a best diagnosis. With findings."""
-    states, tables, findings = {}, {}, {}
-    for chain in range(chains):
-        wire = f"i{chain}"
-        states[wire], tables[wire], findings[wire] = BITS, ([], [0.5, 0.5]), "0"
-        for at in range(length):
-            gate, before, wire = f"g{chain}_{at}", wire, f"z{chain}_{at}"
-            states |= {gate: ("ok", "faulty"), wire: BITS}
-            tables[gate] = ([], [0.99, 0.01])
-            tables[wire] = ([gate, before], [[[0, 1], [1, 0]], [[1, 0], [0, 1]]])
-        findings[wire] = BITS[1 - length % 2]
-    return Model.bayesian(states, tables), findings
+    In a Markov network the gates may form cycles and share outputs, and there are clauses.
+    """
+    rng = np.random.default_rng([seed, 4])
+    directed = rng.random() < 0.6 if directed is None else directed
+    events, gates = events or rng.integers(2, 6), gates or rng.integers(5, 11)
+    sizes = np.array([*rng.choice([1, 2, 2, 2, 2, 2, 2, 3], events), *[2] * gates])
+    sizes[:2] = 2
+    scopes = [[event] for event in range(events)]
+    tables = [rng.dirichlet(np.ones(size)) for size in sizes[:events]]
+    negated = rng.random(len(sizes)) < 0.3
+    for gate in range(events, len(sizes)):
+        is_loose = not directed and rng.random() < 0.3
+        output = rng.choice(np.flatnonzero(sizes == 2)) if is_loose else gate
+        others = [v for v in range(len(sizes) if is_loose else gate) if v != output]
+        kind = rng.choice(["gate", "noisy", "clause"], p=[0.8, 0.1, 0.1])
+        others = others if kind == "noisy" else [v for v in others if sizes[v] == 2]
+        popularity = 1 / np.arange(1, len(others) + 1)
+        count = min(len(others), rng.choice([1, 2, 2, 3, 4, 5]))
+        inputs = rng.choice(others, count, replace=False, p=popularity / popularity.sum())
+        table = np.zeros([*sizes[inputs], 2])
+        if kind == "noisy":
+            table = rng.dirichlet([1, 1], sizes[inputs]) * (rng.random(table.shape) < 0.8)
+            table += table.sum(-1, keepdims=True) == 0
+            table /= table.sum(-1, keepdims=True)
+        else:
+            odd, state = tuple(negated[inputs] ^ (rng.random(count) < 0.1)), rng.integers(2)
+            table[..., state] = 1
+            if kind == "clause" and not directed:
+                table[..., 1 - state] = 1
+            table[tuple(map(int, odd))] = np.eye(2)[1 - state]
+        axes = np.arange(count + 1) if directed else rng.permutation(count + 1)
+        scopes.append(np.append(inputs, output)[axes])
+        tables.append(table.transpose(axes).ravel())
+    starts = np.cumsum([0, *map(len, scopes)])
+    return Model(
+        sizes, starts, np.concatenate(scopes), np.concatenate(tables), directed=bool(directed)
+    )

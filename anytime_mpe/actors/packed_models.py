@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget
 from anytime_mpe.actors.model_cache import MOST_BYTES, RecentModels
 from anytime_mpe.inference.problem import PackedModel, packing_bytes
+from anytime_mpe.inference.simplify.gate_form import pack
 from anytime_mpe.model.model import Model
 
 IDLE_SHARE = 4  # models other than the latest keep at most this part of the pool
@@ -29,7 +30,7 @@ class PackedModels:
             with self._turns.setdefault(id(model), threading.Lock()):
                 if (packed := self.get(model)) is None:
                     with memory.reserve(packing_bytes(model)) if memory else nullcontext():
-                        packed = PackedModel(model, self.pool.holdings)
+                        packed = pack(model, self.pool.holdings)
                 idle_bytes = min(MOST_BYTES, self.pool.capacity // IDLE_SHARE)
                 return self._recent.keep(model, packed, idle_bytes)
         finally:

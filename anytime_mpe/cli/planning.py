@@ -7,8 +7,9 @@ from pathlib import Path
 from anytime_mpe.actors.messages import Request
 from anytime_mpe.inference.exact.tree_size import simplified_tree
 from anytime_mpe.inference.memory import MemoryBudget
-from anytime_mpe.inference.problem import PackedModel, Problem
+from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Marginals
+from anytime_mpe.inference.simplify.gate_form import pack
 from anytime_mpe.jit.kernels import expect_job
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
@@ -33,7 +34,7 @@ def expected_plan(model: Model, request: Request, budget: Budget, selectors: Pat
 
 def _solvers_plan(model: Model, request: Request, budget: Budget, planner: Planner) -> Plan:
     objective = request.question
-    problem = Problem(PackedModel(model), request.findings, objective.has_sums)
+    problem = Problem(pack(model), request.findings, objective.has_sums)
     plan = partial(planner.plan, problem, budget, None, objective.top_k)
     if objective.has_sums:
         plan = partial(plan_sums, planner, problem, budget, objective, ())

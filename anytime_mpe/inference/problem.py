@@ -1,5 +1,6 @@
 """A model packed for the kernels, and the same with a query's evidence applied."""
 
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
@@ -74,14 +75,21 @@ class PackedModel:
     count in ``holdings`` for as long as it lives.
     """
 
-    def __init__(self, model: Model | Chained | Network, holdings: Holdings | None = None) -> None:
+    def __init__(
+        self,
+        model: Model | Chained | Network,
+        holdings: Holdings | None = None,
+        rewrite: "Callable[[PackedModel, int], Chained | None] | None" = None,
+    ) -> None:
+        """``rewrite`` may give a better form for sums, in which so many variables stay."""
+        self._rewrite, self._rewriting = rewrite, threading.Lock()
         self._cache: dict[CacheKey[Any], Any] = {}
         self._own_bytes = 0
         self._holdings = holdings
         self._parts = Holdings()
         self.chains: PackedModel | None = None  # the form for sums, if that is another
         self.unchained: Unchained | None = None  # in that form
-        self.is_compact = False
+        self.is_compact = self.has_rewritten_gates = False
         if isinstance(model, Network):  # what a reduction left, in which no table is conditional
             self.net, self.directed, self.probabilities = model, False, np.empty(0)
             return
@@ -107,7 +115,24 @@ class PackedModel:
 
     def form(self, has_sums: bool) -> "PackedModel":
         """The form for such a question. A compact model's own tables only hold places."""
-        return self.chains if self.chains and (has_sums or self.is_compact) else self
+        if not (has_sums or self.is_compact):
+            return self
+        if self._rewrite:
+            with self._rewriting:
+                self._rewrite_gates()
+        return self.chains or self
+
+    def has_form(self, has_sums: bool) -> bool:
+        """Whether `form` returns at once."""
+        return not (self._rewrite and (has_sums or self.is_compact))
+
+    def _rewrite_gates(self) -> None:
+        before = self.chains or self
+        if self._rewrite and (tables := self._rewrite(before, len(self.net.sizes))):
+            form = PackedModel(tables, self._holdings)
+            form.directed, form.unchained = before.directed, before.unchained
+            form.has_rewritten_gates, self.chains = True, form
+        self._rewrite = None
 
     def apart(self) -> "PackedModel":
         """The same tables, without the work that was kept, and with a cache of their own."""

@@ -1,6 +1,7 @@
 """Counts the operations of each slice, about a nanosecond's worth each, without a clock."""
 
 import threading
+from collections.abc import Generator
 
 from anytime_mpe.kernels.network import Network
 
@@ -40,3 +41,9 @@ def take_count() -> int:
     """The work of the slice that this thread has just run. The next count starts from nothing."""
     operations, _counter.operations = _counter.operations, None
     return UNCOUNTED_SLICE if operations is None else SLICE_OVERHEAD + max(int(operations), 0)
+
+
+def pause() -> Generator[None, None, None]:
+    """End the slice if it has done a slice's work."""
+    if counted() >= UNCOUNTED_SLICE:
+        yield

@@ -29,6 +29,7 @@ from anytime_mpe.inference.questions import (
     Retraction,
     tolerance,
 )
+from anytime_mpe.inference.simplify.gate_form import pack
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.jit import Floats, Ints, read_only
@@ -194,7 +195,7 @@ def circuit_plans(
     """The plan of the circuit that an engine would keep, and whether its first query has that."""
     if not (key := circuit_for(request)) or len(model.sizes) > compiling.MOST_VARIABLES:
         return None, False
-    packed = PackedModel(model)
+    packed = pack(model)
     is_tiny = compiling.is_tiny(model) and bool(compiling.tiny_tree(packed.form(key.has_sums)))
     if not (kept := worth_keeping(packed, key, compiling.MOST_PRODUCTS, memory)):
         return None, False
@@ -308,7 +309,11 @@ class CompiledQueries:
             with suppress(OverBudgetError):
                 packed = packed or self._models.pack(model, self._budget(memory))
                 model_features(packed.form(has_sums))
-        if not packed or len(model.sizes) > compiling.MOST_VARIABLES:
+        if (
+            not packed
+            or not packed.has_form(has_sums)
+            or len(model.sizes) > compiling.MOST_VARIABLES
+        ):
             return None
         circuits = packed.cached(_CIRCUITS) or packed.keep(_CIRCUITS, _Circuits())
         if len(circuits.misses) > 8 * MOST_CIRCUITS:

@@ -56,7 +56,8 @@ class MetaReasoner:
         """Start a query. ``publish`` gets its estimates, in order, and must not block."""
         state = self._running[request.query] = QueryState(request, publish, self._running)
         packed, has_sums = self.packed.get(model), request.question.has_sums
-        if is_tiny(model) or (packed and has_model_features(packed.form(has_sums))):
+        form = packed.form(has_sums) if packed and packed.has_form(has_sums) else None
+        if is_tiny(model) or (form and has_model_features(form)):
             self._launch(state, model)
         else:
             self._packers.run(self._launch, state, model)

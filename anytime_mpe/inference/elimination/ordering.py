@@ -194,6 +194,19 @@ class OrderSearch:
             yield
         return self.best
 
+    def follow(self, variables: Ints) -> Sliced[EliminationOrder]:
+        """Take this order of all the variables as the best."""
+        yield from self._try(variables, PLAIN_RULE._replace(in_turn=True))
+        assert self.best is not None
+        return self.best
+
+    def refine(self, work: float) -> Sliced[EliminationOrder]:
+        """Anneal the best order once, if ``work`` is enough for that."""
+        assert self.best is not None
+        if self._least_annealing(work) <= work:
+            yield from self._anneal(self.best, work)
+        return self.best
+
     @cached_property
     def _annealer(self) -> OrderAnnealer:
         return OrderAnnealer(self._net, self._memory, self._seed)

@@ -14,8 +14,9 @@ from anytime_mpe.inference.task import Sliced
 from anytime_mpe.jit import Flags, Ints
 from anytime_mpe.kernels.network import score_fixed
 
-MOST_ORDERING_WORK = 3e9
+MOST_ORDERING_WORK, THOROUGH_WORK = 3e9, 3e8
 _MODEL_ORDER = CacheKey[EliminationOrder | Literal[False]]()  # False if it is too costly
+_THOROUGH_ORDER = CacheKey[EliminationOrder]()
 
 
 class CliqueLayout(NamedTuple):
@@ -44,12 +45,19 @@ def shrinking_work(packed: PackedModel) -> float:
 
 def known_order(packed: PackedModel) -> EliminationOrder | None:
     """The model's own order, if some query has found one that is worth keeping."""
-    return packed.cached(_MODEL_ORDER) or None
+    return packed.cached(_THOROUGH_ORDER) or packed.cached(_MODEL_ORDER) or None
+
+
+def thorough_order(packed: PackedModel, memory: MemoryBudget) -> Sliced[None]:
+    """Make `known_order` one that took as long to find as a sum takes, however wide it is."""
+    if packed.cached(_THOROUGH_ORDER) is None:
+        order = yield from OrderSearch(packed.net, memory).improve(THOROUGH_WORK, share_of_cost=2)
+        packed.keep(_THOROUGH_ORDER, order._replace(contexts=order.contexts.copy()))
 
 
 def model_order(packed: PackedModel, memory: MemoryBudget) -> Sliced[EliminationOrder | None]:
     """As `known_order`, but looks for one if no query has."""
-    if packed.cached(_MODEL_ORDER) is None:
+    if not known_order(packed) and packed.cached(_MODEL_ORDER) is None:
         orders = OrderSearch(packed.net, memory)
         order = yield from orders.within(30 * shrinking_work(packed))
         if order is not None:

@@ -27,6 +27,7 @@ from anytime_mpe.policies.planning.planner import (
     tree_plan,
 )
 from anytime_mpe.policies.teams import NEIGHBOURHOODS, SEARCH
+from anytime_mpe.solvers.conditioning import is_small_enough
 from anytime_mpe.solvers.noisy_max import is_two_layered
 
 NOISY = "noisy-max"
@@ -34,7 +35,9 @@ _STANDBY = {FIRST_ANSWER: 20.0, NEIGHBOURHOODS: 0.6, CROSSOVER: 0.4}
 _TWO_LAYERS = (({NOISY: 0.9, SEARCH: 0.1},), ({NOISY: 1.0}, {SEARCH: 1.0}))
 
 _OWN_SOLVERS: dict[type, str] = {Information: "information", Retraction: "retraction"}
-SUM_TREE = "sum-tree"
+SUM_TREE, CONDITIONING = "sum-tree", "conditioning"
+_CONDITIONING_SHARE = 0.25  # it takes far more while it can end in time, and else far less
+_FEW_ENTRIES, _FEW_ENTRIES_OF_GATES = 2**22, 2**16  # up to these, a clique tree is as quick
 _EXACT_FIRST = {SUM_TREE: 1.0, "cluster-propagation": 0.15, "block-gibbs": 0.02}
 _ESTIMATES = {
     FIRST_ANSWER: 20.0,
@@ -79,12 +82,17 @@ def plan_sums(
     lineups: Sequence[Lineup]
     reasons: tuple[str, ...]
     if isinstance(question, Marginals):
+        few = _FEW_ENTRIES_OF_GATES if packed.has_rewritten_gates else _FEW_ENTRIES
+        if tree and not solvers and tree.entries > few and is_small_enough(problem.net):
+            return tree_plan(problem, budget, tree, ({CONDITIONING: 1.0},), SMALL_REASON)
         if tree and (not solvers or list(solvers) == [SUM_TREE]):
             return tree_plan(problem, budget, tree, ({SUM_TREE: 1.0},), SMALL_REASON)
         if solvers:
             lineups = in_turn(solvers, workers)
         else:
             lineups = [_ALONE] if workers == 1 else [_EXACT_FIRST, _ESTIMATES, *_SAMPLERS * workers]
+            has_gates = packed.has_rewritten_gates and is_small_enough(problem.net)
+            lineups = [_with_conditioning(own, has_gates) for own in lineups]
         reasons = (NAMED_REASON if solvers else _POSTERIORS_REASON,)
         features = query_features(problem, budget, workers)
         return Plan(features, False, tuple(lineups[:workers]), False, reasons)
@@ -99,3 +107,10 @@ def plan_sums(
     if packed.unchained:
         plan = replace(plan, lineups=({NOISY: 1.0, **first}, *others))
     return replace(plan, exact=False, reasons=(_MARGINAL_MAP_REASON, *plan.reasons))
+
+
+def _with_conditioning(lineup: Lineup, has_gates: bool) -> Lineup:
+    """On gates it does all that a clique tree would, and sooner."""
+    if has_gates and SUM_TREE in lineup:
+        return {CONDITIONING if name == SUM_TREE else name: own for name, own in lineup.items()}
+    return {**lineup, CONDITIONING: _CONDITIONING_SHARE}

@@ -1,0 +1,138 @@
+"""Splits a sum that is too wide into one for each state of a variable, and shrinks each of them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from anytime_mpe.inference.elimination.ordering import EliminationOrder, OrderSearch, context_bits
+from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.simplify.gates import WIDEST, gates_of, rewrite
+from anytime_mpe.inference.simplify.pipeline import propagate_zeros
+from anytime_mpe.inference.simplify.reduction import Reduction, Restriction, restrict
+from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count, pause
+from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.kernels.network import Network
+from anytime_mpe.kernels.simplify.consistency import tables_with_zeros
+
+NEVER, ALWAYS = -1, -2
+REWRITE_COST = 2.0**29  # below this, finding another order for rewritten gates does not pay
+ORDERING_SHARE, MOST_ORDERING_WORK = 1.0, 3e8
+CANDIDATES = 48
+TRIAL_COST, MOST_TRIALS = 2.0**33, 3
+POWER = 0.5
+REWRITE_ORDER = 0.3
+WEIGHT = 1.3
+SIZE_POWER = 0.0
+
+
+class Branch(NamedTuple):
+    """A part of the sum, as a network without fixed variables."""
+
+    net: Network
+    order: EliminationOrder
+    sources: Ints  # by state that is asked for: its position in ``net``, or NEVER or ALWAYS
+
+    def lift(self, marginals: Floats) -> Floats:
+        return np.append(marginals, (1.0, 0.0))[self.sources]
+
+
+def restricted_sources(net: Network, step: Restriction, sources: Ints) -> Ints:
+    """Where these positions of ``net`` are after ``step``."""
+    positions = np.full(len(net.unary), NEVER)
+    positions[net.state_start[:-1] + step.survivors.fixed_state] = ALWAYS
+    positions[step.positions] = np.arange(len(step.positions))
+    return _through(positions, sources)
+
+
+def restricted_order(order: EliminationOrder, step: Restriction) -> Ints:
+    variables = step.survivors.new_variable[order.variables]
+    return variables[variables >= 0]
+
+
+def rewritten(
+    net: Network, sources: Ints, work: float, memory: MemoryBudget, seed: int
+) -> Sliced[Branch | None]:
+    """The same sum with its gates rewritten. None if it has few, or if no order is in reach."""
+    if not (gates := gates_of(net)):
+        return None
+    asked, kept = np.zeros((2, len(net.sizes)), np.bool_)
+    asked[net.state_start.searchsorted(sources[sources >= 0], "right") - 1] = True
+    if not (
+        new := (yield from rewrite(net, gates, asked, kept, memory, REWRITE_ORDER * work, seed))
+    ):
+        return None
+    orders = OrderSearch(new.net, memory, seed)
+    if not (order := (yield from orders.within(WIDEST))):
+        return None
+    order = yield from orders.refine(min(work, order.cost))
+    return Branch(new.net, order, _through(new.positions, sources))
+
+
+def split(branch: Branch, memory: MemoryBudget, seed: int) -> Sliced[list[Branch]]:
+    """The parts that are not plainly zero."""
+    best: list[Branch] = []
+    least, trials = math.inf, 1 if branch.order.cost < TRIAL_COST else MOST_TRIALS
+    for variable in (yield from _promising_variables(branch))[:trials]:
+        parts, cost = [], 0.0
+        for state in range(branch.net.sizes[variable]):
+            if cost < least and (part := (yield from _part(branch, variable, state, memory, seed))):
+                parts.append(part)
+                cost += part.order.cost**POWER
+        if cost < least:
+            best, least = parts, cost
+    return best
+
+
+def _promising_variables(branch: Branch) -> Sliced[list[int]]:
+    """Of those in large cliques, first the ones whose states leave least of the cliques."""
+    net, order = branch.net, branch.order
+    bits = np.add(*context_bits(net, order))
+    weights = WEIGHT ** (bits - bits.max())
+    weights += np.bincount(order.contexts, weights.repeat(np.diff(order.context_start)), len(bits))
+    candidates = order.variables[(-weights).argsort(kind="stable")]
+    if not len(tables_with_zeros(net)):
+        return candidates[:1].tolist()
+    scores = {}
+    for variable in candidates[: 1 + net.sizes[candidates].cumsum().searchsorted(CANDIDATES)]:
+        scores[int(variable)] = 0.0
+        for state in range(net.sizes[variable]):
+            if (unary := (yield from _given(net, variable, state))) is not None:
+                live = np.add.reduceat(unary > -np.inf, net.state_start[:-1])
+                own, around = context_bits(net._replace(sizes=live), order)
+                scores[variable] += np.exp2(0.6 * (own + around)).sum() * own.sum() ** SIZE_POWER
+                count(10 * len(order.contexts) + 50_000)
+            yield from pause()
+    return sorted(scores, key=scores.__getitem__)
+
+
+def _given(net: Network, variable: int, state: int) -> Sliced[Floats | None]:
+    """The scores of the states that the zeros then leave. None if they leave no assignment."""
+    unary, first = net.unary.copy(), net.state_start[variable]
+    unary[first : first + net.sizes[variable]], unary[first + state] = -np.inf, unary[first + state]
+    return unary if (yield from propagate_zeros(net, unary, tables_with_zeros(net))) else None
+
+
+def _part(
+    branch: Branch, variable: int, state: int, memory: MemoryBudget, seed: int
+) -> Sliced[Branch | None]:
+    if (unary := (yield from _given(branch.net, variable, state))) is None:
+        return None
+    if (reduction := (yield from restrict(Reduction(branch.net), unary, memory))) is None:
+        return None
+    net, (step,) = reduction.net, reduction.steps
+    assert isinstance(step, Restriction)
+    sources = restricted_sources(branch.net, step, branch.sources)
+    orders = OrderSearch(net, memory, seed)
+    order = yield from orders.follow(restricted_order(branch.order, step))
+    work = min(ORDERING_SHARE * order.cost, MOST_ORDERING_WORK)
+    if order.cost > REWRITE_COST:
+        other = yield from rewritten(net, sources, work, memory, seed)
+        if other and other.order.cost < 2 * order.cost:
+            return other
+    return Branch(net, (yield from orders.refine(work)), sources)
+
+
+def _through(positions: Ints, sources: Ints) -> Ints:
+    return np.append(positions, (ALWAYS, NEVER))[sources]

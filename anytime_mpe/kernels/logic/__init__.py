@@ -1,0 +1,1 @@
+"""Loops over the Boolean gates that a network holds."""

@@ -1,0 +1,185 @@
+"""The solver ``conditioning``: exact posteriors where no clique tree fits."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from anytime_mpe.inference.elimination.ordering import OrderSearch
+from anytime_mpe.inference.exact.bucket_tree import known_order, thorough_order
+from anytime_mpe.inference.exact.contraction import Arena, PlannedSum
+from anytime_mpe.inference.problem import Problem
+from anytime_mpe.inference.questions import Incumbent, Marginals
+from anytime_mpe.inference.simplify.gates import WIDEST
+from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
+from anytime_mpe.inference.sums.branches import (
+    Branch,
+    restricted_order,
+    restricted_sources,
+    rewritten,
+    split,
+)
+from anytime_mpe.inference.sums.open_branches import OpenBranches
+from anytime_mpe.inference.sums.relevance import RelevantPart, relevant
+from anytime_mpe.inference.task import Beliefs, Progress, Sliced, Task
+from anytime_mpe.inference.traits import Traits
+from anytime_mpe.kernels.network import Network, positions_of, starts_of
+
+MOST_SLOTS, MOST_ENTRIES = 100_000, 2**19  # each branch copies the network, in about a slice
+WIDEST_WITHOUT_ZEROS = 2.0**56
+WORK_PER_ENTRY = 2.0  # of the cliques, with all that finding them takes
+HOPELESS_WORK = 1e14
+ON_TIME_PROMISE, LATE_PROMISE = 40.0, 0.05
+PATIENCE = 8  # with no deadline to go by, it is on time if it needs so many times the work so far
+ORDERING_SHARE, ORDERING_ROUND, MOST_ORDERING_WORK = 0.7, 2e8, 6e9
+ROOMY = 2**24  # entries
+SPLIT_MAY_COST = (1.0, 1.2)  # a little more past those, since it saves fresh memory
+
+
+@dataclass(frozen=True, slots=True)
+class Conditioning:
+    """Fixes one variable after another, until what the zeros leave is narrow enough to be summed.
+
+    The workers of one process share the branches. Those of others each go their own way.
+
+    Parameters
+    ----------
+    leaf_cost
+        A branch with fewer entries in its cliques is never split if it fits in the memory.
+    """
+
+    leaf_cost: float = 2.0**25
+
+    traits = Traits(answers=(Marginals,))
+
+    def search(self, task: Task) -> Iterator[Progress | None]:
+        if (part := (yield from relevant(task, with_targets=True))) is None:
+            yield IMPOSSIBLE
+            return
+        if not is_small_enough(part.reduction.net):
+            return
+        if not (branches := (yield from task.workspace.once("branches", _begin(task, part)))):
+            return
+        branches.threads += 1
+        try:
+            with closing(self._sum(task, branches, len(part.targets) > 0)) as slices:
+                for progress in slices:
+                    if not _set_promise(task, branches):
+                        return
+                    yield progress
+        finally:
+            branches.threads -= 1
+        yield _answer(task, part, branches)
+
+    def _sum(
+        self, task: Task, branches: OpenBranches, passes_down: bool
+    ) -> Generator[Progress | None, None, None]:
+        yield from _race_orders(task, branches)
+        arena = Arena(task.memory)
+        while not branches.is_done:
+            total = branches.log10_total
+            with branches.take() as branch:
+                task.is_idle = branch is None
+                if branch:
+                    yield from self._advance(task, branches, branch, arena, passes_down)
+            if branches.is_done:
+                return
+            has_news = branches.log10_total > total and task.best.states is not None
+            so_far = Incumbent(task.best.states, branches.log10_total, is_exact=False)
+            yield Progress(so_far) if has_news else None
+
+    def _advance(
+        self, task: Task, branches: OpenBranches, branch: Branch, arena: Arena, passes_down: bool
+    ) -> Sliced[None]:
+        """Sum the branch, or split it."""
+        net, order, _ = branch
+        planned = None
+        if order.cost < 1000 * max(arena.most_entries, ROOMY):
+            planned = PlannedSum(net, order.variables, passes_down, task.memory)
+            if len(net.sizes) and planned.entries > arena.most_entries / 2:
+                planned = None
+        if not planned or (order.cost > self.leaf_cost and len(net.sizes)):
+            parts = yield from split(branch, task.memory, task.seed)
+            allowed = order.cost * SPLIT_MAY_COST[bool(planned and planned.entries > ROOMY)]
+            if not planned or sum(own.order.cost for own in parts) < allowed:
+                branches.replace(branch, parts)
+                return
+        branches.add(branch, *(yield from planned.run(arena)))
+
+
+def is_small_enough(net: Network) -> bool:
+    return len(net.slot_variable) <= MOST_SLOTS and len(net.values) <= MOST_ENTRIES
+
+
+def _begin(task: Task, part: RelevantPart) -> Sliced[OpenBranches | None]:
+    """The whole sum with a first order. None if it is far out of reach."""
+    problem, net, memory = task.problem, part.reduction.net, task.memory
+    asked = positions_of(problem.net, part.targets)
+    sources = restricted_sources(problem.net, part.restriction, asked)
+    has_zeros = bool(net.values.min(initial=0.0) == -np.inf)
+    orders, root = OrderSearch(net, memory, task.seed), None
+    if _has_most_of(problem, net) and problem.packed.has_rewritten_gates:
+        yield from thorough_order(problem.packed, memory)
+    if whole := known_order(problem.packed):
+        yield from orders.follow(restricted_order(whole, part.restriction))
+    widest = WIDEST if has_zeros else WIDEST_WITHOUT_ZEROS
+    if order := (yield from orders.within(orders.best.cost if orders.best else widest)):
+        root = Branch(net, order, sources)
+    if has_zeros and not (order and order.cost < ROOMY) and not problem.packed.has_rewritten_gates:
+        other = yield from rewritten(net, sources, 0.0, memory, task.seed)
+        root = other if other and not (order and order.cost <= other.order.cost) else root
+    if root is None:
+        return None
+    branches = OpenBranches(root, has_zeros)
+    branches.ordering_work = (
+        root.order.cost * ORDERING_SHARE * bool(whole and _is_as_good(whole.cost, root))
+    )
+    return branches
+
+
+def _is_as_good(cost: float, root: Branch) -> bool:
+    return root.order.cost > cost / 8 and cost < 2**28
+
+
+def _has_most_of(problem: Problem, net: Network) -> bool:
+    """Then the whole model's order serves this query, and later ones too."""
+    return len(net.sizes) > 0.8 * len(problem.net.sizes)
+
+
+def _race_orders(task: Task, branches: OpenBranches) -> Sliced[None]:
+    """Each thread looks for an order of its own, for as long as a better one could repay that."""
+    orders = None
+    while root := branches.root:
+        budget = min(ORDERING_SHARE * branches.cost_left(), MOST_ORDERING_WORK)
+        if (work := min(budget - branches.ordering_work, ORDERING_ROUND + budget / 8)) < 1e6:
+            return
+        if orders is None:
+            orders = OrderSearch(root.net, task.memory, task.seed)
+            yield from orders.follow(root.order.variables)
+        before = orders.work
+        order = yield from orders.improve(before + work, 2 * ORDERING_SHARE)
+        branches.offer(root._replace(order=order), orders.work - before)
+        if orders.work == before:
+            return
+
+
+def _set_promise(task: Task, branches: OpenBranches) -> bool:
+    """It takes most of its worker while it can end in time. False if it never could."""
+    needed, left = WORK_PER_ENTRY * branches.cost_left(), task.workspace.work_left
+    left = PATIENCE * (task.work + 1e8) if left is None else left * branches.threads
+    task.promise = ON_TIME_PROMISE if needed < left else max(LATE_PROMISE, (left / needed) ** 2)
+    return needed < HOPELESS_WORK
+
+
+def _answer(task: Task, part: RelevantPart, branches: OpenBranches) -> Progress:
+    task.is_idle = False
+    if (total := branches.log10_total) == -math.inf:
+        return IMPOSSIBLE
+    sizes, states = task.problem.net.sizes[part.targets], task.best.states
+    sums = np.add.reduceat(branches.weighted, starts_of(sizes)[:-1])
+    if states is None:
+        states = part.reduction.lift(np.zeros(len(part.reduction.net.sizes), np.int64))
+    beliefs = Beliefs(branches.weighted / sums.repeat(sizes), total, 0.0)
+    return Progress(Incumbent(states, total), total, beliefs=beliefs)
