@@ -6,7 +6,9 @@ import anytime_mpe
 
 
 def test_no_two_classes_share_a_name():
-    sources = (path.read_text("utf-8") for path in Path(anytime_mpe.__file__).parent.rglob("*.py"))
+    """The service's schemas are left out: their names are published for clients."""
+    paths = Path(anytime_mpe.__file__).parent.rglob("*.py")
+    sources = (path.read_text("utf-8") for path in paths if not path.stem.endswith("schemas"))
     names = Counter(name for text in sources for name in re.findall(r"(?m)^class (\w+)", text))
 
     assert not [name for name, count in names.items() if count > 1]

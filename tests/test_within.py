@@ -18,7 +18,7 @@ from anytime_mpe.inference.sums.projection import Projected
 from anytime_mpe.kernels.clauses.cores import SearchLimits
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.solvers.registry import solver_named, solver_names
-from tests.logic_models import circuit, inverter_chains, readings
+from tests.circuit_models import circuit, inverter_chains, readings
 from tests.reference import dense_problem, joint_table, model_of, random_problem
 from tests.solvers.test_sums import little_room
 from tests.sums import all_news, enumerated

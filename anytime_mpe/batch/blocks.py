@@ -23,7 +23,7 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED
 from anytime_mpe.policies.planning import compiling
 from anytime_mpe.queries.circuits import CircuitKey
-from anytime_mpe.questions.columns import BlockAnswers, Blocks
+from anytime_mpe.questions.columns import BlockAnswers, BlockCircuits
 from anytime_mpe.questions.question import Question
 
 FIRST_ROWS = 32
@@ -42,7 +42,7 @@ class Solved(NamedTuple):
 
     block: CaseBlock
     found: BlockAnswers
-    blocks: Blocks
+    blocks: BlockCircuits
     solver: str
     elapsed: float
 
@@ -56,7 +56,7 @@ class SolvedRows(NamedTuple):
 
 
 class Circuits(NamedTuple):
-    blocks: Blocks
+    blocks: BlockCircuits
     solver: str
     compiled: list[CompiledModel]
     threads: int

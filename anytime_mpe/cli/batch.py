@@ -35,14 +35,14 @@ def batch(
         bool, typer.Option("--resume", help="Continue the output of an interrupted run.")
     ] = False,
     overwrite: options.Overwrite = False,
-    table: groups.Table,
-    asking: groups.Asking,
+    table: groups.TableOptions,
+    asking: groups.AskingOptions,
     explaining: groups.Explaining,
     posterior: Annotated[
         bool, typer.Option("--posterior", help="Add log10 P(x | e); about doubles the time.")
     ] = False,
     of: options.Of = None,
-    roles: groups.Roles,
+    roles: groups.RoleOptions,
     reasons: groups.Reasons,
     quiet: options.Quiet = False,
     solving: groups.Solving,

@@ -12,9 +12,9 @@ HOW_TO_LIST_ALL = "--all lists everything in full, and --report FILE.html writes
 def diagnose(
     model_file: options.ModelFile,
     *,
-    roles: groups.Roles,
-    case: groups.Case,
-    asking: groups.Asking,
+    roles: groups.RoleOptions,
+    case: groups.CaseOptions,
+    asking: groups.AskingOptions,
     top_k: options.TopDiagnoses = 5,
     reasons: groups.Reasons,
     sensitivity: Annotated[

@@ -56,14 +56,14 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Case:
+class CaseOptions:
     findings: options.Findings = None
     evidence_file: options.EvidenceFile = None
     no_evidence: options.NoEvidence = False
 
 
 @dataclass(frozen=True)
-class Table:
+class TableOptions:
     id_column: options.IdColumn = None
     carry: options.Carry = None
 
@@ -73,7 +73,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Asking(Keywords):
+class AskingOptions(Keywords):
     """What every question takes."""
 
     do: options.Do = None
@@ -100,7 +100,7 @@ class Explaining(Keywords):
 
 
 @dataclass(frozen=True)
-class Roles:
+class RoleOptions:
     faults: options.Faults = None
     normal: options.Normal = None
     observable: options.Observable = None

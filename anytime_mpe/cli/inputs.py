@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from anytime_mpe.cli.groups import Case, Keywords, Reading
+from anytime_mpe.cli.groups import CaseOptions, Keywords, Reading
 from anytime_mpe.cli.options import TableOrder
 from anytime_mpe.cli.terminal import tell
 from anytime_mpe.formats import source
@@ -53,7 +53,7 @@ def read_model(path: Path, reading: Reading, findings_file: Path | None = None) 
     return model
 
 
-def read_case(model_file: Path, case: Case, reading: Reading) -> tuple[Model, Evidence]:
+def read_case(model_file: Path, case: CaseOptions, reading: Reading) -> tuple[Model, Evidence]:
     """The findings of the file and of ``-e``, which win; without either, those beside the model."""
     model, file = read_model(model_file, reading, case.evidence_file), case.evidence_file
     if case.no_evidence and (case.findings or file):

@@ -11,7 +11,7 @@ VARIABLES_LISTED = 12
 def inspect(
     model_file: options.ModelFile,
     *,
-    case: groups.Case,
+    case: groups.CaseOptions,
     deadline: options.Deadline = 1.0,
     over: options.Over = None,
     query_file: options.QueryFile = None,

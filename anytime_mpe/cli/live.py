@@ -8,7 +8,7 @@ from typing import Any
 
 from anytime_mpe.cli.terminal import is_interactive, printable, tell, write_json
 from anytime_mpe.queries.query import Query
-from anytime_mpe.questions.question import Progress, Question
+from anytime_mpe.questions.question import LiveLine, Question
 from anytime_mpe.report.wording import duration
 
 # Thousands of improvements make a short log when each line is this much later than the last.
@@ -43,7 +43,7 @@ class ImprovementLog:
         self.next_at = 0.0
         self._last = ""
 
-    def add(self, progress: Progress, elapsed: float) -> None:
+    def add(self, progress: LiveLine, elapsed: float) -> None:
         if progress.at is not None and progress.text != self._last:
             self._last, self.next_at = progress.text, elapsed * LINE_SPACING
             tell(f"{duration(progress.at):>9}  {progress.text}  {progress.solver or ''}".rstrip())

@@ -12,8 +12,8 @@ from anytime_mpe.model.errors import InputError
 def posteriors(
     model_file: options.ModelFile,
     *,
-    case: groups.Case,
-    asking: groups.Asking,
+    case: groups.CaseOptions,
+    asking: groups.AskingOptions,
     of: options.Of = None,
     no_variables: Annotated[
         bool, typer.Option("--no-variables", help="Ask only for P(e): the UAI task PR.")

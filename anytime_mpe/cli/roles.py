@@ -13,14 +13,14 @@ from anytime_mpe.questions.diagnosis.roles import Roles, roles_of
 
 
 def diagnosis_keywords(
-    model: Model, roles: groups.Roles, reasons: groups.Reasons
+    model: Model, roles: groups.RoleOptions, reasons: groups.Reasons
 ) -> dict[str, Any]:
     """Without any roles they are none, and the model's marks will count."""
     picked = {name: _hypothesis(model, given) for name, given in vars(reasons).items() if given}
     return picked | ({"roles": read_roles(model, roles)} if any(vars(roles).values()) else {})
 
 
-def read_roles(model: Model, given: groups.Roles) -> Roles:
+def read_roles(model: Model, given: groups.RoleOptions) -> Roles:
     states = {}
     for names, text in _assignments(model, given.normal, "--normal", "VARS=STATE").items():
         variables = map(model.name_at, select_variables(model, names))

@@ -158,7 +158,7 @@ def _read_roles(
             file = Path(own_files[0]).expanduser() if own_files else None
             try:
                 roles[name] = read_roles(
-                    model, groups.Roles(own_faults, own_normal, roles_file=file)
+                    model, groups.RoleOptions(own_faults, own_normal, roles_file=file)
                 )
             except InputError as error:
                 if len(models) == 1:

@@ -11,8 +11,8 @@ from anytime_mpe.cli import groups, options
 def solve(
     model_file: options.ModelFile,
     *,
-    case: groups.Case,
-    asking: groups.Asking,
+    case: groups.CaseOptions,
+    asking: groups.AskingOptions,
     explaining: groups.Explaining,
     query_file: options.QueryFile = None,
     posterior: Annotated[

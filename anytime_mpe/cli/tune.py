@@ -47,7 +47,7 @@ def tune(
     seed: options.Seed = None,
     workers: options.Workers = None,
     ray: options.Ray = None,
-    table: groups.Table,
+    table: groups.TableOptions,
     reading: groups.Reading,
 ) -> None:
     """Choose local search's initialiser and cutoff, and save them for `solve --profile`.
@@ -71,7 +71,7 @@ def tune(
         raise InputError("--id-column and --carry need --cases.")
     seed = check_count("--seed", seed or 0, 0, math.inf)
     if cases_file is None:
-        case = groups.Case(None, evidence_file, no_evidence)
+        case = groups.CaseOptions(None, evidence_file, no_evidence)
         model, *cases = inputs.read_case(model_file, case, reading)
     else:
         model = inputs.read_model(model_file, reading, cases_file)

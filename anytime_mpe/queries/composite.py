@@ -21,7 +21,7 @@ StartPart = Callable[[Clock, int | None], SolverQuery[Any]]
 """Takes the part's own clock and its limit on work."""
 
 
-class Part(NamedTuple):
+class StartedPart(NamedTuple):
     """``subject`` is what it is about, if a later part under the same name may replace it."""
 
     query: SolverQuery[Any]
@@ -41,8 +41,8 @@ class CompositeQuery(Query[_Answer], Generic[_Answer, _Shown]):
 
     def __init__(self, clock: Clock) -> None:
         super().__init__(clock)
-        self._parts: dict[str, Part] = {}
-        self._replaced: dict[str, Part] = {}  # the last under each name that had an answer
+        self._parts: dict[str, StartedPart] = {}
+        self._replaced: dict[str, StartedPart] = {}  # the last under each name that had an answer
         self._replaced_work = 0
         self._steering = threading.RLock()
         self._news = threading.Event()
@@ -52,7 +52,9 @@ class CompositeQuery(Query[_Answer], Generic[_Answer, _Shown]):
 
     def begin(self, name: str, start: StartPart, work: int | None) -> None:
         """Start the first part, which raises if the engine is full, and follow it."""
-        self._parts[name] = Part(start(Clock(self._clock.seconds, self._clock.elapsed()), work))
+        self._parts[name] = StartedPart(
+            start(Clock(self._clock.seconds, self._clock.elapsed()), work)
+        )
         self._shown = self._gather()
         self._advance()
         if not self._is_over:
@@ -103,14 +105,14 @@ class CompositeQuery(Query[_Answer], Generic[_Answer, _Shown]):
             if earlier:
                 self._replaced_work += earlier.query.estimate.work
                 self._replaced.update({name: earlier} if earlier.beliefs else {})
-            self._parts[name] = Part(query, subject)
+            self._parts[name] = StartedPart(query, subject)
             if self._is_over:
                 query.cancel()
             elif clock.seconds > query.deadline:
                 query.extend(clock.seconds - query.deadline)
         return True
 
-    def _answered(self, name: str) -> Part | None:
+    def _answered(self, name: str) -> StartedPart | None:
         """The latest part of this name that has an answer."""
         part = self._parts.get(name)
         return part if part and part.beliefs else self._replaced.get(name)

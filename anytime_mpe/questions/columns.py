@@ -30,7 +30,7 @@ class BlockAnswers(NamedTuple):
     log10_posteriors: Floats
 
 
-class Blocks(ABC):
+class BlockCircuits(ABC):
     """How circuits answer many cases at once."""
 
     further_circuits: Sequence[CircuitKey] = ()  # after the question's own
@@ -62,7 +62,7 @@ class Columns(ABC, Generic[_Answer]):
     def settings(self) -> dict[str, Any]:
         """What decides a row. Stored checksums hold its ``repr``, so that may never change."""
 
-    def blocks(self) -> Blocks | None:
+    def blocks(self) -> BlockCircuits | None:
         return None
 
     def attributes(self) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class Answer(Protocol):
 _Answer = TypeVar("_Answer", bound=Answer)
 
 
-class Progress(NamedTuple):
+class LiveLine(NamedTuple):
     """A running query in a few words. ``at`` is when that became so, or None if it is no news."""
 
     text: str
@@ -122,7 +122,7 @@ class Question(ABC, Generic[_Answer]):
         """A ``terse`` view is for a screen."""
 
     @abstractmethod
-    def progress(self, estimate: _Answer) -> Progress: ...
+    def progress(self, estimate: _Answer) -> LiveLine: ...
 
     def request(
         self, clock: Clock, findings: Findings, runner: Runner | None = None

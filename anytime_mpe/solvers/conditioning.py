@@ -39,7 +39,7 @@ SPLIT_MAY_COST = (1.0, 1.2)  # a little more past those, since it saves fresh me
 
 
 @dataclass(frozen=True, slots=True)
-class Conditioning:
+class ConditionedSum:
     """Fixes one variable after another, until what the zeros leave is narrow enough to be summed.
 
     The workers of one process share the branches. Those of others each go their own way.

@@ -15,7 +15,7 @@ from anytime_mpe.solvers.branch_and_cut import BranchAndCut
 from anytime_mpe.solvers.clause_learning import ClauseLearning
 from anytime_mpe.solvers.clique_tree import CliqueTree
 from anytime_mpe.solvers.cluster_propagation import ClusterPropagation
-from anytime_mpe.solvers.conditioning import Conditioning
+from anytime_mpe.solvers.conditioning import ConditionedSum
 from anytime_mpe.solvers.conflict import ConflictSearch
 from anytime_mpe.solvers.dual import DualAscent
 from anytime_mpe.solvers.forward_sampling import ForwardSampling
@@ -64,7 +64,7 @@ _SOLVERS: dict[str, Solver] = {
     "marginal-lns": MarginalNeighbourhoodSearch(),
     "noisy-max": NoisyMaxSearch(),
     "sum-tree": SumTree(),
-    "conditioning": Conditioning(),
+    "conditioning": ConditionedSum(),
     "sum-product": SumProduct(),
     "cluster-propagation": ClusterPropagation(),
     "importance-sampling": ImportanceSampling(),

@@ -48,7 +48,7 @@ def test_a_renamed_prover_keeps_its_bonus_and_a_namesake_gets_none(tmp_path, mon
     (path := tmp_path / "own.yaml").write_text("solvers: [{solver: branch-and-bound, name: mine}]")
     solvers = {**load_portfolio(path).solvers, "a": Answers(), "branch-and-bound": Answers()}
     monkeypatch.setattr(BranchAndBound, "search", lambda self, task: itertools.repeat(None))
-    monkeypatch.setattr(lineup_run, "perf_counter", itertools.count(0, 0.001).__next__)
+    monkeypatch.setattr(lineup_run, "now", itertools.count(0, 0.001).__next__)
 
     given = slices_given(run_of({"a": 0.8, "mine": 0.1, "branch-and-bound": 0.1}, solvers), 1000)
 

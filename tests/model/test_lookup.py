@@ -12,6 +12,7 @@ from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.likelihoods import Likelihoods
 from anytime_mpe.model.lookup import FEW_VARIABLES
 from anytime_mpe.model.selection import select_variables
+from anytime_mpe.questions.explanation.view import notebook
 
 MANY = FEW_VARIABLES + 1
 
@@ -39,7 +40,7 @@ def test_a_million_numbered_states_are_never_named():
                 resolve_evidence(model, {"0": value})
         result = Result(model, findings, Status.OPTIMAL, np.array([5]))
         assert result.to_dict()["assignment"] == {"0": "5"}
-        assert "<td>5</td>" in result._repr_html_()
+        assert "<td>5</td>" in notebook(result)
         assert memory()[1] < 500_000
 
 

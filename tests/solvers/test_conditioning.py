@@ -17,7 +17,7 @@ from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.task import Task, Workspace
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
-from anytime_mpe.solvers.conditioning import Conditioning
+from anytime_mpe.solvers.conditioning import ConditionedSum
 from tests.logic_models import gate_model
 from tests.reference import SHARED, dense_problem, needs_shared, random_findings, random_problem
 from tests.solvers.test_sums import banded_problem, some_variables
@@ -58,7 +58,7 @@ def test_it_is_exact_however_far_it_splits(problem, seed, leaf_cost):
     leaf_cost += 20 * (problem.net.sizes.prod() > 500)
 
     with always_splitting():
-        news = all_news(Conditioning(leaf_cost), problem, Marginals(targets=targets), 10**6)
+        news = all_news(ConditionedSum(leaf_cost), problem, Marginals(targets=targets), 10**6)
 
     check_exact(news, problem, targets)
 
@@ -70,7 +70,7 @@ def test_it_is_exact_on_larger_networks_in_short_slices(seed):
     targets = some_variables(problem, seed)[:4]
 
     with patch("anytime_mpe.inference.exact.contraction.SLICE_WORK", 250):
-        news = all_news(Conditioning(), problem, Marginals(targets=targets), 10**6)
+        news = all_news(ConditionedSum(), problem, Marginals(targets=targets), 10**6)
 
     check_exact(news, problem, targets, eliminated)
 
@@ -91,7 +91,7 @@ def complete_graph(seed, sizes, spread=1.0, zeros=0.0):
 def test_large_products_are_exact_however_extreme_their_entries(sizes, spread):
     problem, targets = complete_graph(spread, sizes, spread, zeros=0.03), np.arange(4)
 
-    news = all_news(Conditioning(), problem, Marginals(targets=targets), 10**6)
+    news = all_news(ConditionedSum(), problem, Marginals(targets=targets), 10**6)
 
     check_exact(news, problem, targets)
 
@@ -99,7 +99,7 @@ def test_large_products_are_exact_however_extreme_their_entries(sizes, spread):
 def test_it_splits_a_sum_that_does_not_fit_in_the_memory():
     problem, targets = complete_graph(0, [2] * 19), np.arange(2)
 
-    news = all_news(Conditioning(), problem, Marginals(targets=targets), 10**6, memory=2**21)
+    news = all_news(ConditionedSum(), problem, Marginals(targets=targets), 10**6, memory=2**21)
 
     check_exact(news, problem, targets)
 
@@ -118,7 +118,7 @@ def test_workers_share_the_branches_and_take_over_from_one_that_stops(problem, s
                 problem, MemoryBudget(2**28), Marginals(targets=targets), start, table
             )
             task = Task(stack.enter_context(closing(space)), worker)
-            runs.append(stack.enter_context(closing(Conditioning(40).search(task))))
+            runs.append(stack.enter_context(closing(ConditionedSum(40).search(task))))
         while runs:
             run = runs[rng.integers(len(runs))]
             if len(runs) > 1 and rng.random() < 0.02:

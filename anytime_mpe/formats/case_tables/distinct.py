@@ -14,7 +14,7 @@ _SPACE, _QUOTE, _RETURN, _FEED = b' "\r\n'
 _MIXER = 0x9E3779B97F4A7C15
 
 
-class Cells(NamedTuple):
+class DistinctCells(NamedTuple):
     """``numbers`` has a place in ``texts`` and ``columns`` for each row and column.
 
     ``widths`` says how many cells each row really had. Those that it lacked are empty.
@@ -29,7 +29,7 @@ class Cells(NamedTuple):
         return self.texts[self.numbers[:, at]].tolist()
 
 
-def cells_of(rows: Sequence[Record | UnsplitLine], width: int) -> Cells:
+def cells_of(rows: Sequence[Record | UnsplitLine], width: int) -> DistinctCells:
     lines = [row.text for row in rows if type(row) is UnsplitLine]
     if len(lines) == len(rows):
         return _cells_of_lines(lines, rows[0].delimiter, width)
@@ -37,10 +37,10 @@ def cells_of(rows: Sequence[Record | UnsplitLine], width: int) -> Cells:
     full = (cells if len(cells) == width else (cells + [""] * width)[:width] for cells in split)
     texts, widths = np.fromiter(chain.from_iterable(full), object), np.array(list(map(len, split)))
     numbers = np.arange(len(texts))
-    return Cells(numbers.reshape(-1, width), texts, numbers % width, widths)
+    return DistinctCells(numbers.reshape(-1, width), texts, numbers % width, widths)
 
 
-def _cells_of_lines(lines: list[str], delimiter: str, width: int) -> Cells:
+def _cells_of_lines(lines: list[str], delimiter: str, width: int) -> DistinctCells:
     text = "".join([*lines, "\n"]).encode(errors="surrogatepass")
     size = len(lines) * width
     numbers, widths = np.empty(size, np.int64), np.empty(len(lines), np.int64)
@@ -50,7 +50,7 @@ def _cells_of_lines(lines: list[str], delimiter: str, width: int) -> Cells:
     columns, starts, ends = spans[: 3 * count].reshape(-1, 3).T
     distinct = b"\n".join(map(text.__getitem__, map(slice, starts.tolist(), ends.tolist())))
     texts = np.array(distinct.decode(errors="surrogatepass").split("\n"), object)
-    return Cells(numbers.reshape(-1, width), texts, columns, widths)
+    return DistinctCells(numbers.reshape(-1, width), texts, columns, widths)
 
 
 @subroutine

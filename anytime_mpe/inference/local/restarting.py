@@ -79,7 +79,7 @@ class RestartingSolver(ABC):
                 yield Progress(states, tries=tries) if tries or states is not None else None
 
 
-class Runner:
+class RestartLoop:
     """The restart loop on one problem, with its buffers."""
 
     def __init__(
@@ -180,7 +180,7 @@ class Runner:
         )
 
 
-def start_runner(problem: Problem, params: RestartParams, seed: int) -> Sliced[Runner]:
+def start_runner(problem: Problem, params: RestartParams, seed: int) -> Sliced[RestartLoop]:
     ranges = yield from model_ranges(problem.packed)
     ancestry = yield from model_ancestry(problem.packed)
     land = yield from build_landscape(problem.net, ranges)
@@ -188,7 +188,7 @@ def start_runner(problem: Problem, params: RestartParams, seed: int) -> Sliced[R
     if any(weight and step.endswith("additive") for step, weight in params.steps.items()):
         sums = _additive_gains(problem, land, ranges)
         yield from pause_if_large(problem.net)
-    runner = Runner(problem, land, ancestry, sums, params, seed)
+    runner = RestartLoop(problem, land, ancestry, sums, params, seed)
     yield from pause_if_large(problem.net)
     return runner
 

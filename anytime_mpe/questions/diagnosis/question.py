@@ -23,7 +23,7 @@ from anytime_mpe.questions.diagnosis.result import Diagnosis
 from anytime_mpe.questions.diagnosis.roles import GivenRoles, Roles, roles_of
 from anytime_mpe.questions.diagnosis.view import DiagnosisView, named
 from anytime_mpe.questions.explanation.start import checked_start, start_from
-from anytime_mpe.questions.question import Names, Progress, QueryKeywords, Question
+from anytime_mpe.questions.question import LiveLine, Names, QueryKeywords, Question
 from anytime_mpe.report.view import View
 from anytime_mpe.report.wording import percentage
 
@@ -103,14 +103,14 @@ class DiagnosisQuestion(Question[Diagnosis]):
     def view(self, answer: Diagnosis, terse: bool = False) -> View:
         return DiagnosisView(answer, terse).view()
 
-    def progress(self, estimate: Diagnosis) -> Progress:
+    def progress(self, estimate: Diagnosis) -> LiveLine:
         for fault in estimate.faults[:1]:
             chance = percentage(fault.probability or 0.0, estimate.posteriors.exact)
             # A final one is no news, since the answer itself comes next.
-            return Progress(
+            return LiveLine(
                 f"{named(fault)}  {chance}", None if estimate.final else estimate.elapsed
             )
-        return Progress("no fault ranked yet", None)
+        return LiveLine("no fault ranked yet", None)
 
 
 @dataclass

@@ -12,12 +12,12 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Alternative, Result, strict_json
 from anytime_mpe.queries.circuits import SUMS_CIRCUIT
 from anytime_mpe.queries.options import QueryOptions
-from anytime_mpe.questions.columns import BlockAnswers, Blocks, Cells, Columns, settings_of
+from anytime_mpe.questions.columns import BlockAnswers, BlockCircuits, Cells, Columns, settings_of
 from anytime_mpe.report.cells import Cell, StateNames, States
 from anytime_mpe.report.wording import NOT_MARGINAL_MAP
 
 
-class ExplanationColumns(Columns[Result], Blocks):
+class ExplanationColumns(Columns[Result], BlockCircuits):
     """``settings`` has those of the question's own options that no column shows.
 
     With ``within``, a row of cells counts the runners-up, and has only the first ``top_k`` in full.
@@ -55,7 +55,7 @@ class ExplanationColumns(Columns[Result], Blocks):
     def note(self) -> str:
         return NOT_MARGINAL_MAP * self._is_projected
 
-    def blocks(self) -> Blocks | None:
+    def blocks(self) -> BlockCircuits | None:
         return None if self._has_start else self  # which would have to win a tie
 
     def names(self) -> Cells:

@@ -24,7 +24,7 @@ from anytime_mpe.questions.explanation.answers import capped_list, only_shown, r
 from anytime_mpe.questions.explanation.columns import ExplanationColumns
 from anytime_mpe.questions.explanation.start import checked_start, start_from
 from anytime_mpe.questions.explanation.view import Explanation
-from anytime_mpe.questions.question import Names, Progress, Question, SolverKeywords, StartFollowUp
+from anytime_mpe.questions.question import LiveLine, Names, Question, SolverKeywords, StartFollowUp
 from anytime_mpe.report.view import View
 from anytime_mpe.report.wording import log10, score
 
@@ -146,7 +146,7 @@ class ExplanationQuestion(Question[Result]):
     def view(self, answer: Result, terse: bool = False) -> View:
         return Explanation(answer, shown=self.shown).view(terse)
 
-    def progress(self, estimate: Result) -> Progress:
+    def progress(self, estimate: Result) -> LiveLine:
         text = f"best {score(estimate):>10}  bound {log10(estimate.log10_upper_bound):>10}"
         step = estimate.trace[-1] if estimate.trace else None
-        return Progress(text, step.elapsed, step.solver) if step else Progress(text, None)
+        return LiveLine(text, step.elapsed, step.solver) if step else LiveLine(text, None)

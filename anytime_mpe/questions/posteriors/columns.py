@@ -11,12 +11,12 @@ from anytime_mpe.kernels.network import positions_of
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.queries.options import QueryOptions
-from anytime_mpe.questions.columns import BlockAnswers, Blocks, Cells, Columns, settings_of
+from anytime_mpe.questions.columns import BlockAnswers, BlockCircuits, Cells, Columns, settings_of
 
 _FIELDS = ("exact", "log10_evidence", "log10_evidence_bounds", "probabilities")
 
 
-class PosteriorsColumns(Columns[Posteriors], Blocks):
+class PosteriorsColumns(Columns[Posteriors], BlockCircuits):
     def __init__(self, model: Model, options: QueryOptions, asked: Ints) -> None:
         self.model, self._options, self._asked = model, options, asked
         self._of = list(map(model.name_at, asked.tolist()))
@@ -24,7 +24,7 @@ class PosteriorsColumns(Columns[Posteriors], Blocks):
     def settings(self) -> dict[str, Any]:
         return settings_of(self._options, "solvers", "portfolio") | {"of": self._of}
 
-    def blocks(self) -> Blocks:
+    def blocks(self) -> BlockCircuits:
         return self
 
     def names(self) -> Cells:

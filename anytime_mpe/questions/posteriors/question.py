@@ -14,7 +14,7 @@ from anytime_mpe.queries.solver_query import Runner, SolverQuery
 from anytime_mpe.questions.posteriors.answers import read_posteriors
 from anytime_mpe.questions.posteriors.columns import PosteriorsColumns
 from anytime_mpe.questions.posteriors.view import evidence_line, view_of
-from anytime_mpe.questions.question import Names, Progress, Question, SolverKeywords
+from anytime_mpe.questions.question import LiveLine, Names, Question, SolverKeywords
 from anytime_mpe.report.view import View
 
 
@@ -52,5 +52,5 @@ class PosteriorsQuestion(Question[Posteriors]):
     def view(self, answer: Posteriors, terse: bool = False) -> View:
         return view_of(answer, terse)
 
-    def progress(self, estimate: Posteriors) -> Progress:
-        return Progress(evidence_line(estimate), estimate.elapsed, estimate.solver)
+    def progress(self, estimate: Posteriors) -> LiveLine:
+        return LiveLine(evidence_line(estimate), estimate.elapsed, estimate.solver)

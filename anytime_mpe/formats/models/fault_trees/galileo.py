@@ -3,7 +3,7 @@
 import math
 import re
 
-from anytime_mpe.formats.models.fault_trees.tree import FaultTree, Formula, MissionTime, number
+from anytime_mpe.formats.models.fault_trees.tree import FaultTree, GateFormula, MissionTime, number
 from anytime_mpe.formats.text.cursor import Cursor, pattern
 from anytime_mpe.model.errors import InputError, suggestion
 from anytime_mpe.model.model import Model
@@ -19,7 +19,7 @@ _NEUTRAL = {"cov": 1.0, "res": 0.0, "repl": 1.0, "repair": 0.0, "phases": 1.0}
 
 def read_galileo(text: str, mission_time: MissionTime) -> Model:
     cursor, tree = Cursor(text, _STRINGS_AND_COMMENTS), FaultTree()
-    gates: dict[str, Formula] = {}
+    gates: dict[str, GateFormula] = {}
     uses: dict[str, int] = {}
     while not cursor.at_end:
         line, is_quoted = cursor.line, cursor.text.startswith('"', cursor.position)
@@ -76,7 +76,7 @@ def _probability(name: str, attributes: dict[str, str], time: MissionTime, line:
     return -math.expm1(-rate * time.needed_on(line))
 
 
-def _gate(cursor: Cursor, name: str, line: int) -> Formula:
+def _gate(cursor: Cursor, name: str, line: int) -> GateFormula:
     kind, inputs = cursor.expect(_NAME, "a gate's kind, prob= or lambda=")[0].lower(), []
     if not (vote := _VOTE.fullmatch(kind)) and kind not in ("and", "or"):
         what = "a dynamic gate" if _DYNAMIC.match(kind) else "an unknown kind of gate"
@@ -88,4 +88,4 @@ def _gate(cursor: Cursor, name: str, line: int) -> Formula:
     least = int(vote[1] or vote[3]) if vote else count if kind == "and" else 1
     if not 1 <= least <= count or (vote and vote[2] and int(vote[2]) != count):
         raise InputError(f"{name!r} is {kind}, but has {count} inputs.", line=line)
-    return Formula.between(least, count, inputs)
+    return GateFormula.between(least, count, inputs)

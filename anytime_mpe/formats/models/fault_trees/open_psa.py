@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-from anytime_mpe.formats.models.fault_trees.tree import FaultTree, Formula, MissionTime, number
+from anytime_mpe.formats.models.fault_trees.tree import FaultTree, GateFormula, MissionTime, number
 from anytime_mpe.formats.text.xmltree import Element
 from anytime_mpe.model.errors import InputError, suggestion
 from anytime_mpe.model.limits import MAX_NESTING
@@ -132,14 +132,14 @@ class _Reader:
         elif element.tag == "define-house-event":
             is_given = any(child.tag not in _REMARKS for child in element.children)
             is_true = is_given and _truth(_body(element, "value"))
-            self.tree.add_gate(name, Formula((), (is_true,)))
+            self.tree.add_gate(name, GateFormula((), (is_true,)))
         else:
             formula = self._formula(_body(element, "formula"), scope)
             if isinstance(formula, str):
-                formula = Formula.between(1, 1, [formula])
+                formula = GateFormula.between(1, 1, [formula])
             self.tree.add_gate(name, formula)
 
-    def _formula(self, element: Element, scope: str) -> str | Formula:
+    def _formula(self, element: Element, scope: str) -> str | GateFormula:
         tag, count = element.tag, len(element.children)
         if tag in _REFERENCES:
             found = self.events.find(element, scope)
@@ -149,7 +149,7 @@ class _Reader:
                 raise InputError(reason, line=element.line)
             return found.name
         if tag == "constant":
-            return Formula((), (_truth(element),))
+            return GateFormula((), (_truth(element),))
         ranges = {"and": (count, count), "or": (1, count), "nand": (0, count - 1), "nor": (0, 0)}
         ranges |= {"not": (0, 0), "imply": (1, 2)}
         if tag in ("atleast", "cardinality"):
@@ -160,11 +160,11 @@ class _Reader:
         _check_arguments(element, {"not": 1, "imply": 2}.get(tag))
         arguments = [self._formula(child, scope) for child in element.children]
         if tag == "imply":
-            arguments[0] = Formula.between(0, 0, arguments[:1])
+            arguments[0] = GateFormula.between(0, 0, arguments[:1])
         if tag in ranges:
-            return Formula.between(*ranges[tag], arguments)
+            return GateFormula.between(*ranges[tag], arguments)
         odd = 1 if tag == "xor" else count % 2  # the format defines both as associative
-        return Formula(tuple(arguments), tuple(own % 2 == odd for own in range(count + 1)))
+        return GateFormula(tuple(arguments), tuple(own % 2 == odd for own in range(count + 1)))
 
     def _value(self, element: Element, scope: str, depth: int) -> float:
         tag, line = element.tag, element.line

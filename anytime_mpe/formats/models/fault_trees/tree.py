@@ -34,20 +34,22 @@ _NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?", re.ASCII)
 _PLACES = tuple(map(str, range(MOST_COUNTED)))
 
 
-class Formula(NamedTuple):
+class GateFormula(NamedTuple):
     """``fails[k]`` says whether it is true when ``k`` of its arguments are."""
 
-    arguments: tuple["str | Formula", ...]
+    arguments: tuple["str | GateFormula", ...]
     fails: tuple[bool, ...]
 
     @classmethod
-    def between(cls, least: int, most: int, arguments: Sequence["str | Formula"]) -> "Formula":
+    def between(
+        cls, least: int, most: int, arguments: Sequence["str | GateFormula"]
+    ) -> "GateFormula":
         counts = range(len(arguments) + 1)
         return cls(tuple(arguments), tuple([least <= count <= most for count in counts]))
 
     @property
     def is_negation(self) -> bool:
-        return self.fails == (True, False) and not isinstance(self.arguments[0], Formula)
+        return self.fails == (True, False) and not isinstance(self.arguments[0], GateFormula)
 
     @property
     def is_and_or(self) -> bool:
@@ -57,7 +59,7 @@ class Formula(NamedTuple):
 
     def events(self) -> Iterator[str]:
         for argument in self.arguments:
-            yield from argument.events() if isinstance(argument, Formula) else (argument,)
+            yield from argument.events() if isinstance(argument, GateFormula) else (argument,)
 
 
 class MissionTime:
@@ -90,7 +92,7 @@ class FaultTree:
         self._labels: dict[str, str] = {}
         self._faults: dict[str, Sequence[str]] = {}
         self._tables: dict[str, tuple[Sequence[str], Floats | NoisyTable]] = {}
-        self._known_tables: dict[Formula, Floats] = {}
+        self._known_tables: dict[GateFormula, Floats] = {}
         self._parts: list[str] = []
         self._entries = 0
 
@@ -113,7 +115,7 @@ class FaultTree:
         self._faults[name] = STATES[1:]
         self._tables[name] = (name,), np.array([1 - probability, probability])
 
-    def add_gate(self, name: str, formula: Formula) -> None:
+    def add_gate(self, name: str, formula: GateFormula) -> None:
         """A house event is a gate without arguments."""
         events = list(dict.fromkeys(formula.events()))
         if name in events:
@@ -149,7 +151,7 @@ class FaultTree:
         except TableError as error:
             raise InputError(error.reason, line=[*self.lines.values()][error.table]) from None
 
-    def _full_table(self, formula: Formula, events: list[str]) -> Floats:
+    def _full_table(self, formula: GateFormula, events: list[str]) -> Floats:
         """Gates of one kind share it, since a tree has thousands of them and few kinds."""
         numbered = _numbered(formula, dict(zip(events, _PLACES, strict=False)))
         if (table := self._known_tables.get(numbered)) is None:
@@ -157,13 +159,13 @@ class FaultTree:
             table = self._known_tables[numbered] = np.eye(2)[fails.astype(np.int64)]
         return table
 
-    def _as_literal(self, gate: str, argument: str | Formula) -> str | Formula:
-        if not isinstance(argument, Formula) or argument.is_negation:
+    def _as_literal(self, gate: str, argument: str | GateFormula) -> str | GateFormula:
+        if not isinstance(argument, GateFormula) or argument.is_negation:
             return argument
         self.add_gate(part := self._new_part(gate), argument)
         return part
 
-    def _add_counters(self, name: str, formula: Formula) -> None:
+    def _add_counters(self, name: str, formula: GateFormula) -> None:
         """A chain of variables that count the arguments so far, for as long as more can matter."""
         fails, counts_ok, length = np.array(formula.fails), False, len(formula.arguments)
         changes = np.append(0, np.diff(fails).nonzero()[0] + 1)
@@ -216,37 +218,37 @@ def number(text: str, line: int) -> float:
     return value
 
 
-def _is_negation(argument: str | Formula) -> bool:
-    return isinstance(argument, Formula) and argument.is_negation
+def _is_negation(argument: str | GateFormula) -> bool:
+    return isinstance(argument, GateFormula) and argument.is_negation
 
 
-def _literal(argument: str | Formula) -> tuple[str, bool]:
+def _literal(argument: str | GateFormula) -> tuple[str, bool]:
     """An event, and whether it is negated."""
-    if isinstance(argument, Formula):
+    if isinstance(argument, GateFormula):
         return str(argument.arguments[0]), True
     return argument, False
 
 
-def _numbered(formula: Formula, places: dict[str, str]) -> Formula:
+def _numbered(formula: GateFormula, places: dict[str, str]) -> GateFormula:
     arguments = [
-        _numbered(own, places) if isinstance(own, Formula) else places[own]
+        _numbered(own, places) if isinstance(own, GateFormula) else places[own]
         for own in formula.arguments
     ]
-    return Formula(tuple(arguments), formula.fails)
+    return GateFormula(tuple(arguments), formula.fails)
 
 
-def _truth(numbered: Formula, rows: Ints, events: int) -> Flags:
+def _truth(numbered: GateFormula, rows: Ints, events: int) -> Flags:
     """Its value in each row of a table whose first event is slowest."""
     counts = np.zeros_like(rows)
     for own in numbered.arguments:
-        if isinstance(own, Formula):
+        if isinstance(own, GateFormula):
             counts += _truth(own, rows, events)
         else:
             counts += rows >> (events - 1 - int(own)) & 1
     return np.array(numbered.fails)[counts]
 
 
-def _noisy_table(formula: Formula, events: list[str]) -> NoisyTable:
+def _noisy_table(formula: GateFormula, events: list[str]) -> NoisyTable:
     """As a noisy-OR without noise: one true argument decides an OR, and one false one an AND."""
     fails = formula.fails
     is_or = fails[0] != fails[1]
