@@ -212,8 +212,8 @@ def test_a_tie_is_said():
     tables["t"] = (list("abc"), np.eye(2)[np.indices((2, 2, 2)).any(axis=0).astype(int)])
     model = mpe.Model.bayesian(dict.fromkeys(tables, ("no", "yes")), tables)
     ask = partial(mpe.diagnose, model, {"t": "yes"}, PATIENCE, list("abc"))
-    assert ask(top_k=5).notes == ("3 diagnoses tie as the most probable.",)
-    assert ask(top_k=2).notes == ("At least 2 diagnoses tie as the most probable.",)
+    for top_k in (1, 2, 5):
+        assert ask(top_k=top_k).notes == ("3 diagnoses tie as the most probable.",)
     assert mpe.solve(model, {"t": "yes"}, PATIENCE, top_k=4).to_dict()["ties"] == 3
 
 

@@ -1,5 +1,6 @@
 """Lists of all the explanations that are close to the best, against enumeration."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -185,3 +186,47 @@ def test_a_monitor_lists_the_ties_of_its_findings(engine):
 def test_within_must_be_a_distance(engine, within):
     with pytest.raises(mpe.InputError, match="within must be"):
         engine.solve(inverter_chains(1, 2)[0], within=within)
+
+
+@pytest.mark.parametrize("limit", [{"deadline": PATIENCE}, {"work": 2e9}])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_diagnosis_counts_its_ties_and_their_faults_beyond_top_k(engine, seed, limit):
+    model = circuit(seed, gates=6, noisy=0.2 * (seed % 2))
+    findings = readings(model, seed, outputs=0.25) | {"z5": "1"}
+    problem = Problem(PackedModel(model), resolve_evidence(model, findings))
+    table = enumerated(problem, gates_of(problem))
+    ties = np.argwhere(table >= table.max() - 1e-9)
+
+    report = engine.diagnose(model, findings, faults=["g*"], top_k=1 + seed % 2, **limit)
+
+    assert (report.ties, report.ties_proved, report.is_complete) == (len(ties), True, True)
+    expected = sorted([f"g{gate}" for gate in tie.nonzero()[0]] for tie in ties)
+    assert sorted([fault.variable for fault in joint.faults] for joint in report.tied) == expected
+    assert sorted(map(list, report.to_dict()["tied"])) == expected
+    counts = {f"g{gate}": n for gate, n in enumerate(ties.sum(axis=0)) if n and len(ties) > 1}
+    assert {fault.variable: fault.count for fault in report.tied_faults} == counts
+
+
+def test_a_diagnosis_says_what_its_ties_share(engine, monkeypatch):
+    model, findings = inverter_chains(2, 7)
+    ask = partial(engine.diagnose, model, findings | {"z0_0": "0"}, PATIENCE, ["g*"])
+
+    report = ask()
+    monkeypatch.setattr("anytime_mpe.questions.diagnosis.ties.MOST_TIES", 6)
+    cut = ask()
+
+    assert report.notes == (
+        "7 diagnoses tie as the most probable. All of them have g0_0 = faulty.",
+    )
+    assert "1 of 7" in report._repr_html_() and "All tied diagnoses" in report._repr_html_()
+    assert cut.notes[0].startswith("At least 6 ") and cut.is_complete and not cut.ties_proved
+
+
+@pytest.mark.parametrize("top_k", [1, 5])
+def test_a_clear_leader_takes_no_query_for_ties(engine, monkeypatch, top_k):
+    model, findings = inverter_chains(2, 1)
+    monkeypatch.delattr("anytime_mpe.questions.diagnosis.query.ask_ties")
+
+    report = engine.diagnose(model, findings, faults=["g*"], top_k=top_k, work=1e9)
+
+    assert (report.ties, report.ties_proved, report.tied_faults) == (1, True, ())

@@ -72,6 +72,9 @@ class TopK:
         elif full:
             del self._by_key[self._key(self.ranked.pop())]
         self._by_key[key] = candidate
+        if self.ranked and candidate.log10_prob <= self.ranked[-1].log10_prob:
+            self.ranked.append(candidate)  # as most of a long list are
+            return True
         insort(self.ranked, candidate, key=lambda own: -own.log10_prob)
         while self.ranked[0] is candidate and self.ranked[-1].log10_prob < self.floor:
             del self._by_key[self._key(self.ranked.pop())]

@@ -139,12 +139,12 @@ def search_floor(question: Question, best: float) -> float:
 
 
 def _checked_states(problem: Problem, candidate: object) -> Ints:
-    """Kernels don't check their indices."""
+    """Kernels don't check their indices. An array that nobody can write to is not copied."""
     sizes = problem.net.sizes
     given = np.asarray(candidate.states if isinstance(candidate, Incumbent) else candidate)
     if given.shape != sizes.shape or given.dtype.kind not in "iub":
         raise ValueError(f"an assignment must be {len(sizes)} integers, one for each variable")
-    states = given.astype(np.int64)
+    states = given.astype(np.int64, copy=given.flags.writeable or not given.flags.owndata)
     # Seen as unsigned, a negative state is too large as well.
     if np.count_nonzero(states.view(np.uint64) >= sizes.view(np.uint64)):
         raise ValueError("an assignment has a state that its variable lacks")

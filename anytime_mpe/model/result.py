@@ -290,13 +290,18 @@ class Result(Outcome):
         """The state of every variable by name, observed ones too; with ``over``, of those."""
         return None if self.states is None else _named(self.model, self.states)
 
+    @cached_property
+    def tied_alternatives(self) -> tuple[Alternative, ...]:
+        """Those of ``alternatives`` that are known to be as probable as this."""
+        if not self.score_is_exact:
+            return ()
+        least = self.log10_prob - TIED * (1 + abs(self.log10_prob) / 1000)
+        return tuple(a for a in self.alternatives if a.score_is_exact and a.log10_prob >= least)
+
     @property
     def ties(self) -> int:
         """How many of the explanations are known to be as probable as this, itself included."""
-        if self.states is None or not self.score_is_exact:
-            return int(self.states is not None)
-        least = self.log10_prob - TIED * max(1.0, abs(self.log10_prob) / 1000)
-        return 1 + sum(a.score_is_exact and a.log10_prob >= least for a in self.alternatives)
+        return (self.states is not None) + len(self.tied_alternatives)
 
     @property
     def ties_proved(self) -> bool:

@@ -6,7 +6,14 @@ from pydantic import BaseModel, Field
 
 from anytime_mpe.model import evidence
 from anytime_mpe.model.result import Status
-from anytime_mpe.questions.diagnosis.items import Fault, Finding, JointDiagnosis, NextTest, Why
+from anytime_mpe.questions.diagnosis.items import (
+    Fault,
+    Finding,
+    JointDiagnosis,
+    NextTest,
+    TiedFault,
+    Why,
+)
 from anytime_mpe.service.schemas import Asked, Body, OnModel, Recorded, State
 
 
@@ -61,7 +68,10 @@ class DiagnosisAnswer(Recorded):
     notes: list[str]
     leader_probability: float | None
     any_fault: float | None = Field(description="Known if `diagnoses` lists one with no fault.")
-    ties: int = Field(description="How many of `diagnoses` are as probable as the first.")
+    ties: int = Field(description="How many diagnoses are known to be as probable as the first.")
+    ties_proved: bool = Field(description="Whether it is proved that no further one ties.")
+    tied_faults: list[TiedFault] = Field(description="If several tie, the faults that they have.")
+    tied: list[dict[str, str]] | None = Field(description="The faults of each, for up to 100.")
     ask_first: list[str] = Field(description="Mandatory tests that have no finding yet.")
     why: Why | None = Field(description="What each finding does to the leading fault, or `why`.")
     normal: dict[str, NormalStates] = Field(description="What was taken as normal, by fault.")

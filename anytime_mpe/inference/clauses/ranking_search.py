@@ -11,7 +11,7 @@ from anytime_mpe.inference.questions import Question, search_floor, tolerance
 from anytime_mpe.inference.simplify.determination import determined
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count
-from anytime_mpe.jit import Ints
+from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.kernels.clauses.formula import FULL
 from anytime_mpe.kernels.clauses.listing import Listing, list_models
 
@@ -69,7 +69,7 @@ class RankingSearch(CoreSearch):
         ranked = sorted(self.scores + scores, reverse=True)[: self._question.top_k]
         self.scores = ranked if ranked[-1] >= lowest else [s for s in ranked if s >= lowest]
         listed = [row for row in range(found) if scores[row] >= max(lowest, ranked[-1])]
-        return [rows[row].copy() for row in sorted(listed, key=lambda row: -scores[row])]
+        return [read_only(rows[row].copy()) for row in sorted(listed, key=lambda row: -scores[row])]
 
     def _floor(self, best: float) -> float:
         """What a further assignment must beat."""

@@ -21,7 +21,7 @@ from anytime_mpe.inference.simplify.pipeline import conditioned, zero_tables
 from anytime_mpe.inference.simplify.reduction import Reduction, Restriction
 from anytime_mpe.inference.sums.scoring import Scorer, start_scoring
 from anytime_mpe.inference.task import Progress, Sliced, Solver, Task, Workspace
-from anytime_mpe.jit import Flags, Ints
+from anytime_mpe.jit import Flags, Ints, read_only
 
 # All summed variables are eliminated at once if that takes no more entries than this.
 ELIMINATED_ENTRIES, ENTRIES_PER_TABLE_ENTRY = 2**19, 4
@@ -63,7 +63,7 @@ class Projection:
 
     def answer(self, states: Ints, log10_prob: float, is_exact: bool) -> Incumbent:
         """As an answer to the query."""
-        return Incumbent(self.reduction.lift(states.copy()), log10_prob, is_exact)
+        return Incumbent(read_only(self.reduction.lift(states.copy())), log10_prob, is_exact)
 
     def propose(self, states: Ints) -> None:
         self.unsummed.append(states)

@@ -69,6 +69,7 @@ LOGIC_SHARE, LISTER, LISTER_SHARE = 0.8, "clause-learning", 3.0
 LISTING_START_SHARE, LONGEST_LISTING_START = 0.1, 0.1
 
 _SMALL = ({EXACT: 1.0}, {FIRST_ANSWER: 0.5, PROVER: 0.5})
+_BESIDE_LISTER = {FIRST_ANSWER: 20.0, EXACT: 0.4, PROVER: 0.3, CROSSOVER: 0.3}
 SMALL_REASON = "The model's clique tree is so small that it runs at once, on its own."
 _QUICK_REASON = (
     "The model's clique tree needs a small part of the time and memory. Branch and bound will "
@@ -150,21 +151,18 @@ class Planner:
     def _plan_listing(
         self, problem: Problem, budget: Budget, top_k: int, measured: TreeSize | None
     ) -> Plan:
-        """`LISTER` begins alone and keeps a worker. The selectors divide the others."""
-        others = max(1, budget.workers - 1)
-        rest = replace(budget, workers=others, memory=budget.memory * others // budget.workers)
+        """`LISTER` begins alone and keeps a worker. The selectors wait for a measured tree."""
+        others = _lineup_count(problem, budget) - 1
+        head_start = min(LISTING_START_SHARE * budget.seconds, LONGEST_LISTING_START)
+        if others and measured is None:
+            lineups = ({LISTER: 1.0}, *[_BESIDE_LISTER] * others)
+            return Plan({}, False, lineups, True, (_LISTING_REASON,), head_start=head_start)
+        memory = budget.memory * max(1, others) // (others + 1)
+        rest = replace(budget, workers=max(1, others), memory=memory)
         plan = self.plan_by_selectors(problem, rest, None, top_k, measured)
-        lineups = [{n: share for n, share in own.items() if n != LISTER} for own in plan.lineups]
-        if budget.workers == 1:
-            lineups = [lineups[0] | {LISTER: LISTER_SHARE}]
-        else:
-            lineups.insert(0, {LISTER: 1.0})
-        return replace(
-            plan,
-            lineups=tuple(lineups),
-            reasons=(_LISTING_REASON, *plan.reasons),
-            head_start=min(LISTING_START_SHARE * budget.seconds, LONGEST_LISTING_START),
-        )
+        shares = ({n: share for n, share in own.items() if n != LISTER} for own in plan.lineups)
+        lineups = ({LISTER: 1.0}, *shares) if others else (next(shares) | {LISTER: LISTER_SHARE},)
+        return replace(plan, lineups=lineups, reasons=(_LISTING_REASON, *plan.reasons))
 
     def _choose(
         self, row: Floats, exact: float, workers: int, top_k: int, seconds: float

@@ -14,7 +14,7 @@ from anytime_mpe.report.cells import Cell
 NO_FAULT = "no fault"
 _FIELDS = (
     *("exact", "proved", "quality", "faults", "diagnoses", "next_tests", "findings"),
-    *("normal", "ties", "ask_first", "any_fault", "why"),
+    *("normal", "ties", "ties_proved", "tied_faults", "ask_first", "any_fault", "why"),
 )
 
 

@@ -54,6 +54,17 @@ class JointDiagnosis:
 
 
 @dataclass(slots=True)
+class TiedFault:
+    """A fault that ``count`` of the tied diagnoses have. Its names are as in `Fault`."""
+
+    variable: str
+    state: str
+    label: str
+    state_label: str
+    count: int
+
+
+@dataclass(slots=True)
 class TestOutcome:
     """A result that a test may have.
 

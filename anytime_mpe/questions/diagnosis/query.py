@@ -27,8 +27,10 @@ from anytime_mpe.questions.diagnosis.parts import (
     DiagnosisCase,
 )
 from anytime_mpe.questions.diagnosis.result import Diagnosis
+from anytime_mpe.questions.diagnosis.ties import ask_ties, best_known_ties, is_alone, may_hide_ties
 from anytime_mpe.questions.diagnosis.view import notebook
 from anytime_mpe.questions.explanation.answers import read_result
+from anytime_mpe.questions.explanation.start import start_from
 
 HEAD_START = 0.3  # the most of the deadline that the other parts wait for the ranked faults
 LEADER_MARGIN = 1.0  # in log10: a leader that is better by more is shown and analysed at once
@@ -40,10 +42,14 @@ class _Shown(NamedTuple):
     posteriors: Posteriors
     answers: Answers
     errors: tuple[str, ...]
+    ties: Result | None
 
 
 class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
-    """The part "led" is about the leading diagnosis, and "fault" about the leading fault."""
+    """The part "led" is about the leading diagnosis, and "fault" about the leading fault.
+
+    The part "ties" is asked only if the joint diagnoses leave it open how many tie.
+    """
 
     def __init__(
         self, case: DiagnosisCase, clock: Clock, runner: Runner, options: QueryOptions
@@ -82,6 +88,7 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
             self._analyse_leader()
         if self._may_replace("fault"):
             self._explain_fault()
+        self._count_ties()
 
     def _start_next(self, work: int | None = None) -> bool:
         name, asked = next(iter(self._waiting.items()))
@@ -97,6 +104,21 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
     def _explain_fault(self, work: int | None = None) -> None:
         if (fault := self._new_fault()) and (asked := self._case.question_assuming(fault)):
             self._start_part("fault", partial(self._ask, asked), work, fault)
+
+    def _count_ties(self, work: int | None = None) -> None:
+        if leader := self._tied_leader():
+            case = self._case
+            start = start_from(leader, case.model, case.findings, case.roles.faults)
+            self._start_part("ties", partial(self._ask, ask_ties(case), start=start), work)
+
+    def _tied_leader(self) -> Result | None:
+        """The leading diagnosis, if it is time to ask for its ties."""
+        query, sums = self._parts["explanation"].query, self._parts.get("posteriors")
+        if "ties" in self._parts or query.estimate.status is not Status.OPTIMAL:
+            return None
+        if not may_hide_ties(leader := query.best()):
+            return None
+        return None if sums and is_alone(leader, sums.query.best()) else leader
 
     def _may_replace(self, name: str) -> bool:
         part = self._parts.get(name)
@@ -119,7 +141,7 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
         return None if explained and fault == explained.subject else fault
 
     def _has_more_to_ask(self) -> bool:
-        return bool(self._waiting or self._new_leader() or self._new_fault())
+        return bool(self._waiting or self._new_leader() or self._new_fault() or self._tied_leader())
 
     def _is_settled(self) -> bool:
         """Whether the findings are impossible."""
@@ -166,17 +188,18 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
         )
         answers = Answers(tests, others, alone, led, self._assumed("why"), self._assumed("versus"))
         errors = dict.fromkeys(error for p in parts.values() for error in p.query.estimate.faults)
-        return _Shown(
-            explanation, posteriors, Answers() if self._is_settled() else answers, (*errors,)
-        )
+        ties = parts["ties"].query.best() if "ties" in parts else None
+        answers = Answers() if self._is_settled() else answers
+        return _Shown(explanation, posteriors, answers, (*errors,), ties)
 
     def _has_answer(self, shown: _Shown) -> bool:
         return shown.explanation.states is not None or shown.posteriors.values is not None
 
     def _make_answer(self) -> Diagnosis:
-        (explanation, posteriors, answers, errors), is_over = self._shown, self._is_over
+        (explanation, posteriors, answers, errors, ties), is_over = self._shown, self._is_over
         return Diagnosis(
             *(explanation, posteriors, self._elapsed, is_over, errors, self._case, answers),
+            best_known_ties(explanation, ties),
             seed=explanation.seed,
             workers=explanation.workers,
             work=self._work,
@@ -196,9 +219,12 @@ class RepeatableDiagnosisQuery(DiagnosisQuery):
         case, has_leader = self._case, bool(self._new_leader())
         has_fault = len(case.seen) > 0 and not case.picked and "fault" not in self._parts
         left = (self._options.work or 0) - self._work_done()
-        work = max(1, left // max(1, len(self._waiting) + has_leader + has_fault))
+        has_ties = bool(self._tied_leader())
+        work = max(1, left // max(1, len(self._waiting) + has_ties + has_leader + has_fault))
         if self._waiting:
             self._start_next(work)
+        elif has_ties:
+            self._count_ties(work)
         elif has_leader:
             self._analyse_leader(work)
         else:

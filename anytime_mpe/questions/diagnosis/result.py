@@ -1,14 +1,17 @@
 """What `diagnose` returns, and streams on the way."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import starmap
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
 
+from anytime_mpe.jit import Ints
+from anytime_mpe.kernels.network import starts_of
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
@@ -22,6 +25,7 @@ from anytime_mpe.questions.diagnosis.items import (
     Finding,
     JointDiagnosis,
     NextTest,
+    TiedFault,
     Why,
 )
 from anytime_mpe.questions.diagnosis.next_tests import rank_tests
@@ -29,9 +33,11 @@ from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
 from anytime_mpe.questions.diagnosis.parts import Answers, Assumed, DiagnosisCase
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.questions.diagnosis.sensitivity import Sensitivity, sensitivities
+from anytime_mpe.questions.diagnosis.ties import is_alone, ties_note
 
 DIAGNOSIS_VERSION = 1
 NAMED_DEFAULTS = 3
+TIES_IN_JSON = 100
 EXACT, ESTIMATED, MISSING = "exact", "estimated", "missing"
 _SUBJECTS = {
     "faults": "the faults' probabilities",
@@ -69,6 +75,7 @@ class Diagnosis(Displayed):
     errors: tuple[str, ...]
     _case: DiagnosisCase = field(repr=False)
     _answers: Answers = field(repr=False)
+    _tied: Result = field(repr=False)  # `explanation`, or a longer list of its ties
 
     @property
     def model(self) -> Model:
@@ -109,7 +116,8 @@ class Diagnosis(Displayed):
     @property
     def is_complete(self) -> bool:
         """Whether all is exact or proved, so that more time would change nothing."""
-        return self.status is Status.IMPOSSIBLE or self.exact
+        has_ties = self.ties_proved or self._tied.alternatives_capped
+        return self.status is Status.IMPOSSIBLE or (self.exact and has_ties)
 
     @property
     def reason(self) -> str | None:
@@ -134,23 +142,8 @@ class Diagnosis(Displayed):
     @cached_property
     def diagnoses(self) -> tuple[JointDiagnosis, ...]:
         """The ``top_k`` most probable joint states of the faults that were found."""
-        best, roles = self.explanation, self.roles
-        ranked: tuple[Result | Alternative, ...] = (best, *best.alternatives)
-        return tuple(
-            JointDiagnosis(
-                tuple(
-                    self._fault(variable, int(own.states[variable]))
-                    for variable, normal in zip(roles.faults.tolist(), roles.normal, strict=True)
-                    if own.states[variable] not in normal
-                ),
-                self._given_evidence(own.log10_prob),
-                10 ** min(0.0, own.log10_prob - best.log10_prob),
-                own.log10_prob,
-                own.score_is_exact and self._has_exact_evidence,
-            )
-            for own in ranked
-            if own.states is not None
-        )
+        best = self.explanation
+        return () if best.states is None else tuple(map(self._joint, (best, *best.alternatives)))
 
     @property
     def leader_probability(self) -> float | None:
@@ -160,8 +153,38 @@ class Diagnosis(Displayed):
 
     @property
     def ties(self) -> int:
-        """How many of `diagnoses` are known to be as probable as the first, that one included."""
-        return self.explanation.ties
+        """How many diagnoses are known to be as probable as the first, that one included.
+
+        It counts beyond ``top_k``, up to 2,500, and to fewer on a model of over 3,000 variables.
+        """
+        return self._tied.ties
+
+    @cached_property
+    def ties_proved(self) -> bool:
+        """Whether it is proved that no further diagnosis ties."""
+        return self._tied.ties_proved or is_alone(self.explanation, self.posteriors)
+
+    @cached_property
+    def tied(self) -> tuple[JointDiagnosis, ...]:
+        """The diagnoses that `ties` counts. `to_dict` has the faults of the first 100."""
+        return tuple(map(self._joint, self._tied_answers))
+
+    @cached_property
+    def tied_faults(self) -> tuple[TiedFault, ...]:
+        """If diagnoses tie, each fault that any of them has, the most common first."""
+        if self.ties < 2:
+            return ()
+        counts = Counter(chain.from_iterable(map(self._not_normal, self._tied_answers)))
+        ranked = sorted(counts, key=lambda pair: (-counts[pair], pair))
+        return tuple(
+            TiedFault(fault.variable, fault.state, fault.label, fault.state_label, counts[pair])
+            for pair, fault in zip(ranked, starmap(self._fault, ranked), strict=True)
+        )
+
+    @property
+    def shared_faults(self) -> tuple[TiedFault, ...]:
+        """Those of `tied_faults` that all the tied diagnoses have."""
+        return tuple(fault for fault in self.tied_faults if fault.count == self.ties)
 
     @property
     def any_fault(self) -> float | None:
@@ -254,9 +277,8 @@ class Diagnosis(Displayed):
             notes.append("The leading diagnosis is the best found, and not proved the best.")
         elif self.status is Status.OPTIMAL and not self.proved:
             notes.append("The runners-up are the best found, and not proved the best.")
-        if (ties := self.ties) > 1:
-            at_least = "At least " * (ties == len(self.diagnoses) or not self.proved)
-            notes.append(f"{at_least}{ties:,} diagnoses tie as the most probable.")
+        if self.ties > 1:
+            notes.append(ties_note(self.ties, self.ties_proved, self.shared_faults))
         label = self.model.marks.label
         if self.ask_first:
             names = ", ".join(map(label, self.ask_first))
@@ -322,6 +344,9 @@ class Diagnosis(Displayed):
             "leader_probability": self.leader_probability,
             "any_fault": self.any_fault,
             "ties": self.ties,
+            "ties_proved": self.ties_proved,
+            "tied_faults": strict_json(self.tied_faults),
+            "tied": None if brief else self._tied_by_name(min(limit or TIES_IN_JSON, TIES_IN_JSON)),
             "ask_first": list(self.ask_first),
             "why": strict_json(self.why),
             "faults": strict_json(self.faults[:limit]),
@@ -414,6 +439,38 @@ class Diagnosis(Displayed):
     def _in_doubt(self) -> set[int]:
         sources = zip(self.roles.faults.tolist(), self.roles.normal_sources, strict=True)
         return {fault for fault, source in sources if source == IN_DOUBT}
+
+    @cached_property
+    def _state_start(self) -> Ints:
+        """Where each fault's states begin in ``roles.is_normal``."""
+        return starts_of(self.model.sizes[self.roles.faults])[:-1]
+
+    def _joint(self, answer: Result | Alternative) -> JointDiagnosis:
+        return JointDiagnosis(
+            tuple(starmap(self._fault, self._not_normal(answer))),
+            self._given_evidence(answer.log10_prob),
+            10 ** min(0.0, answer.log10_prob - self.explanation.log10_prob),
+            answer.log10_prob,
+            answer.score_is_exact and self._has_exact_evidence,
+        )
+
+    def _not_normal(self, answer: Result | Alternative) -> Iterator[tuple[int, int]]:
+        """Each such fault with its state."""
+        assert answer.states is not None
+        faults = self.roles.faults
+        faults = faults[~self.roles.is_normal[self._state_start + answer.states[faults]]]
+        return zip(faults.tolist(), answer.states[faults].tolist(), strict=True)
+
+    @cached_property
+    def _tied_answers(self) -> tuple[Result | Alternative, ...]:
+        return (self._tied, *self._tied.tied_alternatives)[: self.ties]
+
+    def _tied_by_name(self, most: int) -> list[dict[str, str]]:
+        name, state_name = self.model.name_at, self.model.state_name
+        return [
+            {name(fault): state_name(fault, state) for fault, state in self._not_normal(answer)}
+            for answer in self._tied_answers[:most]
+        ]
 
     def _fault(self, variable: int, state: int) -> Fault:
         model, probabilities = self.model, self.posteriors.probabilities

@@ -14,6 +14,7 @@ from anytime_mpe.questions.diagnosis.items import (
     JointDiagnosis,
     NextTest,
     TestOutcome,
+    TiedFault,
 )
 from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
 from anytime_mpe.questions.diagnosis.result import ESTIMATED, Diagnosis
@@ -83,6 +84,8 @@ class DiagnosisView:
             self.faults()._replace(on_screen=5, may_grow=10, on_page=12),
             self.diagnoses()._replace(on_page=5),
             self.comparison()._replace(on_page=len(self.case.comparison)),
+            self.tied_faults()._replace(on_screen=3, on_page=10),
+            self.tied()._replace(on_screen=0, on_page=5),
             self.next_tests()._replace(on_screen=4, on_page=6),
             explained.why()._replace(on_screen=4, on_page=10),
             # What is folded away is not printed, and a report must hold its whole case.
@@ -178,6 +181,24 @@ class DiagnosisView:
         heads = ("",) if self.terse else ("Rank", "Probability", "Faults")
         caption = "States of all the faults together. A fault that is not named is normal."
         return Table("Joint diagnoses", heads, rows, (1,), caption, self._is_estimated("diagnoses"))
+
+    def tied_faults(self) -> Table:
+        ties = self.diagnosis.ties
+        rows = [
+            Line((named(fault), f"{fault.count:,} of {ties:,}"), fault.count / ties)
+            for fault in self.diagnosis.tied_faults
+        ]
+        caption = "How many of the equally probable diagnoses have each fault."
+        return Table("Faults of the tied diagnoses", ("Fault", "In"), rows, (1,), caption)
+
+    def tied(self) -> Table:
+        """Only where the joint diagnoses don't have them all."""
+        is_needed = not self.terse and self.diagnosis.ties > len(self.diagnosis.diagnoses)
+        rows = [
+            Line((", ".join(map(named, joint.faults)) or "no fault",))
+            for joint in (self.diagnosis.tied if is_needed else ())
+        ]
+        return Table("All tied diagnoses", ("Faults",), rows)
 
     def next_tests(self) -> Table:
         tests = self.diagnosis.next_tests
@@ -379,7 +400,7 @@ def _claimed(claim: Claim) -> str:
     return "only " * claim.only + some(_names(claim.faults)) if claim.faults else "no fault"
 
 
-def named(item: Fault | Finding) -> str:
+def named(item: Fault | TiedFault | Finding) -> str:
     return f"{item.label} = {item.state_label}"
 
 

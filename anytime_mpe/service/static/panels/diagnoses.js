@@ -49,7 +49,11 @@ export function diagnosesPanel() {
     "diagnoses",
     "Joint diagnoses",
     "The probability of exactly this, with nothing else wrong.",
-    [diagnoses.length ? h("ol.rows", diagnoses.map(row)) : empty("None yet."), progressChart()],
+    [
+      diagnoses.length ? h("ol.rows", diagnoses.map(row)) : empty("None yet."),
+      ties > 1 && tiedFaults(state.answer),
+      progressChart(),
+    ],
     h(
       "span",
       isEstimated("diagnoses") && badge("estimated", "warn"),
@@ -57,6 +61,11 @@ export function diagnosesPanel() {
       !proved && badge("not proved best", "warn"),
     ),
   );
+}
+
+function tiedFaults({ ties, tied_faults: faults = [] }) {
+  const counted = (fault) => h("span", named(fault), h("span.hint", ` in ${fault.count}`));
+  return folded(h("span.hint", `Of the ${ties} that tie: `), faults.map(counted), MOST_NAMED);
 }
 
 function differences(joint, best) {
