@@ -1,5 +1,6 @@
 """Lists of all the explanations that are close to the best, against enumeration."""
 
+import csv
 from functools import partial
 from itertools import pairwise
 
@@ -21,6 +22,7 @@ from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.solvers.registry import solver_named, solver_names
 from tests.circuit_models import circuit, inverter_chains, readings
 from tests.reference import dense_problem, joint_table, model_of, random_problem
+from tests.service.serving import serving
 from tests.solvers.test_sums import little_room
 from tests.sums import all_news, enumerated
 
@@ -135,6 +137,20 @@ def test_a_wide_circuit_is_listed_by_its_gates_as_by_its_mpe(engine):
     assert diagnoses(work=1e9, over=["g*"]) == diagnoses(deadline=PATIENCE, solvers=["clique-tree"])
 
 
+def test_many_runners_up_with_different_priors_take_little_work(engine):
+    model = circuit(5, gates=150, inputs=12, priors=10 ** np.linspace(-3, -1.5, 200))
+    ask = partial(engine.solve, model, readings(model, 5, outputs=0.06), top_k=60)
+
+    result, exact = (
+        ask(work=3e8, solvers=["clause-learning"]),
+        ask(PATIENCE, solvers=["clique-tree"]),
+    )
+
+    assert result.alternatives_proved and exact.alternatives_proved
+    expected = [other.log10_prob for other in exact.alternatives]
+    assert [other.log10_prob for other in result.alternatives] == pytest.approx(expected)
+
+
 def test_a_list_that_is_stopped_early_has_ties_and_claims_nothing(engine):
     model, findings = inverter_chains(3, 10)
     options = {"over": ["g*"], "within": 0, "solvers": ["clause-learning"]}
@@ -171,6 +187,19 @@ def test_scores_prove_nothing_if_an_answer_was_lost():
     assert known.ranking_proved
 
 
+@pytest.mark.parametrize("rounding", [0.0, 1e-12])
+def test_a_lower_bound_that_fills_a_proved_list_becomes_exact(rounding):
+    known = BestKnown(MarginalMap(np.arange(1), 2), 0.0)
+    known.take("greedy", 1, [Incumbent(np.array([0]), -1.0 + rounding, is_exact=False)])
+    known.take("lister", 2, [Incumbent(np.array([at]), -1.0) for at in (1, 2)])
+
+    known.take_ranked_scores("lister", 3, [-1.0, -1.0])
+
+    answers = (known.best, *known.alternatives)
+    assert known.ranking_proved and all(answer.is_exact for answer in answers)
+    assert len({int(answer.states[0]) for answer in answers}) == 2
+
+
 def test_a_monitor_lists_the_ties_of_its_findings(engine):
     model, findings = inverter_chains(2, 3)
     with engine.monitor(model, over=["g*"], within=0) as monitor:
@@ -180,6 +209,38 @@ def test_a_monitor_lists_the_ties_of_its_findings(engine):
         result = monitor.solve(PATIENCE)
 
     assert (result.ties, result.alternatives_proved) == (3, True)
+
+
+def test_a_table_counts_the_runners_up_and_has_columns_for_top_k(engine, tmp_path):
+    model, findings = inverter_chains(1, 3)
+    cases, output = tmp_path / "cases.csv", tmp_path / "answers.csv"
+    cases.write_text(f"{','.join(findings)}\n{','.join(findings.values())}\n")
+
+    def row(**options):
+        output.unlink(missing_ok=True)
+        mpe.write_answers(model, cases, output, PATIENCE, engine=engine, within=0, **options)
+        return next(csv.DictReader(output.read_text("utf-8-sig").splitlines()))
+
+    whole, cut = row(), row(top_k=2)
+
+    assert (whole["alternatives"], whole["alternatives_proved"].lower()) == ("2", "true")
+    assert (cut["alternatives"], cut["alternatives_proved"].lower()) == ("1", "false")
+    assert "=faulty" in cut["differences_2"] and "differences_2" not in whole
+
+
+def test_the_service_caps_the_list_at_its_limit(engine):
+    model, findings = inverter_chains(3, 5)
+    with serving(engine, served={"chains": model}) as client:
+        monitor = client.post("/monitors", json={"model": "chains", "within": 0})
+        body = {"evidence": findings, "deadline": 20}
+        answers = [
+            client.post("/solve", json={"model": "chains", "within": 0, **body}).json(),
+            client.post(f"{monitor.headers['location']}/solve", json=body).json(),
+        ]
+
+    for answer in answers:
+        assert (answer["ties"], answer["alternatives_capped"]) == (100, True)
+        assert not answer["alternatives_proved"]
 
 
 @pytest.mark.parametrize("within", [-1, np.inf, "0", True])

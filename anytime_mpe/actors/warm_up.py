@@ -52,6 +52,8 @@ def warm_up_solvers() -> None:
         for solver in filter(is_built_in, map(solver_named, solver_names(word))):
             with closing(step_through(solver, problem, 0, 2**26, question)) as steps:
                 list(islice(steps, SLICES))
+    tiny = Problem(PackedModel(small := sample_model(2)), resolve_evidence(small, {}))
+    list(step_through(solver_named("clause-learning"), tiny, question=Mpe(2)))
     _warm_up_noisy_nodes()
     gc.collect()  # the imports have made a full collection due, which is too slow for a deadline
 

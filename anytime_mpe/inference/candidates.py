@@ -5,7 +5,7 @@ from bisect import insort
 
 import numpy as np
 
-from anytime_mpe.inference.questions import Incumbent, Question, list_floor
+from anytime_mpe.inference.questions import Incumbent, Question, list_floor, tolerance
 from anytime_mpe.inference.task import Progress, Task, Workspace
 
 FIRST_ROOM = 16  # answers of a list that goes by ``within``, whose length is not known beforehand
@@ -59,7 +59,7 @@ class TopK:
         """Take ``candidate`` in if it is good enough, and new or better summed than before."""
         full = len(self.ranked) == self._question.top_k
         if not candidate.beats(self.ranked[-1] if full else Incumbent()):
-            return False
+            return full and self._settle(candidate)
         if self._question.top_k == 1:
             self.ranked = [candidate]
             return True
@@ -80,10 +80,22 @@ class TopK:
             del self._by_key[self._key(self.ranked.pop())]
         return True
 
+    def _settle(self, candidate: Incumbent) -> bool:
+        """Let an exact sum replace its lower bound, though it only ties with the last."""
+        last, may_settle = self.ranked[-1].log10_prob, self._question.has_sums and self._by_key
+        if not may_settle or candidate.log10_prob < last - tolerance(last):
+            return False
+        earlier = self._by_key.get(key := self._key(candidate))
+        if earlier is None or not candidate.beats(earlier):
+            return False
+        self._by_key[key] = candidate
+        self.ranked = [candidate if answer is earlier else answer for answer in self.ranked]
+        return True
+
     @property
     def floor(self) -> float:
         """The lowest score that is close enough to the best. There must be one."""
-        return list_floor(self._question, self.ranked[0].log10_prob)
+        return list_floor(self.ranked[0].log10_prob, self._question.within)
 
     def _key(self, candidate: Incumbent) -> bytes:
         assert candidate.states is not None

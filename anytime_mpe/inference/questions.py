@@ -128,14 +128,14 @@ Question = Mpe | MarginalMap
 BEST_EXPLANATION = Mpe()
 
 
-def list_floor(question: Question, best: float) -> float:
-    """The lowest score that the question lists, if the best is ``best``."""
-    return best - question.within - tolerance(best)
+def list_floor(best: float, within: float) -> float:
+    """The lowest score that counts as ``within`` this of ``best``."""
+    return best - within - tolerance(best)
 
 
-def search_floor(question: Question, best: float) -> float:
+def search_floor(best: float, within: float) -> float:
     """A little below `list_floor`, so that a solver's own rounding loses nothing."""
-    return list_floor(question, best) - tolerance(best)
+    return list_floor(best, within) - tolerance(best)
 
 
 def _checked_states(problem: Problem, candidate: object) -> Ints:

@@ -306,6 +306,8 @@ class Result(Outcome):
     @property
     def ties_proved(self) -> bool:
         """Whether it is proved that no further explanation is as probable as this."""
+        if not all(other.score_is_exact for other in self.alternatives):
+            return False
         if self.alternatives_proved and (self.within is not None or self.ties < self.top_k):
             return True
         return self.alternatives_capped and self.ties < self.top_k

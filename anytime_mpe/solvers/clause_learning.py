@@ -30,8 +30,13 @@ import numpy as np
 
 from anytime_mpe.inference.candidates import ListRoom
 from anytime_mpe.inference.clauses.core_search import CoreSearch, Encoded, encoded
-from anytime_mpe.inference.clauses.ranking_search import RankingSearch, deciding_variables
+from anytime_mpe.inference.clauses.ranking_search import (
+    ListingSearch,
+    SparingSearch,
+    deciding_variables,
+)
 from anytime_mpe.inference.clauses.regions import Regions
+from anytime_mpe.inference.questions import search_floor, tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import conditioned, simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
@@ -47,14 +52,16 @@ LEAST_SHARE, MOST_SHARE = 0.1, 3.0
 FAILURE_DECAY = 0.8
 FIRST_OUTLOOK_WORK = 1_000_000
 MOST_DOUBLINGS = 10
-RANKING_HEAD_START = 10_000_000  # work, before the search for the best answer alone takes turns
+RANKING_HEAD_START = 10_000_000  # work
+# Cores are found sooner when all that is further than this from the best is ruled out, in log10.
+FIRST_REACH, REACH_GROWTH = 1.0, 2.0
 
 
 @dataclass(frozen=True, slots=True)
 class ClauseLearning:
     """Finds cores of the whole network, and in between solves regions of the best answer.
 
-    For runners-up it blocks each answer, and goes on with all that it has learnt.
+    For runners-up it proves the best, and then blocks each answer that is close to it.
     """
 
     traits = Traits(proves=True, one_copy=True)
@@ -64,7 +71,10 @@ class ClauseLearning:
 
 
 def _find_ranking(task: Task) -> Iterator[Progress | None]:
-    """It does without simplification, which keeps the best explanation but not the runners-up."""
+    """Lists the answers in rounds, each from the cores of the best, and further below it.
+
+    It does without simplification, which keeps the best explanation but not the runners-up.
+    """
     problem, memory = task.problem, task.memory
     reduction: Reduction | None = Reduction(problem.net)
     if len(problem.findings.variables()):
@@ -72,16 +82,40 @@ def _find_ranking(task: Task) -> Iterator[Progress | None]:
     if reduction is None or not (clauses := (yield from encoded(reduction.net, memory))):
         yield IMPOSSIBLE
         return
-    deciding = yield from deciding_variables(clauses)
-    search, room = RankingSearch(clauses, memory, task.workspace.question, deciding), ListRoom(task)
-    with closing(_find_best(task)) as best_alone:
-        while not search.finished:
-            found = tuple(map(reduction.lift, search.find_more(task.best.log10_prob)))
-            room.hold(len(search.scores))
-            yield Progress(found[0] if found else None, search.bound, runners_up=found[1:])
-            if search.work > RANKING_HEAD_START and not is_settled(task, search.bound):
-                yield from islice(best_alone, 1)
-    yield Progress(ranked_scores=tuple(search.scores)) if search.scores else IMPOSSIBLE
+    within = task.workspace.question.within
+    search = SparingSearch(clauses, memory, min(within, FIRST_REACH))
+    yield from _prove_best(task, reduction, search)
+    if search.best == -math.inf:
+        return
+    deciding, room, reported = (yield from deciding_variables(clauses)), ListRoom(task), math.inf
+    for distance in search.distances(within):
+        if distance > search.reach:
+            search = SparingSearch(clauses, memory, min(within, REACH_GROWTH * distance))
+            yield from _prove_best(task, reduction, search)
+        floor = search_floor(search.best, distance)
+        listing = ListingSearch(search.with_cores(), memory, deciding, task.workspace.top_k, floor)
+        while not listing.finished:
+            found = tuple(map(reduction.lift, listing.find_more(reported)))
+            room.hold(len(listing.scores))
+            yield Progress(runners_up=found) if found else None
+        if listing.is_full:
+            break
+        reported = floor + tolerance(floor)
+    yield Progress(ranked_scores=tuple(listing.scores))
+
+
+def _prove_best(
+    task: Task, reduction: Reduction, search: SparingSearch
+) -> Iterator[Progress | None]:
+    """If that takes long, the search of the simplified model helps it to good answers."""
+    with closing(_find_best(task)) as helping:
+        while True:
+            states = search.step(task.best.log10_prob)
+            yield Progress(None if states is None else reduction.lift(states), search.bound)
+            if search.finished:
+                return
+            if search.work > RANKING_HEAD_START:
+                yield from islice(helping, 1)
 
 
 def _find_best(task: Task) -> Generator[Progress | None, None, None]:

@@ -151,7 +151,7 @@ def _search_relaxed(
         last = found[-1] if len(found) == top_k > 1 else task.best if top_k == 1 else Incumbent()
         # Just below a lower bound, so that the sum that it stands for is found.
         floor = last.log10_prob + tolerance(last.log10_prob) * (0.5 if last.is_exact else -1)
-        floor = max(floor, search_floor(task.workspace.question, task.best.log10_prob))
+        floor = max(floor, search_floor(task.best.log10_prob, task.workspace.question.within))
         status = conditioning.search_conditioned(
             eliminator.net.values,
             layout,

@@ -57,7 +57,8 @@ class NoisyMaxSearch:
                 return
             answers = tuple(answer(*own) for own in ranking)
             has_all = len(answers) < length or length == question.top_k
-            if has_all or answers[-1].log10_prob < search_floor(question, answers[0].log10_prob):
+            floor = search_floor(answers[0].log10_prob, question.within)
+            if has_all or answers[-1].log10_prob < floor:
                 yield Progress(ranking=answers)
                 return
             yield Progress(runners_up=answers)

@@ -2,7 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from anytime_mpe.inference.clauses import core_search
@@ -11,7 +11,7 @@ from anytime_mpe.inference.clauses.regions import Regions
 from anytime_mpe.inference.driver import finish, step_through
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.inference.problem import PackedModel, Problem, problem_of
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.questions import Mpe, tolerance
 from anytime_mpe.jit import read_only
 from anytime_mpe.kernels.clauses.cores import SearchLimits
 from anytime_mpe.kernels.network import score
@@ -22,6 +22,7 @@ from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.solvers import clause_learning
 from anytime_mpe.solvers.registry import solver_named
 from tests.reference import brute_force, dense_problem, random_problem, run_solver
+from tests.sums import all_news
 
 SOLVER = solver_named("clause-learning")
 TINY = SearchLimits(1, 1, probing=2, seeking=3, shrinking=2, shrinking_level=4)
@@ -89,6 +90,19 @@ def test_it_agrees_with_the_clique_tree_on_logic(seed, tiny):
         if tiny:
             with_tiny_limits(patch)
         assert_proves(problem, optimum)
+
+
+@settings(max_examples=max(15, settings.default.max_examples // 10))
+@given(seeds, st.sampled_from([Mpe(12), Mpe(40, 0.3)]), st.booleans())
+def test_its_runners_up_are_those_of_the_clique_tree(seed, question, tiny):
+    problem = logic_problem(seed)
+    expected = all_news(solver_named("clique-tree"), problem, question, 10**6).ranking or ()
+    with pytest.MonkeyPatch.context() as patch:
+        if tiny:
+            with_tiny_limits(patch)
+        found = all_news(SOLVER, problem, question, 10**6).ranking or ()
+
+    assert [one.log10_prob for one in found] == pytest.approx([one.log10_prob for one in expected])
 
 
 @given(seeds.map(random_problem) | seeds.map(dense_problem))

@@ -114,6 +114,10 @@ class BestKnown:
         if rest and (not known or rest[0] > self._top.floor + tolerance(known[0]) / 2):
             return  # some answers were lost on the way
         if solver not in self._refuted and all(ours >= _clearly_below(s) for s, ours in pairs):
+            for answer, score in zip([*self._top.ranked], claimed, strict=False):
+                # Lower bounds that reach the proved scores, rank for rank, are the sums themselves.
+                if not answer.is_exact and answer.log10_prob >= score - tolerance(score):
+                    self.take(self.solver or solver, elapsed, [answer._replace(is_exact=True)])
             self.take(solver, elapsed, (), self.best.log10_prob)
             self.ranking_proved = True
 

@@ -53,7 +53,7 @@ def rank_assignments(
     serial = itertools.count()
     waiting: list[tuple[float, int, int, Ints]] = []
     loss, open_states, choices = 0.0, len(regrets), eliminator.decode()
-    most_loss = best - search_floor(question, best)
+    most_loss = best - search_floor(best, question.within)
     room = ListRoom(task, 8 * ranks + 500)
     for wanted in range(question.top_k - 1, -1, -1):
         room.hold(question.top_k - wanted)

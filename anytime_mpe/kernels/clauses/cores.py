@@ -42,7 +42,7 @@ PROBES_PER_SUCCESS = 3
 
 
 class SearchLimits(NamedTuple):
-    """In conflicts, but for the last two."""
+    """In conflicts, but for the last."""
 
     restart_unit: int
     clean_up_unit: int
@@ -50,7 +50,6 @@ class SearchLimits(NamedTuple):
     seeking: int  # after which lighter atoms are assumed too, which makes cores easier to find
     shrinking: int
     shrinking_level: int  # a search that gets so deep is likely to end in a model
-    largest_shrunk: int = NO_CEILING  # atoms in a core
 
 
 @subroutine
@@ -158,13 +157,15 @@ def _prepare(formula: Formula, limits: SearchLimits) -> bool:
     run = formula.run[0]
     backtrack(formula, 0)
     if run["stage"] == ASSUMING:
-        if run["stratum"] == NO_CEILING or not _begin_probing(formula, limits):
+        if run["is_listing"]:
+            _begin(formula, SEEKING, NO_CEILING, NO_CEILING)
+        elif run["stratum"] == NO_CEILING or not _begin_probing(formula, limits):
             _begin_seeking(formula, limits)
     elif run["stage"] == BUILDING:
         if run["postponed"]:
             return build_postponed(formula)
         run["stage"] = ASSUMING
-    elif max(run["needed"], 1) < run["core"] <= limits.largest_shrunk:
+    elif run["core"] > max(run["needed"], 1):
         _begin_shrinking(formula, limits)
     elif has_room(formula, 0, run["core"] + 2 * HEADER, NODES + 2 * run["core"]):
         _relax_core(formula)

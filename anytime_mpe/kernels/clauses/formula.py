@@ -38,6 +38,8 @@ _COUNTERS = (
     *("stratum", "next_weight"),  # the least weight to be assumed, and the largest below it
     "needed",  # the atoms at the end of the core that could not be dropped
     *("probed", "probes"),  # the last atom that was probed, and the tries left
+    "is_listing",  # whether any model below the ceiling will do, so that no core is sought
+    *("counted", "charged"),  # then: literals of the trail that were seen, and those with a cost
 )
 RUN = np.dtype([*((name, "i8") for name in _COUNTERS), ("bump", "f8")], align=True)
 ATOM = np.dtype(
@@ -123,6 +125,7 @@ def backtrack(formula: Formula, level: int) -> None:
             push(formula.activity, literal >> 1)
     run["work"] -= run["assigned"] - start
     run["assigned"], run["propagated"], run["level"] = start, start, level
+    run["counted"] = min(run["counted"], start)
 
 
 @subroutine

@@ -6,6 +6,7 @@ plus the number of clean-ups that it will survive unused.
 """
 
 from anytime_mpe.jit import subroutine
+from anytime_mpe.kernels.clauses.budget import keep_below_ceiling
 from anytime_mpe.kernels.clauses.formula import (
     CONTRADICTED,
     FINISHED,
@@ -220,9 +221,14 @@ def solve(formula: Formula, restart_unit: int, clean_up_unit: int) -> int:
     """
     run = formula.run[0]
     while run["work"] > 0:
-        if not has_room(formula, 0, run["atoms"] + 2 * HEADER, 0):
+        clauses = 3 if run["is_listing"] else 1  # a learnt one, and the reasons of the two sums
+        if not has_room(formula, 0, clauses * (run["atoms"] + 2 * HEADER), 0):
             return FULL
         conflict = propagate(formula)
+        if run["is_listing"] and not conflict:
+            conflict = keep_below_ceiling(formula)
+            if not conflict and run["propagated"] < run["assigned"]:
+                continue
         if conflict:
             if run["level"] == 0:
                 run["lower"] = NO_CEILING

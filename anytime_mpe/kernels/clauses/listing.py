@@ -1,6 +1,7 @@
 """Lists every assignment below the ceiling: each model is written down and then blocked.
 
-The search keeps its cores and learnt clauses, since blocking only takes models away (as in RC2).
+The search keeps its learnt clauses, since blocking only takes models away (as in RC2). It seeks no
+further cores: one that has a blocking clause in it has nearly every atom, and splits every weight.
 """
 
 from typing import NamedTuple
@@ -58,12 +59,9 @@ def _block(net: Network, formula: Formula, listing: Listing, states: Ints) -> No
 
 @kernel
 def list_models(
-    net: Network, formula: Formula, limits: SearchLimits, listing: Listing, enough: float, work: int
+    net: Network, formula: Formula, limits: SearchLimits, listing: Listing, work: int
 ) -> tuple[int, int]:
-    """Work on, at most until ``listing`` is full, or has a score above ``enough``.
-
-    Returns the status, and how many assignments it holds.
-    """
+    """Work on, at most until ``listing`` is full. Returns the status, and how many it holds."""
     run, variables = formula.run[0], len(net.sizes)
     ceiling = run["ceiling"]
     for found in range(len(listing.scores)):
@@ -76,6 +74,4 @@ def list_models(
         _block(net, formula, listing, states)
         listing.scores[found] = score(net, states)
         work = run["work"] = run["work"] - variables - len(net.slot_variable) // 2
-        if listing.scores[found] > enough:
-            return PAUSED, found + 1
     return PAUSED, len(listing.scores)

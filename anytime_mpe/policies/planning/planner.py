@@ -216,7 +216,7 @@ def _inline_plan(
 def plans_as_mpe(problem: Problem, budget: Budget, question: MarginalMap) -> bool:
     """Whether each sum has one term, in a model that is too large to be solved at once anyway."""
     is_tiny = small_tree(problem.packed, budget) and len(problem.observed) <= FEW_VARIABLES
-    if is_tiny or problem.packed.unchained or len(problem.net.values) > INLINE_ENTRIES:
+    if is_tiny or len(problem.net.values) > INLINE_ENTRIES:
         return False
     if not len(zero_tables(problem)):
         return False

@@ -188,7 +188,8 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
         )
         answers = Answers(tests, others, alone, led, self._assumed("why"), self._assumed("versus"))
         errors = dict.fromkeys(error for p in parts.values() for error in p.query.estimate.faults)
-        ties = parts["ties"].query.best() if "ties" in parts else None
+        listing = parts.get("ties")  # a long list is too slow to read at each piece of news
+        ties = listing.query.best() if listing and listing.query.done() else None
         answers = Answers() if self._is_settled() else answers
         return _Shown(explanation, posteriors, answers, (*errors,), ties)
 

@@ -1,6 +1,7 @@
 """A `Result`, from what the meta-reasoner knows or from a circuit."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -25,17 +26,17 @@ def read_result(known: Snapshot) -> Result:
         return compiled_result(answer, model, elapsed, follow_up, request.seed, over)
     within = request.question.within if request.question.within < math.inf else None
     top_k = request.question.top_k - (within is not None)
-    is_cut = len(estimate.alternatives) >= top_k
+    is_cut, show = len(estimate.alternatives) >= top_k, _showing(model, over)
     return Result(
         status=estimate.status,
-        states=None if best.states is None else only_shown(best.states, model, over),
+        states=None if best.states is None else show(best.states),
         log10_prob=best.log10_prob,
         log10_upper_bound=estimate.log10_upper_bound,
         score_is_exact=best.is_exact or estimate.status is Status.OPTIMAL,
         solver=estimate.solver,
         trace=estimate.trace,
         alternatives=tuple(
-            Alternative(model, only_shown(states, model, over), log10_prob, is_exact, follow_up)
+            Alternative(model, show(states), log10_prob, is_exact, follow_up)
             for states, log10_prob, is_exact in estimate.alternatives[: top_k - 1]
             if states is not None
         ),
@@ -77,8 +78,14 @@ def compiled_result(
 
 def only_shown(states: Ints, model: Model, shown: Ints | None) -> Ints:
     """Without the variables of chains, and with -1 for those that are not ``shown``."""
+    return _showing(model, shown)(states)
+
+
+def _showing(model: Model, shown: Ints | None) -> Callable[[Ints], Ints]:
+    """`only_shown`, for many assignments."""
+    variables = len(model.sizes)
     if shown is None:
-        return states[: len(model.sizes)]
-    kept = np.full(len(model.sizes), -1)
-    kept[shown] = states[shown]
-    return read_only(kept)
+        return lambda states: states[:variables]
+    hidden = np.full(variables, -1)
+    hidden[shown] = 0
+    return lambda states: read_only(states[:variables] | hidden)
