@@ -86,9 +86,10 @@ def test_every_number_agrees_with_enumeration(engine, seed):  # noqa: F811
     assert not report.errors
     close = lambda value: pytest.approx(value, rel=1e-4, abs=1e-5)  # noqa: E731
     posterior = joint / joint.sum()
-    best = np.sort(summed(posterior, faults), axis=None)[::-1][:3]
+    ranked = np.sort(summed(posterior, faults), axis=None)[::-1]
+    best = ranked[:3]
     assert [own.probability for own in report.diagnoses] == close(best[best > 0])
-    assert report.ties == np.isclose(best, best[0], rtol=1e-9, atol=0).sum()
+    assert report.ties == np.isclose(ranked, best[0], rtol=1e-9, atol=0).sum()
     assert ["tie" in note for note in report.notes] == [True] * (report.ties > 1)
     for fault in report.faults:
         assert fault.probability == close(

@@ -49,11 +49,11 @@ def view_with_findings(
 def _findings(answer: Outcome, variables: Iterable[int]) -> list[Line]:
     model, findings, lines = answer.model, answer.findings, []
     for variable in variables:
-        name, states = model.name_at(variable), model.states_at(variable)
-        if findings.observed[variable] != UNOBSERVED:
-            lines.append(variable_line(name, states[findings.observed[variable]]))
+        name, state = model.name_at(variable), findings.observed[variable]
+        if state != UNOBSERVED:
+            lines.append(variable_line(name, model.state_name(variable, state)))
             continue
-        weights = zip(states, findings.likelihoods[variable], strict=True)
+        weights = zip(model.states_at(variable), findings.likelihoods[variable], strict=True)
         allowed, remark = {state: weight for state, weight in weights if weight > -np.inf}, ""
         if len(set(allowed.values())) > 1:
             remark = "likelihoods " + " : ".join(map(power_of_ten, allowed.values()))

@@ -30,6 +30,9 @@ def traced():
 def test_a_million_numbered_states_are_never_named():
     model = Model([1_000_000], [0], [], [])
 
+    small = Model([6], [0], [], [])
+    notebook(Result(small, resolve_evidence(small, {}), Status.UNKNOWN))  # loads the templates
+
     with traced() as memory:
         for value in ("5", "5.0", 5, ["5", 5.0], " 05"):
             findings = resolve_evidence(model, {"0": value})
@@ -38,7 +41,7 @@ def test_a_million_numbered_states_are_never_named():
         for value in ("x", 10**6, "5.5", {"0": 1}):
             with pytest.raises(InputError):
                 resolve_evidence(model, {"0": value})
-        result = Result(model, findings, Status.OPTIMAL, np.array([5]))
+        result = Result(model, findings, Status.OPTIMAL, np.array([5]), 0.0, 0.0)
         assert result.to_dict()["assignment"] == {"0": "5"}
         assert "<td>5</td>" in notebook(result)
         assert memory()[1] < 500_000

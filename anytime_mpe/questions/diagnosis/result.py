@@ -143,7 +143,9 @@ class Diagnosis(Displayed):
     def diagnoses(self) -> tuple[JointDiagnosis, ...]:
         """The ``top_k`` most probable joint states of the faults that were found."""
         best = self.explanation
-        return () if best.states is None else tuple(map(self._joint, (best, *best.alternatives)))
+        if best.states is None:
+            return ()
+        return (self._joint(best), *map(self._joint, best.alternatives))
 
     @property
     def leader_probability(self) -> float | None:
@@ -463,7 +465,7 @@ class Diagnosis(Displayed):
 
     @cached_property
     def _tied_answers(self) -> tuple[Result | Alternative, ...]:
-        return (self._tied, *self._tied.tied_alternatives)[: self.ties]
+        return (self._tied, *self._tied.tied_alternatives) if self.ties else ()
 
     def _tied_by_name(self, most: int) -> list[dict[str, str]]:
         name, state_name = self.model.name_at, self.model.state_name

@@ -191,16 +191,17 @@ class Explanation:
 
     def _row(self, variable: int, state: int, relation: str = "", other: int = 0) -> Line:
         model, posteriors = self.result.model, self.posteriors
-        name, labels = model.name_at(variable), model.states_at(variable)
-        remarks, probability = [f"{relation} {labels[other]}"] if relation else [], ""
+        name, label = model.name_at(variable), model.state_name(variable, state)
+        remarks = [f"{relation} {model.state_name(variable, other)}"] if relation else []
+        probability = ""
         if posteriors and posteriors.probabilities:
             own = posteriors.probabilities[name]
-            probability = percentage(own[labels[state]], posteriors.exact)
+            probability = percentage(own[label], posteriors.exact)
             likeliest = max(own, key=own.__getitem__)
-            if relation != "instead of" and own[likeliest] > own[labels[state]] + 1e-9:
+            if relation != "instead of" and own[likeliest] > own[label] + 1e-9:
                 chance = percentage(own[likeliest], posteriors.exact)
                 remarks.append(f"{likeliest} is more probable, at {chance}")
-        return variable_line(name, labels[state], probability, "; ".join(remarks))
+        return variable_line(name, label, probability, "; ".join(remarks))
 
 
 def notebook(result: Result) -> str:
