@@ -153,7 +153,7 @@ def test_posteriors_can_be_awaited(engine):
         ({"over": 3}, "list of variables"),
         ({"over": ["Sael"]}, "Seal"),
         ({"solvers": ["sum-tree"]}, "does not answer"),
-        ({"over": ["Seal"], "solvers": ["block-gibbs"]}, "does not answer"),
+        ({"over": ["Seal"], "solvers": ["importance-sampling"]}, "does not answer"),
     ],
 )
 def test_a_wrong_question_is_refused(options, reason):

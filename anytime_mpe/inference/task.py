@@ -39,13 +39,24 @@ class TreeSize(NamedTuple):
     entries: float  # in all cliques
 
 
+class Run(NamedTuple):
+    """Marks beliefs as those of one independent run, whose estimate of P(e) has no bias."""
+
+    effort: float  # it counts for the square of this
+    variance: float  # of that estimate, over its square, as far as the run itself can tell
+    draws: int  # behind the probabilities of the variables below all findings
+
+
 class Beliefs(NamedTuple):
     """The posteriors that a query asked for, and log10 P(e) if the solver estimates it."""
 
     probabilities: Floats  # the targets' states, end to end
     log10_evidence: float | None
     doubt: float  # a rough guess at the largest error, to choose between estimates; 0 is exact
-    ends: Floats | None = None  # of an estimate: a row for each probability, with its 95% interval
+    bounds: Floats | None = None  # proved: a row for each probability, with its least and most
+    run: Run | None = None
+    # These two are 95% intervals, which only pooling gives.
+    ends: Floats | None = None
     log10_evidence_interval: tuple[float, float] = (-math.inf, math.inf)
 
 

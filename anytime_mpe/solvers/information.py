@@ -22,11 +22,12 @@ from anytime_mpe.inference.sums.information import (
     sample_faults,
 )
 from anytime_mpe.inference.sums.marginals import exact_marginals
+from anytime_mpe.inference.sums.projection import Projected
 from anytime_mpe.inference.sums.repeated import MOST_EXACT_WORK, QUICK_WORK, Part, small_circuit
 from anytime_mpe.inference.task import Beliefs, Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.jit import Ints
-from anytime_mpe.solvers.block_gibbs import wait_for_an_answer
+from anytime_mpe.solvers.branch_and_bound import BranchAndBound
 
 LEAST_SUMS = 16
 EXACT_SLICES_PER_SAMPLING_SLICE = 3
@@ -157,7 +158,15 @@ def _estimates(
     if has_only_causes(problem, question):
         yield from sample_causes(problem, question, memory, task.seed)
         return
-    yield from wait_for_an_answer(task)
+    yield from _wait_for_an_answer(task)
     if task.best.states is not None:
         part = Part(problem, question.faults, question.targets, memory)
         yield from sample_faults(part, question, task.best.states, memory, task.seed)
+
+
+def _wait_for_an_answer(task: Task) -> Iterator[Progress | None]:
+    """Search for one, unless another solver is quicker. It ends without one only by a proof."""
+    for progress in Projected(BranchAndBound()).search(task):
+        yield progress
+        if task.best.states is not None:
+            return

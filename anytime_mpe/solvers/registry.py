@@ -9,12 +9,10 @@ from anytime_mpe.model.validation import check_known
 from anytime_mpe.solvers.aco import AntColony
 from anytime_mpe.solvers.annealing import Annealing
 from anytime_mpe.solvers.belief_propagation import BeliefPropagation
-from anytime_mpe.solvers.block_gibbs import BlockGibbs
 from anytime_mpe.solvers.branch_and_bound import BranchAndBound
 from anytime_mpe.solvers.branch_and_cut import BranchAndCut
 from anytime_mpe.solvers.clause_learning import ClauseLearning
 from anytime_mpe.solvers.clique_tree import CliqueTree
-from anytime_mpe.solvers.cluster_propagation import ClusterPropagation
 from anytime_mpe.solvers.conditioning import ConditionedSum
 from anytime_mpe.solvers.conflict import ConflictSearch
 from anytime_mpe.solvers.dual import DualAscent
@@ -66,9 +64,7 @@ _SOLVERS: dict[str, Solver] = {
     "sum-tree": SumTree(),
     "conditioning": ConditionedSum(),
     "sum-product": SumProduct(),
-    "cluster-propagation": ClusterPropagation(),
     "importance-sampling": ImportanceSampling(),
-    "block-gibbs": BlockGibbs(),
     "information": InformationGain(),
     "retraction": FindingRetraction(),
     "conflict": ConflictSearch(),

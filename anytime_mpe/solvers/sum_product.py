@@ -21,7 +21,8 @@ from anytime_mpe.kernels.sums.sum_product import CHANGE, LOG10_EVIDENCE, Message
 SLICE_WORK = 2_000_000
 UNDAMPED_SWEEPS, MOST_SWEEPS, DAMPED_STEP = 8, 128, 0.5
 CONVERGED = 1e-5
-# It has no way to know its error. These let any fair sample displace it.
+EAGER_SWEEPS, LATER_PROMISE = 4, 0.05  # after its first estimates, sampling matters more
+# It has no way to know its error.
 CONVERGED_DOUBT, UNCONVERGED_DOUBT = 0.2, 0.5
 
 
@@ -39,6 +40,7 @@ class SumProduct:
         messages, scales = _start(net, task.memory), np.empty(len(net.table_start) - 1)
         yield from _scale(net, messages, scales)
         for sweep in range(1, MOST_SWEEPS + 1):
+            task.promise = 1.0 if sweep <= EAGER_SWEEPS else LATER_PROMISE
             has_converged = yield from _sweep(net, messages, sweep)
             if has_converged or sweep.bit_count() == 1:
                 peaks = scaling.peaks(net, messages.beliefs)

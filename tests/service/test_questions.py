@@ -3,7 +3,7 @@ import pytest
 from tests.service.serving import ENDLESS, PATIENCE, RAIN_BIF, WET, events
 
 POSTERIORS = {"model": "rain", "evidence": {"Lawn": "wet"}, "deadline": PATIENCE}
-SAMPLED = {"model": "tangle", "solvers": ["greedy", "block-gibbs"], "deadline": 60}
+SAMPLED = {"model": "tangle", "solvers": ["greedy", "importance-sampling"], "deadline": 60}
 
 
 def test_over_sums_the_other_variables_out(client):

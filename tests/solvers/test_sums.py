@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.questions import MarginalMap, Marginals
 from anytime_mpe.inference.sums.projection import Projected
+from anytime_mpe.inference.sums.runs import Runs
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.solvers.registry import solver_named, solver_names
@@ -39,7 +40,7 @@ def little_room(entries=64):
         "inference.bounds.mini_buckets.FIRST_EFFORT": entries,
         "inference.bounds.mini_buckets.FIRST_EFFORT_PER_ENTRY": 0,
         "inference.bounds.mini_buckets.EFFORT_GROWTH": 2,
-        "solvers.block_gibbs.BLOCK_BITS": 1,
+        "solvers.importance_sampling.FIRST_EFFORT": 0,
     }
     with ExitStack() as stack:
         for name, value in limits.items():
@@ -168,39 +169,56 @@ def test_the_downward_pass_over_many_slices(seed):
         check_posteriors(problem, np.arange(0, 15, 4), eliminated)
 
 
-@pytest.mark.parametrize(
-    "name", ["sum-product", "cluster-propagation", "importance-sampling", "block-gibbs"]
-)
-@settings(max_examples=40)
-@given(small_problems, seeds)
-def test_estimators_keep_valid_bounds(name, problem, seed):
-    targets = some_variables(problem, seed)
-    with little_room():
-        news = all_news(solver_named(name), problem, Marginals(targets=targets), 60)
-
-    check_claims(news, total := enumerated(problem, []), [])
-    for beliefs in news.beliefs if total > -math.inf else ():
-        assert beliefs.probabilities.sum() == pytest.approx(len(targets))
-        if beliefs.doubt == 0:
-            assert beliefs.probabilities == pytest.approx(true_posteriors(problem, targets))
+@pytest.mark.parametrize("name", ["sum-product", "importance-sampling"])
+@given(small_problems, seeds, st.sampled_from([2, 3, 16]))
+def test_estimators_keep_valid_bounds(name, problem, seed, width):
+    check_estimates(name, problem, some_variables(problem, seed), width, enumerated)
 
 
-@pytest.mark.parametrize(
-    ("name", "slices"),
-    [("importance-sampling", 200), ("cluster-propagation", 100), ("block-gibbs", 3000)],
-)
+@settings(max_examples=12)
+@given(seeds, st.sampled_from([2, 64]))
+def test_the_sampler_keeps_valid_bounds_on_larger_networks(seed, width):
+    problem = banded_problem(seed)
+    targets = some_variables(problem, seed, most=3)
+    check_estimates("importance-sampling", problem, targets, width, eliminated)
+
+
+def check_estimates(name, problem, targets, width, table_over):
+    with little_room(8), patch("anytime_mpe.solvers.importance_sampling.LEAST_WIDTH", width):
+        news = all_news(solver_named(name), problem, Marginals(targets=targets), 150)
+
+    check_claims(news, total := table_over(problem, []), [])
+    if total > -math.inf:
+        truth = true_posteriors(problem, targets, table_over)
+        for beliefs in news.beliefs:
+            assert beliefs.probabilities.sum() == pytest.approx(len(targets))
+            assert (beliefs.bounds[:, 0] <= truth + TOLERANCE).all()
+            assert (beliefs.bounds[:, 1] >= truth - TOLERANCE).all()
+            if beliefs.doubt == 0:
+                assert beliefs.probabilities == pytest.approx(truth)
+                assert beliefs.log10_evidence == pytest.approx(total)
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_samplers_approach_the_posteriors(name, slices, seed):
+def test_runs_of_a_narrow_beam_have_no_bias(seed):
     model = (
         model_of(dense_problem(seed, zeros=0.0)) if seed % 2 else random_model(seed, 10, 0.0, True)
     )
     observed = np.where(np.arange(10) % 4 == 0, 0, -1)
     problem, targets = Problem(PackedModel(model), Findings(observed)), np.arange(10)
-    with little_room(), patch("anytime_mpe.inference.bounds.mini_buckets.NO_SPLITTING", 8):
-        news = all_news(solver_named(name), problem, Marginals(targets=targets), slices)
+    with (
+        little_room(8),
+        patch("anytime_mpe.inference.bounds.mini_buckets.EFFORT_GROWTH", 1),
+        patch.multiple("anytime_mpe.solvers.importance_sampling", LEAST_WIDTH=4, LEAST_RUNS=999),
+    ):
+        question = Marginals(targets=targets)
+        news = all_news(solver_named("importance-sampling"), problem, question, 1000)
+    runs = Runs(model.sizes.sum())
+    for beliefs in news.beliefs:
+        runs.add(beliefs)
 
-    expected = true_posteriors(problem, targets)
-    assert news.beliefs[-1].probabilities == pytest.approx(expected, abs=0.05)
+    assert runs.mean().probabilities == pytest.approx(true_posteriors(problem, targets), abs=0.05)
+    assert runs.mean().log10_evidence == pytest.approx(enumerated(problem, []), abs=0.05)
 
 
 def test_belief_propagation_is_right_on_a_tree():
@@ -216,13 +234,14 @@ def test_belief_propagation_is_right_on_a_tree():
     assert beliefs.doubt > 0
 
 
-def test_a_sum_never_underflows_to_impossible():
+@pytest.mark.parametrize("name", ["sum-tree", "importance-sampling"])
+def test_a_sum_never_underflows_to_impossible(name):
     """Only the state that is 1e-600 times less likely at first survives the last table."""
     states = {name: ["x", "y"] for name in "abcd"}
     same, tiny = np.eye(2), [[1.0, 0.0], [0.0, 1e-300]]
     factors = [(["a", "b"], tiny), (["b", "c"], tiny), (["c", "d"], same), (["d"], [0.0, 1.0])]
     problem = Problem(PackedModel(Model.markov(states, factors)), Findings(np.full(4, -1), {}))
-    news = all_news(solver_named("sum-tree"), problem, Marginals(targets=np.arange(4)), 99)
+    news = all_news(solver_named(name), problem, Marginals(targets=np.arange(4)), 99)
 
     assert news.best.log10_prob == pytest.approx(-600)
     assert news.beliefs[0].probabilities.tolist() == pytest.approx([0, 1] * 4)

@@ -1,10 +1,13 @@
 """What is known of a query for posteriors, or for a conflict, beside its answer and bound."""
 
+from functools import partial
+from operator import attrgetter
+
 from anytime_mpe.actors.messages import Estimate, Report
 from anytime_mpe.actors.meta.best_known import BestKnown
-from anytime_mpe.inference.problem import PRUNING_ERROR
+from anytime_mpe.inference.problem import PRUNING_ERROR, Problem
 from anytime_mpe.inference.questions import Conflict, Incumbent, Marginals, Question
-from anytime_mpe.inference.sums.pooling import pooled
+from anytime_mpe.inference.sums.pooling import PosteriorPool, pooled
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.model.result import Status
 
@@ -25,15 +28,55 @@ class BestBeliefs(BestKnown):
     def take_report(self, report: Report, elapsed: float) -> None:
         super().take_report(report, elapsed)
         if report.beliefs is not None:
-            self._latest[report.solver, report.worker] = report.beliefs
-            bounds = self.best.log10_prob, self.log10_upper_bound
-            chief, self.beliefs = pooled(list(self._latest.values()), *bounds)
-            self.source = list(self._latest)[chief][0]
+            self.take_beliefs(report.solver, report.worker, report.beliefs)
+
+    def take_beliefs(self, solver: str, worker: int, beliefs: Beliefs) -> None:
+        self._latest[solver, worker] = beliefs
+        chief, self.beliefs = pooled(list(self._latest.values()))
+        self.source = list(self._latest)[chief][0]
 
     def resume(self, earlier: Estimate, answers: list[Incumbent]) -> None:
         super().resume(earlier, answers)
         if earlier.beliefs is not None:
-            self.beliefs = self._latest[earlier.source or "", -1] = earlier.beliefs
+            self.take_beliefs(earlier.source or "", -1, earlier.beliefs)
+
+
+class BestPosteriors(BestBeliefs):
+    """Its estimates have intervals."""
+
+    def __init__(self, question: Marginals, problem: Problem) -> None:
+        super().__init__(question, question.loose_upper_bound(problem))
+        self._make_pool = partial(PosteriorPool, problem, question.targets)
+        self._pool: PosteriorPool | None = None  # an exact answer needs none
+        self._other: Beliefs | None = None
+        self._earlier: Beliefs | None = None  # shown for as long as it is the better
+
+    def take_report(self, report: Report, elapsed: float) -> None:
+        super().take_report(report, elapsed)
+        if report.beliefs is None and report.candidates and self._pool and self._pool.has_runs:
+            self._estimate(self._pool)  # a better answer may show that the runs have missed it
+
+    def take_beliefs(self, solver: str, worker: int, beliefs: Beliefs) -> None:
+        if not beliefs.doubt:
+            self.beliefs, self.source = beliefs, solver
+            return
+        pool = self._pool = self._pool or self._make_pool()
+        pool.add(beliefs)
+        if beliefs.ends is not None:
+            self._earlier = beliefs
+        elif beliefs.run is None:
+            self._latest[solver, worker] = beliefs
+            self._other = pooled(list(self._latest.values()))[1]
+        if beliefs.run is not None or not pool.has_runs:
+            self.source = solver
+        self._estimate(pool)
+
+    def _estimate(self, pool: PosteriorPool) -> None:
+        known = [self._earlier] if self._earlier else []
+        if pool.has_runs or self._other:
+            bounds = self.best.log10_prob, self.log10_upper_bound
+            known.insert(0, pool.estimate(self._other, bounds))
+        self.beliefs = min(known, key=attrgetter("doubt"))
 
 
 class SmallestConflict(BestKnown):
@@ -44,8 +87,11 @@ class SmallestConflict(BestKnown):
             self.conflict = report.conflict
 
 
-def nothing_known(question: Question, loose_bound: float) -> BestKnown:
+def nothing_known(question: Question, problem: Problem) -> BestKnown:
     """The owner of this kind of question's answers."""
+    if type(question) is Marginals:
+        return BestPosteriors(question, problem)
+    loose_bound = question.loose_upper_bound(problem)
     if isinstance(question, Marginals):
         return BestBeliefs(question, loose_bound)
     return (SmallestConflict if isinstance(question, Conflict) else BestKnown)(

@@ -14,6 +14,7 @@ from anytime_mpe.inference.simplify.pipeline import zero_tables
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
+from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE
 from anytime_mpe.solvers.greedy import Greedy, usual_states
 from anytime_mpe.solvers.sum_product import SumProduct
 
@@ -25,7 +26,7 @@ MOST_SLOTS_FOR_BELIEFS = 30_000  # with more, a sweep would not end in that time
 
 def known_at_first(request: Request, problem: Problem) -> BestKnown:
     question = request.question
-    known = nothing_known(question, question.loose_upper_bound(problem))
+    known = nothing_known(question, problem)
     if (earlier := request.resumed) is not None:
         answers = [own for own in (earlier.best, *earlier.alternatives) if own.states is not None]
         known.resume(earlier, [question.checked(problem, own) for own in answers])
@@ -59,7 +60,7 @@ def first_estimate(request: Request, problem: Problem) -> Estimate:
     first = Estimate(known.status, known.best, known.log10_upper_bound, known.solver, trace)
     is_small = len(problem.net.slot_variable) <= MOST_SLOTS_FOR_BELIEFS
     if type(request.question) is Marginals and is_small and not request.solvers:
-        return first._replace(beliefs=_first_beliefs(request, problem), source="sum-product")
+        return first._replace(beliefs=_first_beliefs(request, problem), source=FIRST_ESTIMATE)
     return first
 
 

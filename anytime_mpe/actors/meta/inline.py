@@ -47,7 +47,7 @@ def run_inline(
                 return
             if order.worker not in planned.orders or now() >= until:
                 break
-            if only and report is not None and report.candidates:
+            if only and report is not None and (report.beliefs or report.candidates):
                 break
         if order.worker not in planned.orders:
             run.close()  # now, since the standby needs its memory

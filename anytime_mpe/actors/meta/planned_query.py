@@ -16,8 +16,11 @@ from anytime_mpe.inference.subproblems import Allotment, SubproblemOutcome
 from anytime_mpe.inference.task import Split
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
+from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE
 from anytime_mpe.policies.restarts.online import OnlineRestarts
 from anytime_mpe.solvers.split_proof import SPLIT_PROOF
+
+_FIRST = (FIRST_ANSWER, FIRST_ESTIMATE)
 
 
 class Worker(Protocol):
@@ -51,7 +54,7 @@ class PlannedQuery:
     def first_answer_order(self) -> WorkOrder | None:
         """The order whose first slice is for a first answer, if any."""
         orders = self.orders.values()
-        return next((own for own in orders if next(iter(own.lineup)) == FIRST_ANSWER), None)
+        return next((own for own in orders if next(iter(own.lineup)) in _FIRST), None)
 
     def workers(self) -> dict[int, Worker]:
         """Those that are at work on the query."""

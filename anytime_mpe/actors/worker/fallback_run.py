@@ -2,7 +2,7 @@
 
 from anytime_mpe.actors.messages import Report
 from anytime_mpe.inference.questions import Incumbent, Marginals, Question
-from anytime_mpe.policies.planning.fallback import Fallback
+from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE, Fallback
 from anytime_mpe.policies.planning.time_shares import TimeShares
 
 SHARE_AFTER_ANSWER = 0.2
@@ -22,6 +22,8 @@ class FallbackRun:
             self._admit_others()
         if self._seconds >= fallback.first_after and (self._needs_beliefs or best.states is None):
             for solver in fallback.first:
+                if solver == FIRST_ESTIMATE and not self._needs_beliefs:
+                    continue
                 self._admit(solver, SHARE_AFTER_ANSWER)
                 if solver in self._shares:
                     return solver

@@ -17,9 +17,9 @@ EXACT_ALLOWANCE = 3  # an exact elimination ends the job, so it may take this ma
 MESSAGE_MEMORY_SHARE = 0.7
 
 
-def rounds_of_effort(net: Network) -> Iterator[float]:
+def rounds_of_effort(net: Network, least: float = 0) -> Iterator[float]:
     """The effort for each of a solver's rounds, without end."""
-    effort = float(max(FIRST_EFFORT, FIRST_EFFORT_PER_ENTRY * len(net.values)))
+    effort = float(max(least, FIRST_EFFORT, FIRST_EFFORT_PER_ENTRY * len(net.values)))
     while True:
         yield effort
         effort *= EFFORT_GROWTH
@@ -39,7 +39,7 @@ def fit_mini_buckets(
         if eliminator.message_bytes <= room:
             return
     fitting, too_large = 1.0, math.inf
-    limit = max(4.0, effort / (4 * len(order.variables)))
+    limit = max(4.0, effort / (4 * len(order.variables) or 1))
     while True:
         yield from lay_out(limit=limit)
         yield

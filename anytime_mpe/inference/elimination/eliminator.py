@@ -109,16 +109,21 @@ class Eliminator:
 
         The messages are used up, and go stale.
         """
+        ranks = np.arange(self.totals["operations"] - 1, -1, -1)
+        return self.marginals_of(ranks, self.messages, float(self.totals["work"]))
+
+    def marginals_of(self, ranks: Ints, beliefs: Floats, effort: float) -> Sliced[Floats]:
+        """The same for ``ranks`` alone, whose messages took ``effort``: see `send_beliefs`."""
         net, layout, memory = self.net, self.layout, self._memory
-        copies = memory.zeros(marginals.room_for_copies(layout), extra=32 * len(net.unary))
+        copies = memory.zeros(marginals.room_for_copies(layout, ranks), extra=32 * len(net.unary))
         by_rank, by_state = np.zeros(net.sizes[self.order].sum()), np.zeros(len(net.unary))
         self.scratch.cursor.fill(0)
         while not marginals.send_beliefs(
-            net.values, layout, self.messages, self.scratch, copies, by_rank, SLICE_WORK
+            net.values, layout, ranks, beliefs, self.scratch, copies, by_rank, SLICE_WORK
         ):
             work.count(0.3 * SLICE_WORK)
             yield
-        work.count(0.5 * min(self.totals["work"], SLICE_WORK))
+        work.count(0.5 * min(effort, SLICE_WORK))
         work.count_pass(net, calls=8)
         by_state[positions_of(net, self.order)] = by_rank
         return by_state

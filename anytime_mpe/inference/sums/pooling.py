@@ -1,46 +1,76 @@
-"""One estimate of posteriors from several, each weighted by how little it is in doubt."""
+"""One estimate of posteriors from all that the solvers have reported."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from anytime_mpe.inference.problem import Problem
+from anytime_mpe.inference.sums.intervals import (
+    evidence_with_interval,
+    intersection,
+    with_intervals,
+)
+from anytime_mpe.inference.sums.runs import Runs
 from anytime_mpe.inference.task import Beliefs
+from anytime_mpe.jit import Ints
+from anytime_mpe.kernels.network import starts_of
 
-CREDIBLE_DOUBT = 0.1  # only many weighted draws get below this
-NEAR_BOUNDS = 0.1  # an estimate of log10 P(e) may miss the proved bounds by this, by chance
 COMPARABLE = 4.0
+LEAST_DOUBT = 1e-300  # it is 0 only if P(e) is exact too
 
 
-def pooled(
-    estimates: Sequence[Beliefs], lower: float = -math.inf, upper: float = math.inf
-) -> tuple[int, Beliefs]:
-    """Which estimate counts most, and their mean. ``lower`` and ``upper`` bound log10 P(e)."""
-    for place, own in enumerate(estimates):
-        if not own.doubt:
-            return place, own
-    doubts = np.array([own.doubt + _suspicion(own, estimates, lower, upper) for own in estimates])
-    weights = np.where(doubts < COMPARABLE * doubts.min(), doubts**-2, 0.0)
+def pooled(estimates: Sequence[Beliefs]) -> tuple[int, Beliefs]:
+    """Which estimate is least in doubt, and the mean of those that are comparable with it."""
+    doubts = np.array([own.doubt for own in estimates])
+    chief = int(doubts.argmin())
+    if not doubts[chief] or len(estimates) == 1:
+        return chief, estimates[chief]
+    weights = np.where(doubts < COMPARABLE * doubts[chief], doubts**-2, 0.0)
     probabilities = np.average([own.probabilities for own in estimates], axis=0, weights=weights)
-    totals = [estimates[place].log10_evidence for place in doubts.argsort()]
-    log10_evidence = next((total for total in totals if total is not None), None)
-    return int(doubts.argmin()), Beliefs(
-        probabilities, log10_evidence, float(weights.sum() ** -0.5)
-    )
+    total = estimates[chief].log10_evidence
+    return chief, Beliefs(probabilities, total, float(weights.sum() ** -0.5))
 
 
-def _suspicion(own: Beliefs, estimates: Sequence[Beliefs], lower: float, upper: float) -> float:
-    """No method sees the modes that it has missed, but P(e) or the other methods may show them."""
-    if own.log10_evidence is None:
-        others = [other for other in estimates if other.log10_evidence is not None]
-        return min((distance(own, other) / 2 for other in others), default=0.0)
-    least = lower - NEAR_BOUNDS
-    for other in estimates:
-        if other.log10_evidence is not None and other.doubt < CREDIBLE_DOUBT:
-            least = max(least, other.log10_evidence - other.doubt)
-    miss = max(least - own.log10_evidence, own.log10_evidence - upper - NEAR_BOUNDS, 0.0)
-    return 1 - 10**-miss
+class PosteriorPool:
+    """Gathers a sampler's runs and all proved bounds. Only those narrow an interval."""
 
+    def __init__(self, problem: Problem, targets: Ints) -> None:
+        self._sizes = sizes = problem.net.sizes[targets]
+        self._is_drawn = problem.barren(targets[:0])[targets].repeat(sizes)
+        self._bounds = np.tile([0.0, 1.0], (len(self._is_drawn), 1))
+        self._runs = Runs(len(self._is_drawn))
 
-def distance(one: Beliefs, other: Beliefs) -> float:
-    return float(np.abs(one.probabilities - other.probabilities).max(initial=0.0))
+    @property
+    def has_runs(self) -> bool:
+        return self._runs.effort > 0
+
+    def add(self, beliefs: Beliefs) -> None:
+        if beliefs.bounds is not None:
+            self._bounds = intersection(self._bounds, beliefs.bounds)
+        if beliefs.run is not None:
+            self._runs.add(beliefs)
+
+    def estimate(self, other: Beliefs | None, evidence_bounds: tuple[float, float]) -> Beliefs:
+        """From the runs, from the ``other`` solvers' mean, or from both.
+
+        Its doubt is the width of its widest interval.
+        """
+        (least, most), ends, interval = self._bounds.T, self._bounds.copy(), evidence_bounds
+        if self.has_runs:
+            sampled, propagated = self._runs.mean(), other.probabilities if other else None
+            chances, ends = with_intervals(
+                sampled, propagated, least < most, self._is_drawn, evidence_bounds
+            )
+            total: float | None
+            bethe = other.log10_evidence if other else None
+            total, interval = evidence_with_interval(sampled, bethe, evidence_bounds)
+        else:
+            assert other is not None
+            chances, total = other.probabilities, other.log10_evidence
+        chances = chances.clip(least, most) + 1e-300
+        chances /= np.add.reduceat(chances, starts_of(self._sizes)[:-1]).repeat(self._sizes)
+        chances = chances.clip(least, most)
+        ends[:, 0] = np.minimum(ends[:, 0], chances).clip(least, most)
+        ends[:, 1] = np.maximum(ends[:, 1], chances).clip(least, most)
+        doubt = float(np.diff(ends).max(initial=LEAST_DOUBT))
+        return Beliefs(chances, total, doubt, self._bounds, None, ends, interval)

@@ -1,6 +1,7 @@
 """The part of a network that posteriors depend on, and the way back from its marginals."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from anytime_mpe.kernels.network import Network, positions_of, starts_of
 from anytime_mpe.kernels.tables.directed_graph import Leaves
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RelevantPart:
     """``below`` has the barren variables that it leaves out although the targets need them."""
 
@@ -39,8 +40,28 @@ class RelevantPart:
         lifted[step.positions] = marginals
         return lifted
 
-    def beliefs(self, marginals: Floats, log10_evidence: float | None, doubt: float) -> Beliefs:
-        return beliefs_of(self.problem.net, self.targets, marginals, log10_evidence, doubt)
+    @cached_property
+    def positions(self) -> Ints:
+        """Of the targets' states, among the model's."""
+        return positions_of(self.problem.net, self.targets)
+
+    def plain_bounds(self) -> Floats:
+        """By state of the model, the least and the most probability that its zeros allow."""
+        least = self.lift(np.zeros(len(self.reduction.net.unary)))
+        most = self.lift(np.ones(len(self.reduction.net.unary)))
+        return np.stack((least, most + self.barren.repeat(self.problem.net.sizes)), axis=1)
+
+    def beliefs(
+        self,
+        marginals: Floats,
+        log10_evidence: float | None,
+        doubt: float,
+        bounds: Floats | None = None,
+    ) -> Beliefs:
+        """``marginals`` and ``bounds`` go by state of the model."""
+        own = beliefs_of(self.problem.net, self.targets, marginals, log10_evidence, doubt)
+        bounds = self.plain_bounds() if bounds is None else bounds
+        return own._replace(bounds=bounds[self.positions])
 
 
 def beliefs_of(
@@ -61,10 +82,10 @@ def relevant(task: Task, with_targets: bool) -> Sliced[RelevantPart | None]:
     if not with_targets:
         barren = problem.barren(targets[:0])
     name = "relevant to the targets" if np.array_equal(barren, unasked) else "relevant"
-    return task.workspace.once(name, _cut_out(problem, targets, barren, unasked, task.memory))
+    return task.workspace.once(name, cut_out(problem, targets, barren, unasked, task.memory))
 
 
-def _cut_out(
+def cut_out(
     problem: Problem, targets: Ints, barren: Flags, unasked: Flags, memory: MemoryBudget
 ) -> Sliced[RelevantPart | None]:
     reduction = yield from conditioned(problem, memory, barren)

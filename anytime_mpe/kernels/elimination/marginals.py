@@ -8,7 +8,7 @@ Fresh memory costs more than the arithmetic, which is why they take the messages
 
 import numpy as np
 
-from anytime_mpe.jit import Floats, ReadFloats, kernel, subroutine
+from anytime_mpe.jit import Floats, ReadFloats, ReadInts, kernel, subroutine
 from anytime_mpe.kernels.elimination.blocks import (
     ALONG_FIRST,
     BLOCK,
@@ -36,10 +36,10 @@ def _is_read_once(layout: Layout, member: int, message: int) -> bool:
 
 
 @kernel
-def room_for_copies(layout: Layout) -> int:
+def room_for_copies(layout: Layout, ranks: ReadInts) -> int:
     """The entries that the beliefs of one bucket's other messages take, until it is done."""
     most = 0
-    for rank in range(layout.totals[0]["operations"]):
+    for rank in ranks:
         message, entries = layout.buckets[rank]["first_message"], 0
         first = layout.views[message]["first_member"]
         for place in range(first, first + layout.views[message]["members"]):
@@ -169,19 +169,21 @@ def _send_block(
 def send_beliefs(
     values: ReadFloats,
     layout: Layout,
+    ranks: ReadInts,
     messages: Floats,
     scratch: Scratch,
     copies: Floats,
     marginals: Floats,
     work: int,
 ) -> bool:
-    """Add each bucket's posterior to ``marginals``, laid out as ``layout.unary``. True when done.
+    """Add the posteriors of ``ranks`` to ``marginals``, laid out as ``layout.unary``. True if done.
 
-    No bucket is split, and the sum is above zero. ``copies`` and the cursor start as zeros.
+    The ranks descend, none is split, and the sum is above zero. A message from one of them to any
+    other rank already holds its belief. ``copies`` and the cursor start as zeros.
     """
-    cursor, ranks = scratch.cursor, layout.totals[0]["operations"]
-    while cursor[OPERATION] < ranks:
-        bucket = layout.buckets[ranks - 1 - cursor[OPERATION]]
+    cursor = scratch.cursor
+    while cursor[OPERATION] < len(ranks):
+        bucket = layout.buckets[ranks[cursor[OPERATION]]]
         number, size = bucket["first_message"], bucket["size"]
         message, bucket["stale"] = layout.views[number], True
         axes = message["end"] - message["start"] + 1

@@ -1,4 +1,4 @@
-"""What runs on the first worker if the exact solver that a plan relies on is late or fails."""
+"""What runs first on the first worker, and what joins it if an exact solver is late or fails."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,28 +8,31 @@ from anytime_mpe.inference.problem import PackedModel
 from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import AMPLE_SHARE, Budget
-from anytime_mpe.policies.planning.allocation import CROSSOVER, FIRST_ANSWER
+from anytime_mpe.policies.planning.allocation import CROSSOVER, FIRST_ANSWER, PROVER
 from anytime_mpe.policies.teams import NEIGHBOURHOODS
 
-FIRST_ESTIMATE = "sum-product"
+FIRST_ESTIMATE, SAMPLER = "sum-product", "importance-sampling"
 LONGEST_WAIT_SECONDS = 0.01  # for a first answer, however long the deadline
 LEAST_PATIENCE_SECONDS = 0.004  # within this, other solvers would hardly have set themselves up
 _FIRST: dict[type, tuple[str, ...]] = {
     Mpe: (FIRST_ANSWER,),
     MarginalMap: (FIRST_ANSWER,),
-    Marginals: (FIRST_ANSWER, FIRST_ESTIMATE),
+    Marginals: (FIRST_ESTIMATE, FIRST_ANSWER),
 }
 _OTHERS: dict[type, dict[str, float]] = {
     Mpe: {CROSSOVER: 0.25},
     MarginalMap: {NEIGHBOURHOODS: 0.15, CROSSOVER: 0.1},
-    Marginals: {"importance-sampling": 0.2, "cluster-propagation": 0.2, "block-gibbs": 0.1},
+    Marginals: {SAMPLER: 1.0},
 }
+# MPE solvers find the main mode, which every run of the sampler then keeps. They are slow to begin.
+_MODES = {CROSSOVER: 0.05, "annealing": 0.03, PROVER: 0.05}
+MODES_AFTER_SECONDS = 0.015
 
 
 class Fallback(NamedTuple):
     """Solvers that join a lineup once it has run for so many seconds, or when its own have failed.
 
-    Those of ``first`` join only if there is no answer, and have every slice until there is one.
+    Those of ``first`` join only if there is no answer, and have every slice until they give one.
     """
 
     first: tuple[str, ...]
@@ -43,6 +46,8 @@ def fallback_for(
 ) -> Fallback | None:
     """None if the plan begins with a first answer anyway."""
     kind = type(question)
+    if kind is Marginals and not plan.inline:
+        return Fallback(_FIRST[kind], 0.0, _MODES, MODES_AFTER_SECONDS)
     if kind not in _FIRST or not (plan.inline or plan.head_start):
         return None
     patience = AMPLE_SHARE * budget.seconds

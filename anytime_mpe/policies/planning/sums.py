@@ -16,7 +16,13 @@ from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.features.query import query_features
-from anytime_mpe.policies.planning.allocation import CROSSOVER, FIRST_ANSWER, Lineup, in_turn
+from anytime_mpe.policies.planning.allocation import (
+    CROSSOVER,
+    FIRST_ANSWER,
+    Lineup,
+    in_turn,
+)
+from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE, SAMPLER
 from anytime_mpe.policies.planning.planner import (
     NAMED_REASON,
     SMALL_REASON,
@@ -38,15 +44,11 @@ _OWN_SOLVERS: dict[type, str] = {Information: "information", Retraction: "retrac
 SUM_TREE, CONDITIONING = "sum-tree", "conditioning"
 _CONDITIONING_SHARE = 0.25  # it takes far more while it can end in time, and else far less
 _FEW_ENTRIES, _FEW_ENTRIES_OF_GATES = 2**22, 2**16  # up to these, a clique tree is as quick
-_EXACT_FIRST = {SUM_TREE: 1.0, "cluster-propagation": 0.15, "block-gibbs": 0.02}
-_ESTIMATES = {
-    FIRST_ANSWER: 20.0,
-    "sum-product": 6.0,
-    "importance-sampling": 0.6,
-    "cluster-propagation": 0.4,
-}
-_ALONE = _ESTIMATES | {SUM_TREE: 0.6, "importance-sampling": 0.3, "block-gibbs": 0.1}
-_SAMPLERS = ({"cluster-propagation": 1.0}, {"block-gibbs": 1.0}, {"importance-sampling": 1.0})
+_ESTIMATES = {FIRST_ESTIMATE: 6.0, FIRST_ANSWER: 1.0, SAMPLER: 1.0}
+_ALONE = _ESTIMATES | {SUM_TREE: 0.7}
+# Beside the clique tree, the sampler has about so many seconds, and a share within these limits.
+SAMPLING_SECONDS, LEAST_SAMPLING, MOST_SAMPLING = 0.02, 0.15, 2.0
+HOPELESS_TREE = 1e4  # times the work. A rough tree is often a hundred times too large
 
 _TWO_LAYERS_REASON = f"Independent causes explain observed noisy nodes, which {NOISY} can prove."
 _MARGINAL_MAP_REASON = (
@@ -79,23 +81,19 @@ def plan_sums(
     if type(question) is MarginalMap and not solvers and plans_as_mpe(problem, budget, question):
         return planner.plan(problem, budget, None, question.top_k, measured)
     tree = None if measured else small_tree(packed, budget) or quick_tree(packed, budget)
-    lineups: Sequence[Lineup]
-    reasons: tuple[str, ...]
     if isinstance(question, Marginals):
         few = _FEW_ENTRIES_OF_GATES if packed.has_rewritten_gates else _FEW_ENTRIES
         if tree and not solvers and tree.entries > few and is_small_enough(problem.net):
             return tree_plan(problem, budget, tree, ({CONDITIONING: 1.0},), SMALL_REASON)
         if tree and (not solvers or list(solvers) == [SUM_TREE]):
             return tree_plan(problem, budget, tree, ({SUM_TREE: 1.0},), SMALL_REASON)
-        if solvers:
-            lineups = in_turn(solvers, workers)
-        else:
-            lineups = [_ALONE] if workers == 1 else [_EXACT_FIRST, _ESTIMATES, *_SAMPLERS * workers]
-            has_gates = packed.has_rewritten_gates and is_small_enough(problem.net)
-            lineups = [_with_conditioning(own, has_gates) for own in lineups]
-        reasons = (NAMED_REASON if solvers else _POSTERIORS_REASON,)
         features = query_features(problem, budget, workers)
-        return Plan(features, False, tuple(lineups[:workers]), False, reasons)
+        if solvers:
+            return Plan(features, False, in_turn(solvers, workers), False, (NAMED_REASON,))
+        lineups = _for_posteriors(budget, 10 ** features["log10_tree_size"])
+        has_gates = packed.has_rewritten_gates and is_small_enough(problem.net)
+        lineups = tuple(_with_conditioning(own, has_gates) for own in lineups)
+        return Plan(features, False, lineups, False, (_POSTERIORS_REASON,))
     if tree and not solvers:
         return tree_plan(problem, budget, tree, ({SEARCH: 1.0}, _STANDBY)[:workers], SMALL_REASON)
     assert isinstance(question, MarginalMap)
@@ -114,3 +112,13 @@ def _with_conditioning(lineup: Lineup, has_gates: bool) -> Lineup:
     if has_gates and SUM_TREE in lineup:
         return {CONDITIONING if name == SUM_TREE else name: own for name, own in lineup.items()}
     return {**lineup, CONDITIONING: _CONDITIONING_SHARE}
+
+
+def _for_posteriors(budget: Budget, tree_entries: float) -> tuple[Lineup, ...]:
+    if budget.workers == 1:
+        return (_ALONE,)
+    sampling = min(max(SAMPLING_SECONDS / budget.seconds, LEAST_SAMPLING), MOST_SAMPLING)
+    if tree_entries > HOPELESS_TREE * budget.work:
+        sampling = MOST_SAMPLING
+    others: list[Lineup] = [{SAMPLER: 1.0}] * (budget.workers - 2)
+    return _ESTIMATES, {SAMPLER: sampling, SUM_TREE: 1.0}, *others

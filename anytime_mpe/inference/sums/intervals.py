@@ -1,0 +1,91 @@
+"""95% intervals for sampled posteriors, and proved bounds on them.
+
+The constants are empirical. They were fitted on the generated families that train the selectors,
+and ``benchmarks/intervals.py`` measures them on others.
+"""
+
+import math
+
+import numpy as np
+
+from anytime_mpe.inference.sums.runs import Sampled
+from anytime_mpe.jit import Flags, Floats
+
+STANDARD_ERRORS = 1.96
+# A probability's variance over p(1 - p) gains so much of each sign of error,
+NOISE_BY_SPREAD, NOISE_BY_VARIANCE, NOISE_BY_EVIDENCE = 0.4, 0.05, 0.1
+# and the share of the posterior that no run may have seen is so much of each.
+UNSEEN_BY_SPREAD, UNSEEN_BY_VARIANCE, UNSEEN_BY_EVIDENCE, UNSEEN_BY_GAP = 0.25, 0.025, 0.6, 0.01
+VARIANCE_POWER = 0.9  # on a long network, most of that variance is far from any one variable
+GAP_EFFORT, GAP_POWER = 1e7, 0.3  # the gap to the upper bound matters less with more effort
+LEAST_UNCERTAINTY, OWN_UNCERTAINTY = 0.01, 0.3
+# Belief propagation's variance over the sampler's: at least, and by how far the two are apart.
+LEAST_DISTRUST, DISTRUST_BY_ALL, DISTRUST_BY_OWN = 0.05, 0.2, 0.125
+# For log10 P(e).
+EVIDENCE_ERRORS, EVIDENCE_BY_VARIANCE, EVIDENCE_BY_GAP = 1.5, 0.1, 0.1
+NOISY_EVIDENCE = 5.0  # past this variance, belief propagation is believed if it finds more
+LEAST_HALF_WIDTH = 1e-9
+
+
+def intersection(one: Floats, other: Floats) -> Floats:
+    """Of proved bounds, row by row. Equal ends stay as they are, whatever rounding has done."""
+    both = np.stack((np.maximum(one[:, 0], other[:, 0]), np.minimum(one[:, 1], other[:, 1])), 1)
+    both = np.where(one[:, :1] == one[:, 1:], one, np.sort(both, axis=1))
+    return np.where(other[:, :1] == other[:, 1:], other, both)
+
+
+def with_intervals(
+    sampled: Sampled,
+    propagated: Floats | None,
+    is_open: Flags,
+    is_drawn: Flags,
+    evidence_bounds: tuple[float, float],
+) -> tuple[Floats, Floats]:
+    """Estimates of the probabilities, and a row for each with the ends of its interval.
+
+    They lean on those ``propagated`` as far as the sampler's noise explains the difference.
+    ``is_open`` marks those that are not exact, and ``is_drawn`` those below all findings.
+    """
+    chances, opened = sampled.probabilities, max(np.count_nonzero(is_open), 1)
+    middle = (chances if propagated is None else (chances + propagated) / 2).clip(0.0, 1.0)
+    uncertainty = middle * (1 - middle)
+    spread = sampled.spread @ is_open / ((chances * (1 - chances)) @ is_open + 1e-9)
+    variance, apart = sampled.variance**VARIANCE_POWER, sampled.spread_of_evidence
+    noise = NOISE_BY_SPREAD * spread + NOISE_BY_VARIANCE * variance + NOISE_BY_EVIDENCE * apart
+    squares = sampled.spread + np.minimum(noise + sampled.drawing * is_drawn, 1) * uncertainty
+    squares += LEAST_HALF_WIDTH**2
+    kept = np.ones(len(chances))
+    if propagated is not None:
+        distances = (chances - propagated) ** 2
+        in_all = DISTRUST_BY_ALL * (distances @ is_open) / (squares @ is_open + 1e-300)
+        kept -= 1 / (1 + max(in_all, LEAST_DISTRUST) + DISTRUST_BY_OWN * distances / squares)
+        chances = propagated + kept * (chances - propagated)
+
+    lower, upper = evidence_bounds
+    unseen = UNSEEN_BY_SPREAD * spread + UNSEEN_BY_VARIANCE * variance + UNSEEN_BY_EVIDENCE * apart
+    unseen += UNSEEN_BY_GAP * _gap(sampled, upper)
+    # Another mode changes more variables where many are uncertain, and those first.
+    reach = math.sqrt(4 * uncertainty @ is_open / opened + LEAST_UNCERTAINTY)
+    seen = np.exp(-unseen * (reach + OWN_UNCERTAINTY * np.sqrt(4 * uncertainty)) * kept)
+    seen *= 10 ** min(sampled.log10_evidence - lower, 0.0)  # that much is proved to be missing
+    half = STANDARD_ERRORS * np.sqrt(squares * kept)
+    return chances, np.stack(((chances - half) * seen, 1 - (1 - chances - half) * seen), axis=1)
+
+
+def evidence_with_interval(
+    sampled: Sampled, propagated: float | None, bounds: tuple[float, float]
+) -> tuple[float, tuple[float, float]]:
+    """For log10 P(e). An estimate without bias is seldom much too high, but often too low."""
+    lower, upper = bounds
+    estimate = min(max(sampled.log10_evidence, lower), upper)
+    error = math.sqrt(sampled.spread_of_evidence + EVIDENCE_BY_VARIANCE * sampled.variance)
+    low = estimate - min(EVIDENCE_ERRORS * error, math.log10(40))  # by Markov's inequality
+    if propagated is not None and sampled.variance > NOISY_EVIDENCE:
+        estimate = min(max(estimate, propagated), upper)
+    high = estimate + EVIDENCE_ERRORS * error + EVIDENCE_BY_GAP * _gap(sampled, upper)
+    return estimate, (max(low, lower), min(high, upper))
+
+
+def _gap(sampled: Sampled, upper: float) -> float:
+    gap = max(upper - sampled.log10_evidence, 0.0)
+    return float(gap * (GAP_EFFORT / sampled.effort) ** GAP_POWER)
