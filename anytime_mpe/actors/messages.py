@@ -121,6 +121,7 @@ class WorkOrder(NamedTuple):
     rounds: tuple[RoundOrder, ...] = ()  # those granted so far, if the query is repeatable
     proof_workers: int = 1  # how many would share a proof with this one, itself included
     fallback: Fallback | None = None
+    work_limit: float = math.inf  # about its part of a repeatable query's work
 
 
 @dataclass(slots=True)

@@ -69,6 +69,8 @@ _SOLVERS: dict[str, Solver] = {
     "retraction": FindingRetraction(),
     "conflict": ConflictSearch(),
 }
+# Stored files may name these solvers of earlier releases.
+_SUCCESSORS = {"block-gibbs": "importance-sampling", "cluster-propagation": "importance-sampling"}
 
 
 def solver_names(question: str = "mpe") -> list[str]:
@@ -114,6 +116,13 @@ def register_solver(name: str, solver: Solver) -> None:
     _SOLVERS[name] = solver
 
 
+def stored_solver(name: str) -> Solver:
+    """The solver that a file means, which an earlier release may have written."""
+    return solver_named(name if name in _SOLVERS else _SUCCESSORS.get(name, name))
+
+
 def solver_named(name: str) -> Solver:
+    if name in _SUCCESSORS and name not in _SOLVERS:
+        raise InputError(f"The solver {name!r} is gone. Use {_SUCCESSORS[name]!r}.")
     check_known(name, _SOLVERS, "There is no solver")
     return _SOLVERS[name]

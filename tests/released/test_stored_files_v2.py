@@ -150,3 +150,15 @@ def test_training_keeps_its_runs_and_its_summarys_fields(run):
     for part in ("exact", "proof", "approximate", "shares", "marginal"):
         assert summary[part].keys() <= written[part].keys()
     assert configuration.items() <= read("trained/selectors.json")["configuration"].items()
+
+
+@pytest.mark.parametrize("name", ["block-gibbs", "cluster-propagation"])
+def test_a_portfolio_may_name_a_solver_that_is_gone(run, name):
+    Path("portfolio.yaml").write_text(f"solvers: [{name}, sum-product]")
+    written = json.loads(
+        run(*ANSWERS["posteriors"].split(), "--portfolio=portfolio.yaml", "--json")
+    )
+
+    assert_still_written(read("posteriors.json")["probabilities"], written["probabilities"])
+    with pytest.raises(mpe.InputError, match="Use 'importance-sampling'"):
+        mpe.posteriors(mpe.load("pump.bif"), solvers=[name])

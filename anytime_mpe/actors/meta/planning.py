@@ -1,5 +1,6 @@
 """A query's plan, with what its caller asked for, and the workers' orders that follow from it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -122,6 +123,7 @@ class Planning:
                 plan.head_start if place else 0.0,
                 proof_workers=proof_workers if sharing[place] else 1,
                 fallback=None if place else self._fallback(plan),
+                work_limit=(request.work or math.inf) / len(plan.lineups),
             )
             for place, (worker, lineup) in enumerate(zip(workers, plan.lineups, strict=False))
         }

@@ -2,7 +2,7 @@
 
 from anytime_mpe.actors.messages import Report
 from anytime_mpe.inference.questions import Incumbent, Marginals, Question
-from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE, Fallback
+from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE, SAMPLER, Fallback
 from anytime_mpe.policies.planning.time_shares import TimeShares
 
 SHARE_AFTER_ANSWER = 0.2
@@ -11,7 +11,7 @@ SHARE_AFTER_ANSWER = 0.2
 class FallbackRun:
     def __init__(self, fallback: Fallback, shares: TimeShares, question: Question) -> None:
         self._fallback, self._shares = fallback, shares
-        self._needs_beliefs = isinstance(question, Marginals)
+        self._needs_beliefs = self._needs_run = isinstance(question, Marginals)
         self._seconds = 0.0
         self._joined: list[str] = []
 
@@ -20,19 +20,24 @@ class FallbackRun:
         fallback = self._fallback
         if self._seconds >= fallback.others_after:
             self._admit_others()
-        if self._seconds >= fallback.first_after and (self._needs_beliefs or best.states is None):
-            for solver in fallback.first:
-                if solver == FIRST_ESTIMATE and not self._needs_beliefs:
-                    continue
-                self._admit(solver, SHARE_AFTER_ANSWER)
+            self._needs_run = False
+        if self._seconds < fallback.first_after:
+            return None
+        needs = {FIRST_ESTIMATE: self._needs_beliefs, SAMPLER: self._needs_run}
+        needs_answer = self._needs_beliefs or best.states is None
+        for solver in fallback.first:
+            if needs.get(solver, needs_answer):
+                self._admit(solver, fallback.others.get(solver, SHARE_AFTER_ANSWER))
                 if solver in self._shares:
                     return solver
+        if needs_answer:
             self._admit_others()
         return None
 
     def note_slice(self, report: Report, seconds: float) -> None:
         self._seconds += seconds
         self._needs_beliefs &= report.beliefs is None
+        self._needs_run &= report.beliefs is None or report.beliefs.run is None
 
     def note_end(self, has_failed: bool) -> None:
         """One of the plan's own solvers is about to retire."""

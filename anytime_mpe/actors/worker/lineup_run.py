@@ -124,8 +124,8 @@ class LineupRun:
             preferred = self._fallback.next_solver(workspace.best) or preferred
         name = self.solver = self._shares.next_solver(preferred)
         began = now() - order.clock.origin
-        if not order.rounds:
-            workspace.work_left = max(order.clock.seconds - began, 0.0) * WORK_PER_SECOND
+        in_time = (order.clock.seconds - began) * WORK_PER_SECOND
+        workspace.work_left = max(order.work_limit - self.work if order.rounds else in_time, 0.0)
         if (runner := self._runners.get(name)) is None:
             stream = order.place if order.rounds else order.worker
             task = Task(workspace, derived_seed(order.seed, stream, name), _DEFAULT_RESTARTS)

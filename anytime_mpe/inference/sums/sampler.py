@@ -8,7 +8,7 @@ from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.sums.relevance import RelevantPart
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.jit import Floats, Ints, read_only
-from anytime_mpe.kernels.sums.sampling import Draw, Paths, Tally, complete_paths
+from anytime_mpe.kernels.sums.sampling import Draw, DrawCounts, Paths, complete_paths
 
 WORK_PER_SLOT = 12
 
@@ -26,7 +26,7 @@ class Sampler:
         model, step = part.problem.net, part.restriction
         self._part = part
         self._scores = np.empty(model.sizes.max(initial=0))
-        self._tally = Tally(
+        self._tally = DrawCounts(
             step.kept,
             step.survivors.state_start,
             step.survivors.old_state,

@@ -30,7 +30,7 @@ class Paths(NamedTuple):
     states: Ints  # by place in ``ranks``, and by draw
 
 
-class Tally(NamedTuple):
+class DrawCounts(NamedTuple):
     """Counts on the model, below draws from a restriction of it."""
 
     kept: Ints  # these three are as in `Survivors`
@@ -64,7 +64,7 @@ def _draw_rank(net: Network, layout: Layout, messages: Floats, draw: Draw, rank:
 
 
 @subroutine
-def _count(model: Network, tally: Tally, draw: Draw) -> None:
+def _count(model: Network, tally: DrawCounts, draw: Draw) -> None:
     states = tally.states
     for variable in range(len(tally.kept)):
         own = tally.kept[variable]
@@ -88,7 +88,7 @@ def complete_paths(
     layout: Layout,
     messages: Floats,
     draw: Draw,
-    tally: Tally,
+    tally: DrawCounts,
     paths: Paths,
     first: int,
     last: int,

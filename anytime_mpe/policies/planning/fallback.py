@@ -17,7 +17,7 @@ LEAST_PATIENCE_SECONDS = 0.004  # within this, other solvers would hardly have s
 _FIRST: dict[type, tuple[str, ...]] = {
     Mpe: (FIRST_ANSWER,),
     MarginalMap: (FIRST_ANSWER,),
-    Marginals: (FIRST_ESTIMATE, FIRST_ANSWER),
+    Marginals: (FIRST_ESTIMATE, FIRST_ANSWER, SAMPLER),
 }
 _OTHERS: dict[type, dict[str, float]] = {
     Mpe: {CROSSOVER: 0.25},
@@ -33,6 +33,7 @@ class Fallback(NamedTuple):
     """Solvers that join a lineup once it has run for so many seconds, or when its own have failed.
 
     Those of ``first`` join only if there is no answer, and have every slice until they give one.
+    `SAMPLER` has them until its first run, which gives the intervals, or until the others are due.
     """
 
     first: tuple[str, ...]

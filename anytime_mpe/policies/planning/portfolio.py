@@ -14,7 +14,7 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
-from anytime_mpe.solvers.registry import solver_named
+from anytime_mpe.solvers.registry import solver_named, stored_solver
 
 PORTFOLIO_VERSION = 1
 
@@ -128,7 +128,7 @@ def _converted(given: Any, shape: Any) -> Any:
 
 
 def _configured(name: str, parameters: Mapping[str, Any]) -> Solver:
-    solver: Any = solver_named(name)
+    solver: Any = stored_solver(name)
     if not parameters:
         return solver
     fields = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else ()

@@ -12,7 +12,7 @@ from anytime_mpe.model.generators.families import FAMILIES, TRAINING_FAMILIES
 from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.planning.allocation import EXACT, FIRST_ANSWER, PROVER
 from anytime_mpe.policies.teams import members
-from anytime_mpe.solvers.registry import solver_named, solver_names
+from anytime_mpe.solvers.registry import solver_names, stored_solver
 
 CONFIGURATION_VERSION = 1
 TEAMS = ("gls+lns", "annealing+lns")  # lns crosses what the other finds with the best answer
@@ -76,7 +76,7 @@ def _check(configuration: Configuration, home: Path) -> None:
         check_known(family, FAMILIES, "There is no family")
     for choice in (*configuration.solvers, *configuration.favourites):
         for solver in members(choice):
-            solver_named(solver)
+            stored_solver(solver)
     if not configuration.candidates:
         raise InputError(f"Name a solver other than {EXACT}, {PROVER} and {FIRST_ANSWER}.")
     for folder in configuration.folders:
