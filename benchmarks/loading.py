@@ -11,11 +11,11 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+from chain_files import write_chains
 
 from anytime_mpe.formats.evidence.loading import evidence_beside, load_cases, load_evidence
 from anytime_mpe.formats.loading import load
 from anytime_mpe.formats.source import format_suffix, read_bytes
-from anytime_mpe.formats.writing import save
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.model import Model
 
@@ -62,11 +62,11 @@ def report(label, function, *arguments):
 
 
 def time_scaling(size, folder):
+    for path in write_chains(10, folder):
+        load(path)  # for the kernels
     for length in (size, 10 * size):
-        model = chain(length)
-        for suffix in (".uai", ".bif"):
-            save(model, path := folder / f"{length}{suffix}")
-            report(f"{length:,} variables, {suffix}", load, path)
+        for path in write_chains(length, folder):
+            print(f"{length:,} variables, {path.suffix:8}{milliseconds(load, path):10.1f} ms")
     model = chain(37)
     for rows in (size, 10 * size):
         cells = np.random.default_rng(0).choice(["low", "normal", "high", ""], (rows, 37))

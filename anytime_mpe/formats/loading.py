@@ -1,7 +1,10 @@
 """Reading a model. Importing this loads every reader and its kernels."""
 
+import gc
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any, get_args
 
 from anytime_mpe.formats.models.bif import read_bif
@@ -96,7 +99,7 @@ def load(
         )
     if isinstance(path, io.TextIOBase):
         encoding = "utf-8"  # whatever the text says of itself
-    with as_path(path) as path, reading(path):
+    with as_path(path) as path, reading(path), _collector_paused():
         data = read_bytes(path)
         text = as_utf8(data, encoding)
         kind = _model_format(text, path)
@@ -122,6 +125,18 @@ def load(
             reason = "This is GeNIe's older DSL format. Open it in GeNIe, and save it as XDSL."
             raise InputError(reason, line=1)
         return _without_steps(_TEXT_READERS[kind](decode(text)), steps)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A reader makes millions of objects and no cycles. Searching them takes 40% of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _model_format(text: ReadBytes, path: FilePath) -> str:

@@ -13,6 +13,7 @@ from anytime_mpe.model.limits import (
 )
 
 _BLOCK = 2**15
+_LARGEST_MISS = ROW_SUM_TOLERANCE + 1e-9
 _SOUND, _BAD_START, _TOO_WIDE, _UNKNOWN_VARIABLE, _REPEATED_VARIABLE, _TOO_LARGE = range(6)
 _FAULTS = {
     _BAD_START: "has a scope that does not lie within scope_variables",
@@ -83,7 +84,19 @@ def checked_log10(probabilities: Floats, table_start: Ints) -> Floats:
 
 def is_unnormalised(row_sums: Floats) -> np.ndarray:
     """Which rows are neither a distribution, up to rounding, nor all zeros."""
-    return (np.abs(row_sums - 1) > ROW_SUM_TOLERANCE + 1e-9) & (row_sums != 0)
+    return (np.abs(row_sums - 1) > _LARGEST_MISS) & (row_sums != 0)
+
+
+@kernel
+def first_unnormalised(values: ReadFloats, size: int) -> tuple[int, float]:
+    """The first such row of ``size`` entries, or -1; and its sum."""
+    for row in range(len(values) // size):
+        total = 0.0
+        for entry in range(row * size, (row + 1) * size):
+            total += values[entry]
+        if abs(total - 1) > _LARGEST_MISS and total != 0:
+            return row, total
+    return -1, 1.0
 
 
 def has_one_table_each(variables: int, scope_start: Ints, scope_variables: Ints) -> bool:

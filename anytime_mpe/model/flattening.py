@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from anytime_mpe.model.limits import MAX_ENTRIES
 from anytime_mpe.model.noisy_max import NoisyNodes, NoisyTable, full_entries, stay_compact
 
 Factor = tuple[Sequence[int], Floats | NoisyTable]
+
+_NO_ENTRIES = np.empty(0)
 
 
 class Flat(NamedTuple):
@@ -23,36 +26,34 @@ class Flat(NamedTuple):
 
 def flatten(sizes: list[int], factors: Sequence[Factor]) -> Flat:
     """In a compact model, a table of ones over the child holds each noisy node's place."""
-    shapes = {
-        number: [sizes[variable] for variable in scope]
-        for number, (scope, table) in enumerate(factors)
-        if isinstance(table, NoisyTable)
-    }
-    noisy_shapes = list(shapes.values())
-    dense = sum(table.size for _, table in factors if not isinstance(table, NoisyTable))
-    entries = dense + full_entries(noisy_shapes)
-    has_arcs = any(len(shape) > 1 for shape in noisy_shapes)
-    is_compact = has_arcs and (stay_compact(noisy_shapes) or entries > MAX_ENTRIES)
-    scopes, tables, nodes = [], [np.empty(0)], []
+    scopes, tables, noisy_factors = [scope for scope, _ in factors], [], []
     for number, (scope, table) in enumerate(factors):
         if isinstance(table, NoisyTable):
-            nodes.append((number, scope, table))
-            if is_compact:
-                scope, table = scope[-1:], np.ones(len(table.leak))
-            elif table.original is None:
-                table = table.expanded(shapes[number][:-1])
-            else:
-                own, table = table.expanded(shapes[number][:-1]), table.original
-                if not np.allclose(own, table, rtol=1e-11, atol=0):
-                    nodes.pop()  # solvers that read one or the other must agree
-        scopes.append(scope)
+            noisy_factors.append((number, scope, table))
+            table = _NO_ENTRIES
         tables.append(table.ravel())
+    shapes = [[sizes[variable] for variable in scope] for _, scope, _ in noisy_factors]
+    entries = sum(map(len, tables)) + full_entries(shapes)
+    has_arcs = any(len(shape) > 1 for shape in shapes)
+    is_compact = has_arcs and (stay_compact(shapes) or entries > MAX_ENTRIES)
+    nodes = []
+    for (number, scope, table), shape in zip(noisy_factors, shapes, strict=True):
+        nodes.append((number, scope, table))
+        if is_compact:
+            scopes[number], tables[number] = scope[-1:], np.ones(len(table.leak))
+            continue
+        expanded = table.expanded(shape[:-1])
+        if table.original is not None:
+            if not np.allclose(expanded, table.original, rtol=1e-11, atol=0):
+                nodes.pop()  # solvers that read one or the other must agree
+            expanded = table.original
+        tables[number] = expanded.ravel()
     digest = None
     has_originals = any(table.original is not None for *_, table in nodes)
     if is_compact and entries <= MAX_ENTRIES and has_originals:
         digest = full_digest(sizes, factors)
     noisy = NoisyNodes.of(np.array(sizes), nodes) if nodes else None
-    return Flat(*_flat_scopes(scopes), np.concatenate(tables), noisy, digest)
+    return Flat(*_flat_scopes(scopes), np.concatenate([_NO_ENTRIES, *tables]), noisy, digest)
 
 
 def digest_of(arrays: Iterable[Ints | Floats]) -> "hashlib._Hash":
@@ -85,5 +86,5 @@ def _blocks(sizes: list[int], factors: Sequence[Factor]) -> Iterator[Floats]:
 
 
 def _flat_scopes(scopes: Sequence[Sequence[int]]) -> tuple[Ints, Ints]:
-    variables = [variable for scope in scopes for variable in scope]
+    variables = list(chain.from_iterable(scopes))
     return np.cumsum([0, *map(len, scopes)]), np.array(variables, np.int64)

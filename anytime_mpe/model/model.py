@@ -345,7 +345,12 @@ class Model:
     def _checked_states(self, lists: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], ...]:
         if len(lists) != len(self.sizes):
             raise InputError(f"state_names has {len(lists)} lists for {len(self.sizes)} variables.")
-        checked = tuple(map(checked_states, self.variables, lists))
+        given = list(lists)
+        by_identity: dict[int, tuple[str, ...]] = {}  # a list that is shared is checked once
+        for name, labels in zip(self.variables, given, strict=True):
+            if id(labels) not in by_identity:
+                by_identity[id(labels)] = checked_states(name, labels)
+        checked = tuple(map(by_identity.__getitem__, map(id, given)))
         for name, states, size in zip(self.variables, checked, self.sizes.tolist(), strict=True):
             if len(states) != size:
                 raise InputError(f"{name!r} has {size} states, but {len(states)} names for them.")

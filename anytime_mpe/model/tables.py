@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anytime_mpe.jit import Floats
-from anytime_mpe.model.checks import is_unnormalised
+from anytime_mpe.model.checks import first_unnormalised
 from anytime_mpe.model.errors import InputError, suggestion
 from anytime_mpe.model.limits import MAX_DOMAIN, MAX_ENTRIES, MAX_SCOPE
 
@@ -18,7 +18,8 @@ States = Mapping[str, Sequence[str]]
 
 def distinct_names(names: Iterable[Any], what: str) -> tuple[str, ...]:
     """``names`` as strings. ``what`` says whose they are, such as "The states of 'Rain'"."""
-    if isinstance(names, str | Set) or not isinstance(names, Iterable):
+    is_list = type(names) in (list, tuple)  # many times quicker than the abstract classes
+    if not is_list and (isinstance(names, str | Set) or not isinstance(names, Iterable)):
         raise InputError(f"{what} must be a list of names, not {names!r}.")
     texts = tuple(map(str, names))
     if len(set(texts)) < len(texts):
@@ -38,14 +39,16 @@ def checked_states(name: str, labels: Iterable[Any]) -> tuple[str, ...]:
 
 def scope_sizes(scope: Sequence[str], states: States, what: str) -> tuple[int, ...]:
     """The number of states of each name in ``scope``, which must be distinct variables."""
+    sizes = []
     for name in scope:
         if name not in states:
             raise InputError(
                 f"{what} is over {name!r}, which is no variable.{suggestion(name, states)}"
             )
+        sizes.append(len(states[name]))
     if len(set(scope)) < len(scope):
         raise InputError(f"{what} lists {Counter(scope).most_common(1)[0][0]!r} twice.")
-    return tuple(len(states[name]) for name in scope)
+    return tuple(sizes)
 
 
 def table_shape(scope: Sequence[str], states: States, what: str) -> tuple[int, ...]:
@@ -84,11 +87,8 @@ def row_name(parents: Sequence[str], row: int, states: States) -> str:
 
 def check_row_sums(child: str, parents: Sequence[str], table: Floats, states: States) -> None:
     """Refuse a row that misses 1 by more than rounding, unless it is all zeros."""
-    with np.errstate(over="ignore"):
-        sums = table.reshape(-1, len(states[child])).sum(axis=1)
-    wrong = is_unnormalised(sums)
-    if wrong.any():
-        row = int(wrong.argmax())
+    row, total = first_unnormalised(table.ravel(), len(states[child]))
+    if row >= 0:
         raise InputError(
-            f"The row of {child!r}{row_name(parents, row, states)} sums to {sums[row]:.6g}, not 1."
+            f"The row of {child!r}{row_name(parents, row, states)} sums to {total:.6g}, not 1."
         )

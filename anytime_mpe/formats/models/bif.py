@@ -4,34 +4,33 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from anytime_mpe.formats.allowance import find_words
 from anytime_mpe.formats.models.bif_properties import declares_marks, read_intervals, read_marks
 from anytime_mpe.formats.models.builder import NetworkBuilder, read_numbers
-from anytime_mpe.formats.models.labelled_rows import RowBlock, row_error
+from anytime_mpe.formats.models.labelled_rows import Places, RowBlock, row_error
 from anytime_mpe.formats.models.node_kinds import check_discrete
-from anytime_mpe.formats.text.cursor import Cursor, Value, pattern
-from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.formats.text.cursor import CLOSING, OPENING, Cursor, Phrase, Value, pattern, token
+from anytime_mpe.jit import Floats
 from anytime_mpe.model.errors import InputError, suggestion
 from anytime_mpe.model.model import Model
+from anytime_mpe.model.tables import States
 
 _QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
 # A "//" after a colon is part of an address in a property.
 _COMMENTS = pattern(rf"{_QUOTED}?|/(?<!:/)/[^\n]*|/\*.*?(?:\*/|\Z)")
-_BLOCK = pattern(r"(network|variable|probability)\b")
-_NAME = pattern(rf'{_QUOTED}|[^{{}}";\n]*+')
+_BLOCK = token(r"(network|variable|probability)\b")
+_NAME = Phrase((rf'({_QUOTED}|[^{{}}";\n]*+)', "a name"), OPENING)
 # A property ends at its semicolon, or else with its line; only a quoted part may run on.
-_PROPERTY = pattern(
+_PROPERTY = token(
     r'property\b((?:"[^"\n]*+"|[^;\n])*+\s*+;|(?:"[^"]*+"|[^;"\n])*+\s*+;|[^;\n]*+\n)'
 )
-_TYPE = pattern(r"type\s+(\w+)")
-_STATES = pattern(rf'(?:\[\s*(\d{{1,18}})\s*\])?\s*\{{((?:{_QUOTED}|[^{{}}";]++)*+)\}}\s*;?')
+_TYPE = token(r"type\s+(\w+)")
+_STATES = token(rf'(?:\[\s*(\d{{1,18}})\s*\])?\s*\{{((?:{_QUOTED}|[^{{}}";]++)*+)\}}\s*;?')
 # Up to the last closing bracket before the numbers or the block, since a bare name may hold some.
 _BRACKETS = rf'\(((?:{_QUOTED}|[^{{}}";)]++|\)(?=[^{{}}";)]*+\)))*+)\)'
-_SCOPE = pattern(_BRACKETS)
-_ROW = pattern(rf"{_BRACKETS}(?P<numbers>[^;(){{}}]*+);\s*+")
-_WHOLE = pattern(r"(table|default)\b(?P<numbers>[^;{}]*+);")
+_SCOPE = Phrase((_BRACKETS, "variables, as in (child | parent)"), OPENING)
+_ROW = token(rf"{_BRACKETS}(?P<numbers>[^;(){{}}]*+);")
+_WHOLE = token(r"(table|default)\b(?P<numbers>[^;{}]*+);")
 _WORDS = pattern(rf'{_QUOTED}|[^\s,|"]+')
 _PHRASES = pattern(rf'{_QUOTED}|[^\s,|"](?:[^,|"\n]*[^\s,|"])?')
 # As phrases, but a comma between brackets, as in (0, 2.5], is part of the name.
@@ -50,6 +49,7 @@ def read_bif(text: str) -> Model:
     comments = _COMMENTS if "//" in text or "/*" in text else None
     cursor, builder, blocks = Cursor(text, comments), NetworkBuilder(), []
     properties: dict[str, list[Value]] = {}
+    known_states: dict[str, list[str]] = {}  # by their text, which like variables repeat
     has_marks = False
     while not cursor.at_end:
         line = cursor.line
@@ -57,25 +57,31 @@ def read_bif(text: str) -> Model:
         if keyword == "probability":
             blocks.append(_read_block(cursor, line))
         elif keyword == "variable":
-            properties |= _read_variable(cursor, builder, line)
+            properties |= _read_variable(cursor, builder, line, known_states)
         else:
-            cursor.take(_NAME)
-            cursor.expect_symbol("{")
-            while not cursor.take_symbol("}"):
+            cursor.expect_phrase(_NAME)
+            while not cursor.take(CLOSING):
                 line, found = cursor.line, cursor.expect(_PROPERTY, "a property or '}'")
                 has_marks |= declares_marks(Value(found[1], line))
-        cursor.take_symbol(";")
     if has_marks:
         for name, listed in properties.items():
             read_marks(name, listed, builder)
+
+    def are_declared(names: list[str]) -> bool:
+        return all(map(builder.states.__contains__, names))
+
+    shapes, places = [], Places(_places, builder.states)
     for block in blocks:
-        scope = _split(block.scope, lambda names: all(name in builder.states for name in names))
-        if not scope:
+        if not (scope := _split(block.scope, are_declared)):
             raise InputError("The probability block names no variable.", line=block.line)
         block.child, *block.parents = scope
-        builder.reserve(block.child, block.parents, block.line)
-    for block in blocks:
-        builder.add_table(block.child, block.parents, _table(block, builder), block.line)
+        shapes.append(builder.reserve(block.child, block.parents, block.line))
+    for block, shape in zip(blocks, shapes, strict=True):
+        if block.whole:
+            table = _whole_table(block, block.whole, builder)
+        else:
+            table = block.table(places.of(block), shape, builder.states)
+        builder.add_table(block.child, block.parents, table, block.line)
     return builder.build()
 
 
@@ -94,31 +100,31 @@ def _split(text: str, fits: Callable[[list[str]], bool]) -> list[str]:
     return names
 
 
-def _read_variable(cursor: Cursor, builder: NetworkBuilder, line: int) -> dict[str, list[Value]]:
+def _read_variable(
+    cursor: Cursor, builder: NetworkBuilder, line: int, known_states: dict[str, list[str]]
+) -> dict[str, list[Value]]:
     """Returns the variable's properties under its name, if it has any."""
-    name = _unquote(cursor.expect(_NAME, "a name")[0].strip())
-    cursor.expect_symbol("{")
+    name = _unquote(cursor.expect_phrase(_NAME)[1].strip())
     states: list[str] = []
     properties = []
-    while not cursor.take_symbol("}"):
-        property_line = cursor.line
-        if found := cursor.take(_PROPERTY):
-            properties.append(Value(found[1], property_line))
+    while not cursor.take(CLOSING):
+        inner_line = cursor.line
+        if not states and (kind := cursor.take(_TYPE)):
+            check_discrete(name, kind[1].lower(), inner_line, "discrete")
+            found = cursor.expect(_STATES, "states, as in [2] { yes, no }")
+            states = known_states.get(found[0]) or _states(name, found, inner_line)
+            known_states[found[0]] = states
+        else:
+            found = cursor.expect(_PROPERTY, "a type, " * (not states) + "a property or '}'")
+            properties.append(Value(found[1], inner_line))
             if _OBSERVED.match(found[1]):
                 builder.saved_findings.append(name)
-        elif states:
-            raise cursor.expected("a property or '}'")
-        else:
-            states = _read_states(cursor, name)
     builder.add_variable(name, states, line, read_intervals(name, len(states), properties))
     return {name: properties} if properties else {}
 
 
-def _read_states(cursor: Cursor, name: str) -> list[str]:
-    line = cursor.line
-    kind = cursor.expect(_TYPE, "a type, a property or '}'")[1].lower()
-    check_discrete(name, kind, line, "discrete")
-    count, listed = cursor.expect(_STATES, "states, as in [2] { yes, no }").groups()
+def _states(name: str, found: re.Match[str], line: int) -> list[str]:
+    count, listed = found.groups()
     states = _split(listed, lambda names: len(names) == int(count) if count else "," in listed)
     if count and len(states) != int(count):
         raise InputError(f"{name!r} declares {count} states, but lists {len(states)}.", line=line)
@@ -126,10 +132,11 @@ def _read_states(cursor: Cursor, name: str) -> list[str]:
 
 
 def _read_block(cursor: Cursor, line: int) -> _BifBlock:
-    block = _BifBlock(line, scope=cursor.expect(_SCOPE, "variables, as in (child | parent)")[1])
-    cursor.expect_symbol("{")
+    block = _BifBlock(line, scope=cursor.expect_phrase(_SCOPE)[1])
     while True:
         block.rows += cursor.take_all(_ROW)
+        if cursor.take(CLOSING):
+            return block
         line = cursor.line
         if found := cursor.take(_WHOLE):
             keyword = found[1].lower()
@@ -139,30 +146,27 @@ def _read_block(cursor: Cursor, line: int) -> _BifBlock:
                 block.whole = Value(found["numbers"], line)
             else:
                 block.default = found
-        elif cursor.take_symbol("}"):
-            return block
         elif not cursor.take(_PROPERTY):
             raise cursor.expected("a row, table or default that ends in ';', or '}'")
 
 
-def _table(block: _BifBlock, builder: NetworkBuilder) -> Floats:
-    if not (whole := block.whole):
-        return block.table(_places(block, builder), builder.states)
+def _whole_table(block: RowBlock, whole: Value, builder: NetworkBuilder) -> Floats:
     if block.rows:
         raise InputError(f"{block.child!r} has both a table and labelled rows.", line=whole.line)
-    return builder.from_child_slowest(block.child, block.parents, read_numbers(*whole), whole.line)
+    values = read_numbers(whole.text, whole.line)
+    return builder.from_child_slowest(block.child, block.parents, values, whole.line)
 
 
-def _places(block: RowBlock, builder: NetworkBuilder) -> Ints:
-    """The place of each row in the table."""
+def _places(block: RowBlock, states: States) -> list[int]:
     rows, parents, labels = block.rows, block.parents, _labels(block)
-    places = np.zeros(len(rows), np.int64)
+    places = [0] * len(rows)
     for axis, parent in enumerate(parents):
-        positions = {state: position for position, state in enumerate(builder.states[parent])}
-        column = labels[axis :: len(parents)]
+        positions = {state: position for position, state in enumerate(states[parent])}
+        size, column = len(positions), labels[axis :: len(parents)]
         try:
-            places *= len(positions)
-            places += np.fromiter(map(positions.__getitem__, column), np.int64, len(rows))
+            places = [
+                size * at + positions[label] for at, label in zip(places, column, strict=True)
+            ]
         except KeyError as error:
             label = error.args[0]
             reason = f"{parent!r} has no state {label!r}.{suggestion(label, positions)}"

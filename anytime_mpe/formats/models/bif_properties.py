@@ -45,9 +45,9 @@ def intervals_line(intervals: Sequence[Interval]) -> str:
 
 
 def read_intervals(name: str, size: int, properties: list[Value]) -> Sequence[Interval] | None:
-    for text, line in properties:
-        if found := _INTERVALS.match(text):
-            with at_line(line):
+    for written in properties:
+        if found := _INTERVALS.match(written.text):
+            with at_line(written.line):
                 return checked_intervals(name, map(_interval, split_words(found[1])), size)
     return None
 
@@ -95,7 +95,7 @@ class MarkLines:
 
 def declares_marks(network_property: Value) -> bool:
     """Whether this is `VERSION_LINE`. Another version is refused."""
-    text, line = network_property
+    text, line = network_property.text, network_property.line
     if _key(text) != _VERSION_KEY:
         return False
     with at_line(line):
@@ -110,13 +110,13 @@ def declares_marks(network_property: Value) -> bool:
 def read_marks(name: str, properties: list[Value], builder: NetworkBuilder) -> None:
     """The builder must have the variable already."""
     seen = set()
-    for text, line in properties:
-        if (key := _key(text)) in _KEYS:
-            with at_line(line):
+    for written in properties:
+        if (key := _key(written.text)) in _KEYS:
+            with at_line(written.line):
                 if key in seen:
                     raise InputError(f"{name!r} has a second property {key}.")
                 seen.add(key)
-                _add_mark(name, key, _items(text), builder)
+                _add_mark(name, key, _items(written.text), builder)
 
 
 def _key(text: str) -> str:

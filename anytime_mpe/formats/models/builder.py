@@ -10,7 +10,9 @@ from anytime_mpe.formats.allowance import (
     TooLargeError,
     check_model_bytes,
     check_parts,
+    has_allowance,
     least_model_bytes,
+    most_parts,
 )
 from anytime_mpe.formats.source import check_decoded, placed
 from anytime_mpe.formats.text.rows import NumberError, scan_rows
@@ -90,7 +92,9 @@ class NetworkBuilder:
         self._noisy_shapes: list[tuple[int, ...]] = []
         self._intervals: dict[str, Sequence[Interval]] = {}
         self._without_table: list[str] = []
+        self._state_lists: dict[tuple[str, ...], tuple[str, ...]] = {}  # like variables share one
         self._state_count = self._entries = 0
+        self._most_states, self._has_allowance = most_parts(), has_allowance()
 
     def add_variable(
         self,
@@ -100,40 +104,46 @@ class NetworkBuilder:
         intervals: Sequence[Interval] | None = None,
     ) -> None:
         """``intervals`` has one for each state, if the variable discretises a measured value."""
-        with at_line(line):
+        try:  # `at_line` would take longer than all the rest
             self._state_count += len(states)
-            check_parts(self._state_count, "states")
-            self._check_memory()
+            if self._state_count > self._most_states:
+                check_parts(self._state_count, "states")
+            if self._has_allowance:
+                self._check_memory()
             if not name:
                 raise InputError("A variable has no name.")
             if name in self.states:
                 raise InputError(f"{name!r} was already declared on line {self._lines[name]}.")
-            if not "".join((name, *states)).isascii():
-                for text in (name, *states):
-                    check_decoded(text)
-            if "" in states:
-                raise InputError(f"A state of {name!r} has no name.")
-            self.states[name] = checked_states(name, states)
+            if not name.isascii():
+                check_decoded(name)
+            listed = tuple(states)
+            self.states[name] = self._state_lists.get(listed) or self._new_states(name, listed)
             self._lines[name] = line
             if intervals:
                 if len(intervals) != len(states):
                     counts = f"{len(states)} states, but {len(intervals)} intervals"
                     raise InputError(f"{name!r} has {counts}.")
                 self._intervals[name] = intervals
+        except InputError as error:
+            raise placed(error, None, line) from None
 
     def add_labels(self, name: str, label: str, state_labels: Sequence[str] = ()) -> None:
         """A variable's display names. One that is blank, or that was not decoded, is left out."""
-        if (label := " ".join(label.split())) not in ("", name) and label.isprintable():
+        if label and (label := " ".join(label.split())) not in ("", name) and label.isprintable():
             self.labels[name] = label
+        if not any(state_labels):
+            return
         for state, own in zip(self.states[name], state_labels, strict=False):
             if (text := " ".join(own.split())) not in ("", state) and text.isprintable():
                 self.state_labels.setdefault(name, {})[state] = text
 
     def reserve(self, child: str, parents: Sequence[str], line: int) -> tuple[int, ...]:
         """The shape of a table that fits within the limits, with the child last."""
-        with at_line(line):
+        try:
             shape = table_shape((*parents, child), self.states, f"The table of {child!r}")
             self._add_entries(math.prod(shape))
+        except InputError as error:
+            raise placed(error, None, line) from None
         return shape
 
     def reserve_noisy(self, child: str, parents: Sequence[str], line: int) -> tuple[int, ...]:
@@ -147,16 +157,20 @@ class NetworkBuilder:
     def add_table(self, child: str, parents: Sequence[str], values: Floats, line: int) -> None:
         """``values`` has the child fastest and the first parent slowest."""
         self._add(child, parents, values, line)
-        with at_line(line):
-            self.check_count(child, parents, values, line)
+        self.check_count(child, parents, values, line)
+        try:
             check_row_sums(child, parents, values, self.states)
+        except InputError as error:
+            raise placed(error, None, line) from None
 
     def add_noisy(self, child: str, parents: Sequence[str], table: NoisyTable, line: int) -> None:
         """The reader has checked the parameters."""
         self._add(child, parents, table, line)
 
     def check_count(self, child: str, parents: Sequence[str], values: Floats, line: int) -> None:
-        wanted = math.prod(len(self.states[name]) for name in (*parents, child))
+        wanted = len(self.states[child])
+        for parent in parents:
+            wanted *= len(self.states[parent])
         if values.size != wanted:
             reason = f"The table of {child!r} has {values.size:,} numbers, but needs {wanted:,}."
             raise InputError(reason, line=line)
@@ -192,12 +206,13 @@ class NetworkBuilder:
     def build(self) -> Model:
         if not self.states:
             raise InputError("The file declares no variables.", line=1)
-        for name in self.states:
-            if name not in self._tables:
-                raise InputError(f"{name!r} has no table.", line=self._lines[name])
+        try:
+            factors = list(map(self._tables.__getitem__, self.states))
+        except KeyError as error:
+            name = error.args[0]
+            raise InputError(f"{name!r} has no table.", line=self._lines[name]) from None
         if not stay_compact(self._noisy_shapes):
             self._check_memory(expanded=int(full_entries(self._noisy_shapes)))
-        factors = [self._tables[name] for name in self.states]
         try:
             return Model.from_factors(
                 self.states, factors, True, self._notes(), self._intervals, self._marks()
@@ -205,6 +220,14 @@ class NetworkBuilder:
         except TableError as error:
             child = list(self.states)[error.table]
             raise InputError(error.reason, line=self._lines[child]) from None
+
+    def _new_states(self, name: str, states: tuple[str, ...]) -> tuple[str, ...]:
+        if not "".join(states).isascii():
+            for state in states:
+                check_decoded(state)
+        if "" in states:
+            raise InputError(f"A state of {name!r} has no name.")
+        return self._state_lists.setdefault(states, checked_states(name, states))
 
     def _add(
         self, child: str, parents: Sequence[str], table: Floats | NoisyTable, line: int
@@ -219,7 +242,8 @@ class NetworkBuilder:
         self._entries += count
         if self._entries > MAX_ENTRIES:
             raise TooLargeError(f"The tables have more entries than the limit of {MAX_ENTRIES:,}.")
-        self._check_memory()
+        if self._has_allowance:
+            self._check_memory()
 
     def _check_memory(self, expanded: int = 0) -> None:
         entries = self._entries + expanded

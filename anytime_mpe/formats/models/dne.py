@@ -17,12 +17,13 @@ from anytime_mpe.formats.models.builder import (
     unsupported_dynamic,
 )
 from anytime_mpe.formats.text.cursor import (
+    CLOSING,
     QUOTED,
     Attributes,
     Cursor,
-    Value,
+    items,
     pattern,
-    take_attribute,
+    token,
 )
 from anytime_mpe.jit import Floats
 from anytime_mpe.model.errors import InputError
@@ -31,7 +32,7 @@ from anytime_mpe.model.limits import MAX_NESTING
 from anytime_mpe.model.model import Model
 
 _COMMENTS = pattern(rf"{QUOTED}?|//[^\n]*|/\*.*?(?:\*/|\Z)")
-_BLOCK = pattern(r"(define\s+)?(\w++)\s*+([^\s{}();=]*+)\s*+(?:\(([^(){}]*+)\)\s*+)?\{")
+_BLOCK = token(r"(define\s+)?(\w++)\s*+([^\s{}();=]*+)\s*+(?:\(([^(){}]*+)\)\s*+)?\{")
 _SINGLE = ("kind", "states", "parents", "probs", "functable")
 _STATE_NUMBER = re.compile(r"#(\d{1,9})")
 _ROUNDING = 1e-12
@@ -46,7 +47,7 @@ class _DneBlock:
     children: list["_DneBlock"] = field(default_factory=list)
 
     def items(self, key: str) -> list[str]:
-        return self.attributes[key].items() if key in self.attributes else []
+        return items(self.attributes[key].text) if key in self.attributes else []
 
     def word(self, key: str) -> str:
         return "".join(self.items(key)).upper()
@@ -113,7 +114,7 @@ def _read_block(cursor: Cursor, classes: _Classes, depth: int) -> _DneBlock:
     defined, kind, name, bases = cursor.expect(_BLOCK, "an attribute, a block or '}'").groups()
     block = _DneBlock("class" if defined else kind.lower(), name, line)
     _read_body(cursor, block, classes, depth)
-    for base in Value(bases or "", line).items():
+    for base in items(bases) if bases else ():
         classes.pass_on(base, block)
     if defined:
         classes.defined[name] = block.attributes
@@ -123,14 +124,18 @@ def _read_block(cursor: Cursor, classes: _Classes, depth: int) -> _DneBlock:
 def _read_body(cursor: Cursor, block: _DneBlock, classes: _Classes, depth: int) -> None:
     if depth > MAX_NESTING:
         raise cursor.error(f"The nesting is past the limit of {MAX_NESTING}.")
-    while not cursor.take_symbol("}"):
-        if not take_attribute(cursor, block.attributes, _SINGLE if block.kind == "node" else ()):
+    single = _SINGLE if block.kind == "node" else ()
+    while True:
+        if semicolon := cursor.take_attribute(block.attributes, single):
+            continue
+        if semicolon is None:
+            if cursor.take(CLOSING):
+                return
             block.children.append(_read_block(cursor, classes, depth + 1))
         elif cursor.take_symbol("{"):  # as in: nodefont = font {size = 9;};
             _read_body(cursor, _DneBlock("", "", cursor.line), classes, depth + 1)
         else:
-            cursor.expect_symbol(";")
-    cursor.take_symbol(";")
+            raise cursor.expected("';'")
 
 
 def _check_kind(node: _DneBlock) -> None:
@@ -180,7 +185,7 @@ def _add_table(node: _DneBlock, parents: list[str], builder: NetworkBuilder) -> 
         if len(values) == rows * (size - 1) and size not in probs.group_lengths():
             values = _with_last_column(values.reshape(rows, size - 1))
     elif table := node.attributes.get("functable"):
-        results = _results(node, table.items(), builder.states[node.name])
+        results = _results(node, items(table.text), builder.states[node.name])
         values, line = builder.deterministic(node.name, parents, results, table.line), table.line
     elif "equation" in node.attributes:
         reason = f"{node.name!r} has no table. In Netica, use Equation to Table."
@@ -197,18 +202,18 @@ def _with_last_column(rows: Floats) -> Floats:
     return np.hstack((rows, np.where(rest > _ROUNDING, rest, 0.0)))
 
 
-def _results(node: _DneBlock, items: list[str], states: tuple[str, ...]) -> list[str]:
+def _results(node: _DneBlock, listed: list[str], states: tuple[str, ...]) -> list[str]:
     """A deterministic node's states, each given by name, as ``#position``, or by its real value."""
     declared = _intervals(node, len(states)) or _points(node)
     spans = Intervals(declared, states) if len(declared) == len(states) else None
     named, found = set(states), {}
-    for item in set(items):
+    for item in set(listed):
         if (number := _STATE_NUMBER.fullmatch(item)) and int(number[1]) < len(states):
             found[item] = states[int(number[1])]
         elif item not in named:
             with suppress(InputError, ValueError):
                 found[item] = states[spans.locate(float(item))] if spans else item
-    return [found.get(item, item) for item in items]
+    return [found.get(item, item) for item in listed]
 
 
 def _points(node: _DneBlock) -> list[Interval]:

@@ -11,28 +11,43 @@ import math
 import numpy as np
 
 from anytime_mpe.formats.models.builder import NetworkBuilder
-from anytime_mpe.formats.models.labelled_rows import RowBlock, check_sums, row_error
+from anytime_mpe.formats.models.labelled_rows import Places, RowBlock, row_error, sum_error
 from anytime_mpe.formats.models.node_kinds import check_discrete
-from anytime_mpe.formats.text.cursor import QUOTED, Cursor, Value, pattern
+from anytime_mpe.formats.text.cursor import (
+    CLOSING,
+    OPENING,
+    QUOTED,
+    Cursor,
+    Phrase,
+    items,
+    pattern,
+    token,
+)
 from anytime_mpe.formats.text.rows import NumberError, scan_rows
-from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.model.checks import first_unnormalised
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
+from anytime_mpe.model.tables import States
 
 _COMMENTS = pattern(rf"{QUOTED}|//[^\n]*|/\*.*?(?:\*/|\Z)")
-_HEADER = pattern(rf'(?:\w++\s++)?network\b[ \t]*+(?:{QUOTED}|[^{{"\n]*+)')
-_KEYWORD = pattern(r"[a-z]\w*")
-_NAME = pattern(rf'{QUOTED}|[^{{}}";\n]*+')
-_INSIDE_BRACES = pattern(rf'(?:{QUOTED}|[^{{}}"]++)*+')
-_TYPE = pattern(r"type\s*+[:=]\s*+(\w+)")
-_COUNT = pattern(r"\[\s*+(\d{1,18})\s*+\]")
-_STATES = pattern(rf'(?:=|choice\s++of)?\s*+[{{\[]((?:{QUOTED}|[^{{}}\]";]++)*+)[}}\]]\s*+;?')
-_FUNCTION = pattern(r"function\s*+[:=]\s*+(\w+)")
-_ATTRIBUTE = pattern(rf'[a-z](?:{QUOTED}|[^{{}}";]++|\{{(?:{QUOTED}|[^{{}}"]++)*+\}})*+;')
-_SCOPE = pattern(rf'\(((?:{QUOTED}|[^{{}}";)]++|\)(?!\s*+[{{;]))*+)\)')
+_HEADER = token(rf'(?:\w++\s++)?network\b[ \t]*+(?:{QUOTED}|[^{{"\n]*+)')
+_KEYWORD = token(r"([a-z]\w*)")
+_NAME = Phrase((rf'({QUOTED}|[^{{}}";\n]*+)', "a name"), OPENING)
+_INSIDE_BRACES = token(rf'(?:{QUOTED}|[^{{}}"]++)*+')
+_TYPE = token(r"type\s*+[:=]\s*+(\w+)")
+_STATES = Phrase(
+    (r"\[\s*+(\d{1,18})\s*+\]", "the number of states, as in [2]"),
+    (
+        rf'(?:=|choice\s++of)?\s*+[{{\[]((?:{QUOTED}|[^{{}}\]";]++)*+)[}}\]]\s*+;?',
+        'states, as in = { "yes", "no" }',
+    ),
+)
+_FUNCTION = token(r"function\s*+[:=]\s*+(\w+)")
+_ATTRIBUTE = token(rf'[a-z](?:{QUOTED}|[^{{}}";]++|\{{(?:{QUOTED}|[^{{}}"]++)*+\}})*+;')
+_SCOPE = token(rf'\(((?:{QUOTED}|[^{{}}";)]++|\)(?!\s*+[{{;]))*+)\)')
 _SCOPE_NAME = pattern(rf'{QUOTED}|[^\s,|"][^,|"]*+')
-_ROW = pattern(r"\((?P<label>[^()]*+)\)\s*+[:=](?P<numbers>[^;:(){}]*+);\s*+")
-_UNLABELLED = pattern(r"(?P<default>default\s*+[:=])?(?P<numbers>[^;:(){}]++);")
+_ROW = token(r"\((?P<label>[^()]*+)\)\s*+[:=](?P<numbers>[^;:(){}]*+);")
+_UNLABELLED = token(r"(?P<default>default\s*+[:=])?(?P<numbers>[^;:(){}]++);")
 
 
 def read_dsc(text: str) -> Model:
@@ -42,19 +57,25 @@ def read_dsc(text: str) -> Model:
         _skip_block(cursor)
     while not cursor.at_end:
         line = cursor.line
-        keyword = cursor.expect(_KEYWORD, "node or probability")[0].lower()
+        keyword = cursor.expect(_KEYWORD, "node or probability")[1].lower()
         if keyword == "node":
             _read_node(cursor, builder, line)
         elif keyword == "probability":
             blocks.append(_read_block(cursor, line))
         else:  # such as properties, service and partitions, which hold no probabilities
-            cursor.take(_NAME)
-            cursor.expect_symbol("{")
+            cursor.expect_phrase(_NAME)
             _skip_block(cursor)
-        cursor.take_symbol(";")
+            cursor.take_symbol(";")
     shapes = [builder.reserve(block.child, block.parents, block.line) for block in blocks]
+    known_places = Places(_places, builder.states)
     for block, shape in zip(blocks, shapes, strict=True):
-        builder.add_table(block.child, block.parents, _table(block, shape, builder), block.line)
+        places = known_places.of(block)
+        if default := block.default:
+            row, total = first_unnormalised(block.numbers([default], shape[-1]), shape[-1])
+            if row >= 0:
+                raise sum_error(f"A row of {block.child!r}", total, default)
+        table = block.table(places, shape, builder.states)
+        builder.add_table(block.child, block.parents, table, block.line)
     return builder.build()
 
 
@@ -70,14 +91,13 @@ def _skip_block(cursor: Cursor) -> None:
 
 
 def _unquote(name: str) -> str:
-    return Value(name, 0).items()[0] if name.startswith('"') else name.strip()
+    return items(name)[0] if name.startswith('"') else name.strip()
 
 
 def _read_node(cursor: Cursor, builder: NetworkBuilder, line: int) -> None:
-    name = _unquote(cursor.expect(_NAME, "a name")[0])
-    cursor.expect_symbol("{")
+    name = _unquote(cursor.expect_phrase(_NAME)[1])
     states: list[str] = []
-    while not cursor.take_symbol("}"):
+    while not cursor.take(CLOSING):
         if kind := cursor.take(_TYPE):
             if states:
                 raise cursor.error(f"{name!r} has a second type.")
@@ -97,8 +117,8 @@ def _refuse_function(cursor: Cursor, name: str) -> None:
 def _read_states(cursor: Cursor, name: str, kind: str) -> list[str]:
     line = cursor.line
     check_discrete(name, kind, line, "discrete")
-    count = int(cursor.expect(_COUNT, "the number of states, as in [2]")[1])
-    states = Value(cursor.expect(_STATES, 'states, as in = { "yes", "no" }')[1], line).items()
+    found = cursor.expect_phrase(_STATES)
+    count, states = int(found[1]), items(found[2])
     if len(states) != count:
         raise InputError(f"{name!r} declares {count} states, but lists {len(states)}.", line=line)
     return states
@@ -113,7 +133,7 @@ def _read_block(cursor: Cursor, line: int) -> RowBlock:
     cursor.expect_symbol("{")
     while True:
         block.rows += cursor.take_all(_ROW)
-        if cursor.take_symbol("}"):
+        if cursor.take(CLOSING):
             return block
         _refuse_function(cursor, child)
         row = cursor.expect(_UNLABELLED, "a row that ends in ';', or '}'")
@@ -124,16 +144,8 @@ def _read_block(cursor: Cursor, line: int) -> RowBlock:
         block.default = row
 
 
-def _table(block: RowBlock, shape: tuple[int, ...], builder: NetworkBuilder) -> Floats:
-    places = _places(block, shape[:-1])
-    if default := block.default:
-        values = block.numbers([default], shape[-1])
-        check_sums(values, [default], lambda _: f"A row of {block.child!r}")
-    return block.table(places, builder.states)
-
-
-def _places(block: RowBlock, sizes: tuple[int, ...]) -> Ints:
-    """The place of each row in the table."""
+def _places(block: RowBlock, states: States) -> list[int]:
+    sizes = [len(states[parent]) for parent in block.parents]
     try:
         labels, lengths = scan_rows([row["label"] for row in block.rows])
     except NumberError as error:
@@ -148,4 +160,5 @@ def _places(block: RowBlock, sizes: tuple[int, ...]) -> Ints:
         reason = f"{block.parents[axis]!r} has no state at position {labels[row, axis]:g}."
         raise row_error(f"{reason} Positions count from 0.", block.rows[row])
     strides = np.array([math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))], np.int64)
-    return labels.astype(np.int64) @ strides
+    places: list[int] = (labels.astype(np.int64) @ strides).tolist()
+    return places

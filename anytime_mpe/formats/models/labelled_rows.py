@@ -4,16 +4,19 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
 from anytime_mpe.formats.text.rows import NumberError, scan_rows
-from anytime_mpe.jit import Floats, Ints
-from anytime_mpe.model.checks import is_unnormalised
+from anytime_mpe.jit import Floats
+from anytime_mpe.model.checks import first_unnormalised
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.tables import States, row_name
 
 RowMatch = re.Match[str]  # with the group "numbers" and, unless it is a default, the labels first
+
+_label = itemgetter(1)
 
 
 @dataclass(slots=True)
@@ -26,29 +29,22 @@ class RowBlock:
     rows: list[RowMatch] = field(default_factory=list)
     default: RowMatch | None = None
 
-    def table(self, places: Ints, states: States) -> Floats:
+    def table(self, places: list[int], shape: tuple[int, ...], states: States) -> Floats:
         """``places`` has the place of each row in the table."""
-        child, parents, rows = self.child, self.parents, self.rows
-
-        def named(row: int) -> str:
-            return f"The row of {child!r}{row_name(parents, places[row], states)}"
-
-        size = len(states[child])
-        given = np.zeros(math.prod(len(states[parent]) for parent in parents), bool)
-        given[places] = True
-        if np.count_nonzero(given) < len(places):
-            firsts = np.unique(places, return_index=True)[1]
-            row = int(np.setdiff1d(np.arange(len(places)), firsts)[0])
-            raise row_error(f"{named(row)} is listed twice.", rows[row])
-        if len(places) < len(given) and not self.default:
-            name = row_name(parents, int(given.argmin()), states)
-            raise InputError(f"{child!r} has no row{name}, and no default.", line=self.line)
+        rows, size, count = self.rows, shape[-1], math.prod(shape[:-1])
+        is_in_order = len(places) == count and places == list(range(count))
+        if not is_in_order:
+            self._check_places(places, count, states)
         listed = self.numbers(rows, size)
-        check_sums(listed, rows, named)
-        table = np.empty((len(given), size))
+        row, total = first_unnormalised(listed, size)
+        if row >= 0:  # the builder would refuse it too, but on the block's line
+            raise sum_error(self._named(places[row], states), total, rows[row])
+        if is_in_order and not self.default:
+            return listed
+        table = np.empty((count, size))
         if self.default:
             table[:] = self.numbers([self.default], size)
-        table[places] = listed
+        table[places] = listed.reshape(-1, size)
         return table
 
     def numbers(self, rows: list[RowMatch], size: int) -> Floats:
@@ -56,24 +52,48 @@ class RowBlock:
             values, lengths = scan_rows([row["numbers"] for row in rows])
         except NumberError as error:
             raise row_error(error.reason, rows[error.row], error.lines_in) from None
-        if (wrong := lengths != size).any():
-            row = int(wrong.argmax())
+        if lengths.tolist().count(size) < len(rows):
+            row = int((lengths != size).argmax())
             reason = f"The row has {lengths[row]} numbers, but {self.child!r} has {size} states."
             raise row_error(reason, rows[row])
-        return values.reshape(-1, size)
+        return values
 
     def label_count_error(self, count: int, row: RowMatch) -> InputError:
         reason = f"The row has {count} labels, but {self.child!r} has {len(self.parents)} parents."
         return row_error(reason, row)
 
+    def _check_places(self, places: list[int], count: int, states: States) -> None:
+        given = set(places)
+        if len(given) < len(places):
+            firsts = np.unique(places, return_index=True)[1]
+            row = int(np.setdiff1d(np.arange(len(places)), firsts)[0])
+            raise row_error(f"{self._named(places[row], states)} is listed twice.", self.rows[row])
+        if len(places) < count and not self.default:
+            name = row_name(
+                self.parents, next(at for at in range(count) if at not in given), states
+            )
+            raise InputError(f"{self.child!r} has no row{name}, and no default.", line=self.line)
 
-def check_sums(values: Floats, rows: list[RowMatch], named: Callable[[int], str]) -> None:
-    """The builder would refuse such a row too, but on the block's line and not the row's."""
-    with np.errstate(over="ignore"):
-        sums = values.sum(axis=1)
-    if (wrong := is_unnormalised(sums)).any():
-        row = int(wrong.argmax())
-        raise row_error(f"{named(row)} sums to {sums[row]:.6g}, not 1.", rows[row])
+    def _named(self, place: int, states: States) -> str:
+        return f"The row of {self.child!r}{row_name(self.parents, place, states)}"
+
+
+class Places:
+    """The place of each row in its table. Blocks with like parents and labels share the work."""
+
+    def __init__(self, find: Callable[[RowBlock, States], list[int]], states: States) -> None:
+        self._find, self._states = find, states
+        self._known: dict[tuple[object, ...], list[int]] = {}
+
+    def of(self, block: RowBlock) -> list[int]:
+        key = (*map(self._states.__getitem__, block.parents), *map(_label, block.rows))
+        if (places := self._known.get(key)) is None:
+            places = self._known[key] = self._find(block, self._states)
+        return places
+
+
+def sum_error(what: str, total: float, row: RowMatch) -> InputError:
+    return row_error(f"{what} sums to {total:.6g}, not 1.", row)
 
 
 def row_error(reason: str, row: RowMatch, lines_in: int = 0) -> InputError:

@@ -12,16 +12,17 @@ class SpacedNames:
     """Joins the words of a list into the declared names."""
 
     def __init__(self, names: Iterable[str]) -> None:
+        listed = list(names)
+        self._plain = set(listed) if " ".join(listed).split(None, len(listed)) == listed else None
         self._by_words: dict[tuple[str, ...], list[str]] = {}
-        for name in names:
+        for name in listed if self._plain is None else ():
             self._by_words.setdefault(tuple(name.split(None, _MOST_WORDS)), []).append(name)
         self._lengths = sorted({len(words) for words in self._by_words} - {0})
-        self._are_plain = all(own == [*words[:1]] for words, own in self._by_words.items())
 
     def spelled(self, words: list[str], line: int) -> list[str] | None:
         """The one list of names that ``words`` spell, if there is any."""
-        if self._are_plain:
-            return words if all((word,) in self._by_words for word in words) else None
+        if self._plain is not None:
+            return words if self._plain.issuperset(words) else None
         if len(words) > _MOST_WORDS:
             return None
         readings: list[list[list[str]]] = [[[]], *([] for _ in words)]  # of each beginning

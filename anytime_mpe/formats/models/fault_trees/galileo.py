@@ -4,13 +4,13 @@ import math
 import re
 
 from anytime_mpe.formats.models.fault_trees.tree import FaultTree, GateFormula, MissionTime, number
-from anytime_mpe.formats.text.cursor import Cursor, pattern
+from anytime_mpe.formats.text.cursor import Cursor, pattern, token
 from anytime_mpe.model.errors import InputError, suggestion
 from anytime_mpe.model.model import Model
 
 _STRINGS_AND_COMMENTS = pattern(r'"[^"\n]*+"|//[^\n]*+|/\*.*?(?:\*/|\Z)')
-_NAME = pattern(r'"([^"\n]*+)"|([^\s";=]++)')
-_ATTRIBUTE = pattern(r'(\w++)\s*+=\s*+"?([^\s";]*+)"?')
+_NAME = token(r'("[^"\n]*+"|[^\s";=]++)')
+_ATTRIBUTE = token(r'(\w++)\s*+=\s*+"?([^\s";]*+)"?')
 _VOTE = re.compile(r"(\d{1,9})of(\d{1,9})|vot(\d{1,9})")
 _DYNAMIC = re.compile(r"(pand|por|seq|[wch]sp|spare|[fpr]dep|mutex)(?![a-z])")
 # What an attribute must be to change nothing. Without spares, nothing is ever dormant.
@@ -47,8 +47,7 @@ def read_galileo(text: str, mission_time: MissionTime) -> Model:
 
 
 def _name(cursor: Cursor) -> str:
-    found = cursor.expect(_NAME, "a name")
-    return found[2] or found[1]
+    return cursor.expect(_NAME, "a name")[1].strip('"')
 
 
 def _attributes(cursor: Cursor) -> dict[str, str]:
@@ -77,13 +76,12 @@ def _probability(name: str, attributes: dict[str, str], time: MissionTime, line:
 
 
 def _gate(cursor: Cursor, name: str, line: int) -> GateFormula:
-    kind, inputs = cursor.expect(_NAME, "a gate's kind, prob= or lambda=")[0].lower(), []
+    kind = cursor.expect(_NAME, "a gate's kind, prob= or lambda=")[1].lower()
     if not (vote := _VOTE.fullmatch(kind)) and kind not in ("and", "or"):
         what = "a dynamic gate" if _DYNAMIC.match(kind) else "an unknown kind of gate"
         reason = f"{name!r} is {what}, {kind[:40]!r}. Only and, or and votes such as 2of3 are read."
         raise InputError(reason, line=line)
-    while found := cursor.take(_NAME):
-        inputs.append(found[2] or found[1])
+    inputs = [found[1].strip('"') for found in cursor.take_all(_NAME)]
     count = len(inputs)
     least = int(vote[1] or vote[3]) if vote else count if kind == "and" else 1
     if not 1 <= least <= count or (vote and vote[2] and int(vote[2]) != count):
