@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from anytime_mpe.engine.monitor import Monitor as Monitor
     from anytime_mpe.evaluation.running import evaluate as evaluate
     from anytime_mpe.evaluation.scores import Evaluation as Evaluation
+    from anytime_mpe.filtering.answers import StepPosteriors as StepPosteriors
+    from anytime_mpe.filtering.filter import Filter as Filter
     from anytime_mpe.formats.evidence.loading import load_cases as load_cases
     from anytime_mpe.formats.evidence.loading import load_evidence as load_evidence
     from anytime_mpe.formats.loading import load as load
@@ -47,6 +49,7 @@ _HOMES = {
     "Diagnosis": "questions.diagnosis.result",
     "Engine": "engine.engine",
     "Evaluation": "evaluation.scores",
+    "Filter": "filtering.filter",
     "InputError": "model.errors",
     "Model": "model.model",
     "Monitor": "engine.monitor",
@@ -58,6 +61,7 @@ _HOMES = {
     "Query": "queries.query",
     "Result": "model.result",
     "Status": "model.result",
+    "StepPosteriors": "filtering.answers",
     "Task": "inference.task",
     "compare": "comparison.running",
     "diagnose": "engine.default",

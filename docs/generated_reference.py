@@ -22,6 +22,7 @@ from anytime_mpe.solvers.registry import solver_named
 PYTHON = {
     "Asking a question": "diagnose posteriors solve roles_of evaluate",
     "Engines and queries": "Engine Query Monitor",
+    "Streams": "Filter StepPosteriors",
     "Explanations and posteriors": """Status Result Posteriors model.result.Outcome
         model.result.Provenance model.result.Alternative model.result.Improvement
         model.result.Activity model.plan.Plan model.plan.Restarts""",

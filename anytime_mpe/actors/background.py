@@ -28,11 +28,15 @@ class Background:
 
     def close(self) -> None:
         """Wait for the calls that have begun, and drop the others."""
+        self.stop()
+        for thread in self._threads:
+            thread.join()
+
+    def stop(self) -> None:
+        """Drop the calls that have not begun."""
         self._closed = True
         for _ in self._threads:
             self._calls.put(None)
-        for thread in self._threads:
-            thread.join()
 
     def _work(self) -> None:
         while call := self._calls.get():

@@ -6,7 +6,7 @@ import os
 import weakref
 from functools import partial
 from os import PathLike
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from anytime_mpe.actors.forks import this_process
 from anytime_mpe.engine.dispatcher import Dispatcher
@@ -33,6 +33,9 @@ from anytime_mpe.questions.explanation.question import ExplanationKeywords, Expl
 from anytime_mpe.questions.posteriors.answers import compiled_posteriors
 from anytime_mpe.questions.posteriors.question import PosteriorsKeywords, PosteriorsQuestion
 from anytime_mpe.questions.question import Evidence, Names, Question
+
+if TYPE_CHECKING:
+    from anytime_mpe.filtering.filter import Filter
 
 # Not a WeakSet, in whose callbacks a Ctrl-C would be lost.
 _open_engines: "set[weakref.ref[Dispatcher]]" = set()
@@ -296,6 +299,46 @@ class Engine:
             For how many seconds a search goes on after the last query that followed it.
         """
         return Monitor(self.dispatcher, model, idle, **options)
+
+    def filter(
+        self,
+        model: Model,
+        of: Names | None = None,
+        deadline: float | None = None,
+        *,
+        resume: str | PathLike[str] | None = None,
+        history: int = 1000,
+        cluster_size: int | None = None,
+        memory_limit: int | str | None = None,
+    ) -> "Filter":
+        """Follow a dynamic network through a stream of findings, at a fixed cost for each step.
+
+        The `Filter` is exact where the belief fits, and otherwise gives estimates with intervals.
+
+        Parameters
+        ----------
+        model
+            A dynamic network as `load` gives it, or two slices as `unroll` takes them.
+        of
+            Names or patterns, without step numbers: whose posteriors each step gives. By default
+            it is all variables.
+        deadline
+            The seconds that a step has, unless it is given its own. The filter is planned to fit
+            them. By default a step has 1 s, and estimates are planned to fit 5 ms.
+        resume
+            A file from `Filter.save`, to go on from. It must be for the same model. With other
+            options than it had, the filter may have to go on from its posteriors, as an estimate.
+        history
+            How many of the last steps `Filter.explanation` can show. With 0, steps are quicker.
+        cluster_size
+            The most joint states that are kept together. A larger belief is estimated.
+        memory_limit
+            For the belief and the work on it; 256 MB by default.
+        """
+        from anytime_mpe.filtering.filter import Filter  # with kernels that few engines need
+
+        limits: dict[str, Any] = {"cluster_size": cluster_size, "memory_limit": memory_limit}
+        return Filter(self.dispatcher.ask, model, of, deadline, resume, history, **limits)
 
     def close(self) -> None:
         """End the running queries with what they have, and stop all that the engine started.

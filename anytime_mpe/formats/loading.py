@@ -19,7 +19,7 @@ from anytime_mpe.formats.models.pgmx import read_pgmx
 from anytime_mpe.formats.models.table_order import TableOrder, xdsl_order
 from anytime_mpe.formats.models.uai import scan_uai
 from anytime_mpe.formats.models.unbbayes import read_unbbayes
-from anytime_mpe.formats.models.xdsl import NOT_DYNAMIC, read_xdsl, writers
+from anytime_mpe.formats.models.xdsl import read_xdsl, writers
 from anytime_mpe.formats.models.xmlbif import read_xmlbif
 from anytime_mpe.formats.source import (
     BLANKS_AND_COMMENTS,
@@ -33,6 +33,7 @@ from anytime_mpe.formats.source import (
     reading,
 )
 from anytime_mpe.formats.text.xmltree import Element, parse_xml
+from anytime_mpe.formats.unrolling import unroll
 from anytime_mpe.jit import ReadBytes
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
@@ -51,6 +52,7 @@ _OPENING = re.compile(
 _BY_SUFFIX = {".uai": "uai", ".bif": "bif", ".net": "net", ".dne": "dne", ".dnet": "dne"}
 _BY_SUFFIX |= {".erg": "ergo", ".ergo": "ergo", ".lg": "uai", ".dsc": "dsc", ".dft": "galileo"}
 _TEXT_READERS = {"bif": read_bif, "net": read_net, "dne": read_dne, "dsc": read_dsc}
+NOT_DYNAMIC = "Only a dynamic network takes --steps or steps=."
 _XML_READERS = {"bif": read_xmlbif, "xmlbif": read_unbbayes, "probmodelxml": read_pgmx}
 
 
@@ -75,8 +77,8 @@ def load(
     encoding
         Such as ``"cp1252"``, for text that is not UTF-8 or UTF-16.
     steps
-        For a dynamic network in an XDSL file: the time steps to unroll. ``Rain`` becomes
-        ``Rain_0``, ``Rain_1`` and so on.
+        For a dynamic network: the time steps to `unroll`. ``Rain`` becomes ``Rain_0``, ``Rain_1``
+        and so on. Without this, the model has its first two slices, for `Engine.filter`.
     mission_time
         For a fault tree with failure rates: the time by which they give each event's probability,
         in the unit of the rates.
@@ -110,7 +112,7 @@ def load(
             time = MissionTime(mission_time)
             model = read_open_psa(root, time) if root else read_galileo(decode(text), time)
             time.check_used()
-            return _without_steps(model, steps)
+            return _unrolled(model, steps)
         if mission_time is not None:
             raise InputError(NO_MISSION_TIME)
         if kind == "uai":
@@ -120,11 +122,11 @@ def load(
         if kind == "ergo":
             return read_ergo(text)
         if root:
-            return _read_xml(root, text, table_order, steps)
+            return _unrolled(_read_xml(root, text, table_order), steps)
         if kind == "dsl":
             reason = "This is GeNIe's older DSL format. Open it in GeNIe, and save it as XDSL."
             raise InputError(reason, line=1)
-        return _without_steps(_TEXT_READERS[kind](decode(text)), steps)
+        return _unrolled(_TEXT_READERS[kind](decode(text)), steps)
 
 
 @contextmanager
@@ -155,19 +157,18 @@ def _model_format(text: ReadBytes, path: FilePath) -> str:
     raise InputError(reason, line=line_at(text, opening.end()))
 
 
-def _read_xml(root: Element, text: ReadBytes, order: TableOrder | None, steps: int | None) -> Model:
+def _read_xml(root: Element, text: ReadBytes, order: TableOrder | None) -> Model:
     if root.tag == "smile":
-        return read_xdsl(root, order or xdsl_order(text, writers(root)), steps)
+        return read_xdsl(root, order or xdsl_order(text, writers(root)))
     if root.tag in _XML_READERS:
-        return _without_steps(_XML_READERS[root.tag](root), steps)
+        return _XML_READERS[root.tag](root)
     reason = (
         f"The XML opens with <{root.tag}>, so it is not XMLBIF, XDSL, ProbModelXML or Open-PSA."
     )
     raise InputError(reason, line=root.line)
 
 
-def _without_steps(model: Model, steps: int | None) -> Model:
-    """Checked after the reading, which refuses another program's dynamic network as such."""
-    if steps:
+def _unrolled(model: Model, steps: int | None) -> Model:
+    if steps and not any(name.endswith(("0", "[0]")) for name in model.variables):
         raise InputError(NOT_DYNAMIC)
-    return model
+    return unroll(model, steps) if steps else model

@@ -1,6 +1,7 @@
 """Unrolls a dynamic network, which is given as its first two slices."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,65 +18,72 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.noisy_max import NoisyTable
 from anytime_mpe.model.validation import check_count
 
-_Family = tuple[list[str], Floats | NoisyTable]  # the scope, with the child last, and its table
+Family = tuple[list[str], Floats | NoisyTable]  # the scope, with the child last, and its table
+Pairs = Mapping[str, tuple[str, str]]  # each repeated variable's names in the two slices
+
+# How names end in the first slice, the second and a third: ours, and then pyAgrum's two ways.
+_ENDINGS = (("_0", "_1", "_2"), ("[0]", "[1]", "[2]"), ("_0", "_t", "_2"), ("0", "t", "2"))
 
 
-def unroll(two_slices: Model, steps: int, first: int = 0) -> Model:
-    """A Bayesian network over ``steps`` time steps, which are numbered from ``first``.
+def unroll(two_slices: Model, steps: int) -> Model:
+    """A Bayesian network over ``steps`` time steps, in which ``Rain`` is ``Rain_0`` and so on.
 
     In ``two_slices``, ``Rain_0`` has the table of the first step, and ``Rain_1`` that of each later
     one. There, a parent that ends in ``_0`` is from the step before. Other variables occur once.
-    To such a variable, the second slice is the last step. The first step always has the tables of
-    the first slice, whatever ``first`` is.
-
-    Examples
-    --------
-    >>> two_slices = mpe.Model.bayesian(
-    ...     dict.fromkeys(["Rain_0", "Rain_1"], ["no", "yes"]),
-    ...     {"Rain_0": ([], [0.5, 0.5]), "Rain_1": (["Rain_0"], [[0.7, 0.3], [0.3, 0.7]])},
-    ... )
-    >>> mpe.unroll(two_slices, steps=3).variables
-    ('Rain_0', 'Rain_1', 'Rain_2')
+    pyAgrum's names, ``Rain0`` and ``Raint`` or ``Rain[0]`` and ``Rain[1]``, are understood too.
     """
-    if not (isinstance(two_slices, Model) and two_slices.directed):
-        raise InputError("Only a Bayesian network, as from Model.bayesian, can be unrolled.")
-    names = dict.fromkeys(two_slices.variables)
-    stems = [name[:-2] for name in names if name.endswith("_0") and f"{name[:-2]}_1" in names]
-    if not stems:
-        raise InputError("No variable is in both slices, as 'Rain_0' and 'Rain_1' would be.")
-    pairs = {stem: (f"{stem}_0", f"{stem}_1") for stem in stems}
-    timed = {name for pair in pairs.values() for name in pair}
-    for name in names:
-        is_single = name.endswith(("_0", "_1")) and name not in timed
-        if is_single and timed.intersection(two_slices.parents(name)):
-            raise InputError(f"{name!r} is in one slice only. Give it a table in both.")
-    return unroll_pairs(two_slices, pairs, steps, check_count("first", first, least=0))
+    return unroll_pairs(two_slices, pairs_of(two_slices), steps)
 
 
-def unroll_pairs(
-    model: Model, pairs: Mapping[str, tuple[str, str]], steps: int, first: int = 0
-) -> Model:
-    """``pairs`` has each repeated variable's names in the two slices.
+def pairs_of(model: Model) -> Pairs:
+    """The variables that are in both slices: as declared, or else as their names show."""
+    if not (isinstance(model, Model) and model.directed):
+        raise InputError("Only a Bayesian network, as from Model.bayesian, can be dynamic.")
+    if model.marks.plate:
+        return {stem: (f"{stem}_0", f"{stem}_1") for stem in model.marks.plate}
+    names = dict.fromkeys(model.variables)
+    for early, later, third in _ENDINGS:
+        stems = [name.removesuffix(early) for name in names if name.endswith(early)]
+        pairs = {s: (s + early, s + later) for s in stems if s and s + later in names}
+        timed = {name for pair in pairs.values() for name in pair}
+        for name in names.keys() & {stem + third for stem in pairs}:
+            raise InputError(f"{name!r} is in a third slice. Give only the first two.")
+        for name in names:
+            is_single = name.endswith((early, later)) and name not in timed
+            if is_single and timed.intersection(model.parents(name)):
+                raise InputError(f"{name!r} is in one slice only. Give it a table in both.")
+        if pairs:
+            return pairs
+    raise InputError(
+        "This is not a dynamic network. No variable is in both slices, as 'Rain_0' and 'Rain_1' "
+        "would be."
+    )
 
-    To a variable that occurs once, the second slice is the last step.
+
+def unroll_pairs(model: Model, pairs: Pairs, steps: int | None) -> Model:
+    """To a variable that occurs once, the second slice is the last step.
+
+    Without ``steps``, the result has the two slices, and is declared dynamic.
     """
+    plate = () if steps is not None else tuple(pairs)
+    steps = 2 if steps is None else steps
     steps = check_count("steps", steps)
     places = {name: (stem, at) for stem, pair in pairs.items() for at, name in enumerate(pair)}
     slices = [[pair[at] for pair in pairs.values()] for at in (0, 1)]
     once = [name for name in model.variables if name not in places]
-    families = {family[0][-1]: family for family in _families(model)}
+    families = families_of(model)
     for name in slices[0]:
         if late := [own for own in families[name][0] if places.get(own, ("", 0))[1]]:
             raise InputError(f"{name!r} can't have the later {late[0]!r} as a parent.")
     _check_size(model, [*once, *slices[0]], slices[1], steps - 1)
 
     states: dict[str, tuple[str, ...]] = {}
-    factors, intervals = [], {}
+    factors, intervals, originals, labels = [], {}, {}, {}
 
     def add(name: str, step_of_slice: tuple[int, int]) -> None:
         scope, table = families[name]
         scope = [
-            f"{places[own][0]}_{first + step_of_slice[places[own][1]]}" if own in places else own
+            f"{places[own][0]}_{step_of_slice[places[own][1]]}" if own in places else own
             for own in scope
         ]
         if scope[-1] in states:
@@ -84,6 +92,10 @@ def unroll_pairs(
         factors.append((scope, table))
         if name in model.intervals:
             intervals[scope[-1]] = model.intervals[name]
+        original = originals[scope[-1]] = pairs[places[name][0]][0] if name in places else name
+        if label := model.marks.labels.get(original):
+            step = f" [{step_of_slice[places[name][1]]}]" if name in places else ""
+            labels[scope[-1]] = (label_without_step(label) if step else label) + step
 
     for early, later in pairs.values():
         if model.states(early) != model.states(later):
@@ -97,18 +109,26 @@ def unroll_pairs(
             add(name, (step - 1, step))
     if twice := [scope[-1] for scope, _ in factors if len(set(scope)) < len(scope)]:
         raise InputError(f"{twice[0]!r} has a parent in both slices, so it needs 2 steps or more.")
-    return Model.from_factors(states, factors, True, model.notes, intervals)
+    marks = replace(model.marks.copied(originals), labels=labels, plate=plate)
+    return Model.from_factors(states, factors, True, model.notes, intervals, marks)
 
 
-def _families(model: Model) -> list[_Family]:
-    families: list[_Family] = []
+def label_without_step(label: str) -> str:
+    """The display name that a variable of the first slice has at every step."""
+    return label.removesuffix(" [0]")
+
+
+def families_of(model: Model) -> dict[str, Family]:
+    """By child. A noisy node has its parameters in place of its table."""
+    families: dict[str, Family] = {}
     for number in range(model.table_count):
         table: Floats | NoisyTable
         if model.noisy and (node := model.noisy.node_of(number)) is not None:
             table = model.noisy.parameters(node)
         else:
             table = model.table(number)[1]
-        families.append((list(map(model.name_at, model.scope(number).tolist())), table))
+        scope = list(map(model.name_at, model.scope(number).tolist()))
+        families[scope[-1]] = scope, table
     return families
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,9 @@ class Marks:
         The unit in which a variable is measured, where the file declares one.
     levels
         The number that each state of a variable stands for, as in Netica's case files.
+    plate
+        In a network that is declared dynamic, the variables that repeat. For ``Rain``, the model
+        has ``Rain_0`` in the first time slice and ``Rain_1`` in the second.
     """
 
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -41,6 +45,7 @@ class Marks:
     unranked: Sequence[str] = ()
     units: Mapping[str, str] = field(default_factory=dict)
     levels: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    plate: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return any(getattr(self, one.name) for one in fields(self))
@@ -53,6 +58,20 @@ class Marks:
         """The state's display name, or else its name."""
         labels = self.state_labels.get(variable)
         return labels.get(state, state) if labels else state
+
+    def copied(self, originals: Mapping[str, str]) -> "Marks":
+        """Marks for other variables: each has those of its original. There is no plate."""
+        copies: dict[str, Any] = {}
+        for part in fields(self):
+            marked = getattr(self, part.name)
+            if isinstance(marked, Mapping):
+                copies[part.name] = {
+                    n: marked[old] for n, old in originals.items() if old in marked
+                }
+            elif part.name != "plate":
+                listed = set(marked)
+                copies[part.name] = [name for name, old in originals.items() if old in listed]
+        return Marks(**copies)
 
     @property
     def nbytes(self) -> int:

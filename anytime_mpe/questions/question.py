@@ -103,6 +103,11 @@ class Question(ABC, Generic[_Answer]):
         self.options = QueryOptions(deadline, **options)
         if not isinstance(model, Model):
             raise InputError(f"model must be a Model, as from load(), not {type(model).__name__}.")
+        if model.marks.plate:
+            raise InputError(
+                "This is a dynamic network. Give the time steps to unroll with --steps or steps=, "
+                "or follow it step by step with a filter."
+            )
         self.interventions = {} if do is None else checked_interventions(model, do)
         self.given_model = model
         self.model = model_after(model, self.interventions) if self.interventions else model

@@ -81,9 +81,9 @@ def test_a_file_that_cannot_be_read_rightly_is_refused_by_name(entry):
     kinds = "influence diagram|continuous|dynamic|object-oriented|no default|DSL|pyAgrum"
 
     with pytest.raises(InputError, match=re.findall(kinds, entry["refuse"])[0]) as refusal:
-        load(FOLDER / entry["file"])
+        solve(load(FOLDER / entry["file"]))
 
-    assert refusal.value.line
+    assert refusal.value.line or "--steps" in refusal.value.reason
 
 
 def test_saved_findings_are_reported_but_not_those_of_constants():

@@ -51,7 +51,6 @@ def test_a_file_and_two_slices_unroll_to_the_network_written_by_hand(tmp_path, s
 @pytest.mark.parametrize(
     ("old", "new", "steps", "message", "line"),
     [
-        ("", "", None, "dynamic network.*--steps or steps=", 10),
         ("", "", 0, "steps must be at least 1", None),
         ("", "", 10**12, "than the limit", None),
         ('order="1"', 'order="2"', 3, "Only order 1", 11),
@@ -81,20 +80,19 @@ def test_unrolling_keeps_to_an_allowance(tmp_path):
         load(tmp_path, WEATHER, steps=10_000)
 
 
-def test_noisy_nodes_and_intervals_repeat_and_a_window_starts_from_the_last():
+def test_noisy_nodes_and_intervals_repeat():
     two_slices = mpe.Model.bayesian(
         dict.fromkeys(["Hot_0", "Hot_1"], BINARY),
         {"Hot_0": ([], [0.9, 0.1]), "Hot_1": mpe.NoisyOr({"Hot_0": 0.8}, present="yes", leak=0.1)},
         intervals=dict.fromkeys(["Hot_0", "Hot_1"], (0, 50, 100)),
     )
-    earlier = mpe.solve(mpe.unroll(two_slices, 3), {"Hot_1": 70}, 60)
-    window = mpe.unroll(two_slices, 3, first=1)
+    unrolled = mpe.unroll(two_slices, 3)
 
-    result = mpe.solve(window, {"Hot_1": 70}, 60, start=earlier)
+    result = mpe.solve(unrolled, {"Hot_0": 70}, 60)
 
-    assert result.assignment == dict.fromkeys(["Hot_1", "Hot_2", "Hot_3"], "yes")
+    assert result.assignment == dict.fromkeys(["Hot_0", "Hot_1", "Hot_2"], "yes")
     assert result.log10_prob == pytest.approx(np.log10(0.1 * 0.82**2))
-    assert len(window.noisy.child) == 2
+    assert len(unrolled.noisy.child) == 2
 
 
 @pytest.mark.parametrize(
@@ -102,6 +100,7 @@ def test_noisy_nodes_and_intervals_repeat_and_a_window_starts_from_the_last():
     [
         ({"A": [], "B": []}, "No variable is in both slices"),
         ({"A_0": [], "A_1": [], "B_1": ["A_1"]}, "'B_1' is in one slice only"),
+        ({"A_0": [], "A_1": [], "A_2": []}, "'A_2' is in a third slice"),
         ({"A_0": ["A_1"], "A_1": []}, "can't have the later 'A_1'"),
         ({"A_0": [], "A_1": [], "B": ["A_0", "A_1"]}, "needs 2 steps"),
     ],

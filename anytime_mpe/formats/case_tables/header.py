@@ -38,7 +38,7 @@ class Header:
         may_lack_carried: bool = False,
         labels: Container[str] = (),
     ) -> None:
-        self.cells = cells
+        self.cells, cells = cells, _with_first_steps(model, cells)
         headers = [cell.strip() for cell in cells]
         for header in headers:
             check_decoded(header)
@@ -89,6 +89,18 @@ def is_known(model: Model, cell: str, asked: Container[str] = ()) -> bool:
     if folded(cell) in asked or _ID_HEADER.fullmatch(folded(cell)):
         return True
     return _names_a_variable(model, cell)
+
+
+def _with_first_steps(model: Model, cells: list[str]) -> list[str]:
+    """In GeNIe's time series, ``Rain`` beside ``Rain_1`` is ``Rain_0``."""
+    headers = set(map(str.strip, cells))
+
+    def spelled(cell: str) -> str:
+        first = f"{cell.strip()}_0"
+        is_series = f"{cell.strip()}_1" in headers and model.find(first) is not None
+        return first if is_series and not _names_a_variable(model, cell) else cell
+
+    return list(map(spelled, cells))
 
 
 def _names_a_variable(model: Model, cell: str) -> bool:

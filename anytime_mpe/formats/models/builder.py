@@ -45,7 +45,7 @@ def unsupported(kind: str, evidence: str, line: int | None) -> InputError:
 def unsupported_dynamic(program: str, evidence: str, line: int) -> InputError:
     reason = (
         f"This is a dynamic network: {evidence}. {program}'s dynamic networks are not read. "
-        "Only GeNIe's are, from an XDSL file."
+        "GeNIe's are, and two slices with names such as 'Rain_0' and 'Rain_1'."
     )
     return InputError(reason, line=line)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from anytime_mpe.formats.models.builder import unsupported
 from anytime_mpe.formats.models.pyagrum_nodes import noisy_tables
+from anytime_mpe.formats.unrolling import pairs_of, unroll_pairs
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.limits import MAX_ENTRIES
 from anytime_mpe.model.model import Model
@@ -15,7 +16,6 @@ from anytime_mpe.model.noisy_max import NoisyTable, stay_compact
 from anytime_mpe.model.tables import States, checked_states, distinct_names, table_shape
 
 _REFUSED = {
-    "DynamicBayesianNetwork": "a dynamic network",
     "LinearGaussianBayesianNetwork": "a continuous network",
     "FunctionalBayesianNetwork": "a continuous network",
     "CLG": "a continuous network",
@@ -27,9 +27,12 @@ def from_pgmpy(network: Any) -> Model:
     """Copy a pgmpy discrete Bayesian network, Markov network or factor graph.
 
     Names and states become strings. A table that lists a variable's states in another order than
-    its own table does is put in that order.
+    its own table does is put in that order. A ``DynamicBayesianNetwork`` gives its two slices, for
+    `Engine.filter` and `unroll`.
     """
     _refuse_other_kinds(network)
+    if hasattr(network, "get_inter_edges"):
+        return _pgmpy_slices(network)
     directed = hasattr(network, "get_cpds")
     if not directed and not hasattr(network, "get_factors"):
         raise InputError(f"Expected a pgmpy network, not a {type(network).__name__}.")
@@ -63,9 +66,16 @@ def from_pyagrum(network: Any) -> Model:
     """Copy a pyAgrum ``BayesNet`` or ``MarkovRandomField``.
 
     Noisy and aggregator nodes that are a noisy-MAX by definition are kept as one; the others, and
-    logit nodes, are read whole. Ticks become intervals.
+    logit nodes, are read whole. Ticks become intervals. A ``KTBN`` of order 2 gives its two slices,
+    for `Engine.filter` and `unroll`, which also take a ``BayesNet`` with ``Rain0`` and ``Raint``.
     """
     _refuse_other_kinds(network)
+    if hasattr(network, "temporalVarNames"):
+        if network.k() != 2:
+            raise InputError(f"This KTBN has k = {network.k()}. Only one with k = 2 is read.")
+        template = from_pyagrum(network.toBN())
+        stems = sorted(network.temporalVarNames(), key=lambda stem: template.index(f"{stem}[0]"))
+        return unroll_pairs(template, {stem: (f"{stem}[0]", f"{stem}[1]") for stem in stems}, None)
     if not hasattr(network, "cpt") and not hasattr(network, "factors"):
         raise InputError(f"Expected a pyAgrum network, not a {type(network).__name__}.")
     nodes = sorted(network.nodes())
@@ -92,6 +102,35 @@ def from_pyagrum(network: Any) -> Model:
             table = table._replace(original=_scope_and_values(tensor)[1])
         tables[tensor.names[0]] = (tensor.names[:0:-1], table)
     return Model.bayesian(states, tables, intervals=intervals)
+
+
+def _pgmpy_slices(network: Any) -> Model:
+    """As in pgmpy, a variable without temporal parents needs a table in only one slice."""
+    cpds = {(cpd.variable[0], cpd.variable[1]): cpd for cpd in network.cpds}
+    if late := [node for node in network.nodes() if node[1] > 1]:
+        raise InputError(f"{str(late[0])!r} is in a third slice. Only two are read.")
+    given = {
+        c.variable: checked_states(str(c.variable), c.state_names[c.variable])
+        for c in cpds.values()
+    }
+    states, tables = {}, {}
+    for at in (0, 1):
+        for stem in dict.fromkeys(node[0] for node in network.nodes()):
+            cpd = cpds.get((stem, at)) or cpds.get((stem, 1 - at))
+            if cpd is None:
+                raise InputError(f"{str(stem)!r} has no table.")
+            parents = [(own[0], own[1] + at - cpd.variable[1]) for own in cpd.variables[1:]]
+            arcs = network.predecessors((stem, at)) if (stem, at) in network else parents
+            if set(parents) != {(own[0], own[1]) for own in arcs} or any(t < 0 for _, t in parents):
+                raise InputError(f"{str(stem)!r} has no table over its parents in slice {at}.")
+            known = {v: given.get(v) or given.get((v[0], 1 - v[1]), ()) for v in cpd.variables}
+            table = np.moveaxis(_aligned_values(cpd, known), 0, -1)
+            states[f"{stem}_{at}"] = given[cpd.variable]
+            tables[f"{stem}_{at}"] = [f"{parent}_{t}" for parent, t in parents], table
+    if not tables:
+        raise InputError("This dynamic network has no variables.")
+    model = Model.bayesian(states, tables)
+    return unroll_pairs(model, pairs_of(model), None)
 
 
 def _refuse_other_kinds(network: Any) -> None:

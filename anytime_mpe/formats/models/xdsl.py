@@ -21,10 +21,6 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.noisy_max import NoisyTable
 
-NOT_DYNAMIC = (
-    "Only a dynamic network in an XDSL file takes --steps or steps=. "
-    "This file declares no time steps."
-)
 _REFUSED = {
     "decision": ("an influence diagram", "a decision node"),
     "utility": ("an influence diagram", "a utility node"),
@@ -39,18 +35,13 @@ def writers(root: Element) -> list[str]:
     return [tool.attributes["app"] for tool in tools if "app" in tool.attributes]
 
 
-def read_xdsl(
-    root: Element, order: TableOrder | OrderDoubt = "standard", steps: int | None = None
-) -> Model:
-    """A dynamic network is read as its first two slices, and then unrolled."""
+def read_xdsl(root: Element, order: TableOrder | OrderDoubt = "standard") -> Model:
+    """A dynamic network is read as its first two slices."""
     nodes, builder = root.one("nodes").children, NetworkBuilder()
     dynamic = root.optional("dynamic")
     timed = [node for node in nodes if "dynamic" in node.attributes]
-    if steps is None and (first := dynamic or next(iter(timed), None)):
-        reason = "This is a dynamic network. Give the time steps to unroll with --steps or steps=."
-        raise InputError(reason, line=first.line)
-    if steps is not None and not timed:
-        raise InputError(NOT_DYNAMIC)
+    if dynamic and not timed:
+        raise InputError("This dynamic network has no node on its plate.", line=dynamic.line)
     for node in nodes:
         _read_variable(node.attributes.get("id", ""), node, builder)
     names = SpacedNames(builder.states)
@@ -80,7 +71,7 @@ def read_xdsl(
         for finding in case.all("evidence")
     ]
     model = builder.build()
-    return model if steps is None else unroll_pairs(model, pairs, steps)
+    return unroll_pairs(model, pairs, None) if pairs else model
 
 
 def _read_tables(

@@ -377,6 +377,17 @@ class Diagnosis(Displayed):
             errors=(error,) * len(self.errors),
         )
 
+    def as_estimate(self, explanation: Result, posteriors: Posteriors) -> "Diagnosis":
+        """A copy with these parts, and no other exact, for a model that is an approximation."""
+
+        def doubted(part: Any) -> Any:
+            if isinstance(part, Assumed):
+                return part._replace(beliefs=doubted(part.beliefs), is_exact=False)
+            return part and part._replace(doubt=max(part.doubt, 1.0))
+
+        answers = Answers(*map(doubted, self._answers))
+        return replace(self, explanation=explanation, posteriors=posteriors, _answers=answers)
+
     def __repr__(self) -> str:
         faults = {
             f"{f.variable}={f.state}": round(f.probability or 0.0, 4) for f in self.faults[:3]
