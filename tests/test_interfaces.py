@@ -27,11 +27,15 @@ OPTIONS = {
         {"target": 0.0},
         {"solvers": ["branch-and-bound"]},
     ],
-    "posteriors": [{"of": ["F*"]} | options for options in [*OF_ALL, {"solvers": ["sum-tree"]}]],
+    "posteriors": [
+        {"of": ["F*"]} | options
+        for options in [*OF_ALL, {"solvers": ["sum-tree"]}, {"width": 0.01}]
+    ],
     "diagnose": [
         FAULTS | options
         for options in [
             *OF_ALL,
+            {"width": 0.01},
             {"normal": {"Bearing": "worn"}},
             {"observable": ["Lamp", "Flow"]},
             {"costs": {"Lamp": 30.0, "Flow": 1.0}},

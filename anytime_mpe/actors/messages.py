@@ -82,6 +82,7 @@ class Request:
     over: Ints | None = None  # as the caller asked
     gap: float | None = None
     target: float | None = None
+    width: float | None = None  # of the posteriors' widest interval
     start: Start | None = None
     profile: Profile | None = None
     resumed: "Estimate | None" = None  # from a meta-reasoner that died, or from the caller

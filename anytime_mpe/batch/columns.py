@@ -10,29 +10,43 @@ from anytime_mpe.batch.blocks import Solved
 from anytime_mpe.batch.checksums import Checksums
 from anytime_mpe.formats.case_tables.header import Header
 from anytime_mpe.model.result import RESULT_VERSION, Status
+from anytime_mpe.policies.planning.compiling import sums_at_once
 from anytime_mpe.questions.columns import Cells, Columns
+from anytime_mpe.questions.question import Question
 from anytime_mpe.report.cells import Cell, ManyCells, Seconds, States
 
 
 class AnswerColumns:
     """The first ``copied`` of ``names`` are the id and the carried columns."""
 
-    def __init__(self, columns: Columns[Any], header: Header, checksums: Checksums) -> None:
+    def __init__(
+        self, columns: Columns[Any], header: Header, checksums: Checksums, has_intervals: bool
+    ) -> None:
         self._columns, self._names, self._checksums = columns, columns.names(), checksums
         self._has_id = header.id_column is not None
-        figures, variables, details = self._names
+        self._has_intervals = has_intervals
+        figures, variables, details, intervals = self._names
         taken = set(variables)
         given = [header.id_column, *header.carried] if header.id_column else list(header.carried)
         given = _distinct(given, taken, "input_")
         names = [*given, *_distinct(["status", *figures, "reason"], taken, "mpe_"), *variables]
-        last = [*details, "solver", "elapsed", "line", "version", "checksum"]
+        last = [
+            *details,
+            *(intervals if has_intervals else ()),
+            "solver",
+            "elapsed",
+            "line",
+            "version",
+            "checksum",
+        ]
         self.names = names + _distinct(last, taken, "mpe_")
         self.copied = len(given)
 
     def row(self, answer: CaseAnswer) -> list[Cell]:
         case, result = answer.case, answer.result
         given = Cells() if result is None else self._columns.cells(result)
-        figures, variables, details = map(_padded, given, self._names)
+        figures, variables, details, intervals = map(_padded, given, self._names)
+        details += intervals * self._has_intervals
         cells: list[Cell] = [*[case.id] * self._has_id, *case.carried.values()]
         cells += (answer.status, *figures, answer.reason, *variables, *details, answer.solver)
         elapsed = None if result is None else Seconds(result.elapsed)
@@ -40,9 +54,10 @@ class AnswerColumns:
 
     def many(self, solved: Solved) -> list[ManyCells]:
         block = solved.block
-        figures, variables, _ = solved.blocks.many_cells(solved.found)
+        figures, variables, _, intervals = solved.blocks.many_cells(solved.found)
         cells: list[ManyCells] = [*[block.ids] * self._has_id, *block.carried.values()]
-        cells += (Status.OPTIMAL.value, *figures, None, *variables, solved.solver)
+        cells += (Status.OPTIMAL.value, *figures, None, *variables)
+        cells += (*(intervals if self._has_intervals else ()), solved.solver)
         elapsed = Seconds(solved.elapsed)
         return [*cells, elapsed, block.lines, RESULT_VERSION, self._checksums.of_block(block)]
 
@@ -57,6 +72,16 @@ class AnswerColumns:
                 array = np.empty(len(solved.block.lines), object)
                 array[:] = cells
                 yield array
+
+
+def needs_intervals(question: Question[Any]) -> bool:
+    """False if the question has none, or if its answers are sure to be exact."""
+    options = question.options
+    if not question.columns().names().intervals:
+        return False
+    return bool(options.work or options.chosen) or not sums_at_once(
+        question.model, options.deadline
+    )
 
 
 def _distinct(names: Iterable[str], taken: set[str], prefix: str) -> list[str]:

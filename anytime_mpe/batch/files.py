@@ -11,10 +11,10 @@ from typing import Any, BinaryIO, Unpack, cast
 from anytime_mpe.batch.answers import MOST_AT_ONCE, CaseAnswer, answer_cases
 from anytime_mpe.batch.blocks import SolvedRows, answer_table
 from anytime_mpe.batch.checksums import Checksums
-from anytime_mpe.batch.columns import AnswerColumns
+from anytime_mpe.batch.columns import AnswerColumns, needs_intervals
 from anytime_mpe.batch.layouts import CsvLayout, JsonLinesLayout, RowLayout
-from anytime_mpe.batch.resume import skip_answered
-from anytime_mpe.batch.workbook import MOST_ROWS, check_fits, new_sheet
+from anytime_mpe.batch.resume import has_header, skip_answered
+from anytime_mpe.batch.workbook import MOST_COLUMNS, MOST_ROWS, check_fits, new_sheet
 from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.atomic import is_same_file, lock, replacing
 from anytime_mpe.formats.case_tables.opening import line_count
@@ -103,7 +103,12 @@ def write_table(
     read = partial(read_cases, cases, question.given_model, labels=asked.labels, **reading)
     with ExitStack() as stack:
         table = stack.enter_context(closing(read()))
-        columns = AnswerColumns(asked, table.header, checksums)
+        with_intervals = partial(AnswerColumns, asked, table.header, checksums)
+        columns, plain = with_intervals(needs_intervals(question)), with_intervals(False)
+        # A sheet may have no room for intervals, and an earlier release's file has none.
+        is_too_wide = format == "xlsx" and len(columns.names) > MOST_COLUMNS
+        if is_too_wide or (resume and path and has_header(path, CsvLayout(plain))):
+            columns = plain
         engine = engine or stack.enter_context(Engine())
         question.circuit(
             engine.dispatcher

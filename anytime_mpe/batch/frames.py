@@ -9,7 +9,7 @@ import numpy as np
 from anytime_mpe.batch.answers import MOST_AT_ONCE, CaseAnswer
 from anytime_mpe.batch.blocks import answer_table
 from anytime_mpe.batch.checksums import Checksums
-from anytime_mpe.batch.columns import AnswerColumns
+from anytime_mpe.batch.columns import AnswerColumns, needs_intervals
 from anytime_mpe.engine.default import shared_engine
 from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.case_tables.frame import FrameTable
@@ -49,7 +49,8 @@ def solve_table(
     asked = question.columns()
     carry = [carry] if isinstance(carry, str) else carry
     table = FrameTable(frame, model, id_column, carry, asked.labels)
-    columns = AnswerColumns(asked, table.header, Checksums(question.model, asked.settings()))
+    checksums = Checksums(question.model, asked.settings())
+    columns = AnswerColumns(asked, table.header, checksums, needs_intervals(question))
     engine = engine or shared_engine()
     filled = [np.empty(len(frame), object) for _ in columns.names]
     with closing(answer_table(question, table.read_block, engine, at_once)) as answers:

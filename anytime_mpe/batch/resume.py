@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO
 
 from anytime_mpe.batch.checksums import Checksums
@@ -12,6 +14,14 @@ from anytime_mpe.model.errors import InputError
 
 _FINISHED_ROW = re.compile(rb",c[0-9a-f]{12}\r?\n")
 _ADVICE = "Write to another file, or overwrite this one."
+
+
+def has_header(path: Path, layout: RowLayout) -> bool:
+    header = layout.header.encode()
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as file:  # opening it to write says what is wrong
+            return file.read(len(header)) == header
+    return False
 
 
 def skip_answered(

@@ -44,6 +44,7 @@ def batch(
     of: options.Of = None,
     roles: groups.RoleOptions,
     reasons: groups.Reasons,
+    estimating: groups.Estimating,
     quiet: options.Quiet = False,
     solving: groups.Solving,
     at_once: Annotated[
@@ -98,7 +99,7 @@ def batch(
     destination = cast(BinaryIO, terminal.Screen()) if on_screen else output or sys.stdout.buffer
     model = read_model(model_file, reading, cases)
     more = {"of": of or None, "posterior": posterior, **diagnosis_keywords(model, roles, reasons)}
-    keywords = read_keywords(model, asking, explaining, solving) | more
+    keywords = read_keywords(model, asking, explaining, estimating, solving) | more
     question = table_question(model, keywords.pop("deadline", None), keywords)
     if not quiet and (note := question.columns().note()):
         terminal.tell(note)

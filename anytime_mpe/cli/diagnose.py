@@ -24,6 +24,7 @@ def diagnose(
             help="List the model's numbers that matter most to the leading fault, or to --why.",
         ),
     ] = False,
+    estimating: groups.Estimating,
     lists_all: options.All = False,
     output: groups.Output,
     stream: options.Stream = False,
@@ -52,7 +53,9 @@ def diagnose(
     delivery.check(*groups.files_in(case, roles, workers))
     model, evidence = inputs.read_case(model_file, case, reading)
     more = diagnosis_keywords(model, roles, reasons)
-    question = inputs.read_question(model, DiagnosisQuestion, asking, top_k=top_k, **more)
+    question = inputs.read_question(
+        model, DiagnosisQuestion, asking, estimating, top_k=top_k, **more
+    )
     with workers.engine() as engine:
         follow(question, query := engine.ask(question, evidence), stream, output.quiet)
         result, hint = query.result(), None if lists_all else HOW_TO_LIST_ALL

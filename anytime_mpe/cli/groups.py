@@ -100,6 +100,11 @@ class Explaining(Keywords):
 
 
 @dataclass(frozen=True)
+class Estimating(Keywords):
+    width: options.Width = None
+
+
+@dataclass(frozen=True)
 class RoleOptions:
     faults: options.Faults = None
     normal: options.Normal = None

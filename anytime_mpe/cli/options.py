@@ -109,6 +109,10 @@ Within = Annotated[
 Gap = Annotated[
     float | None, Option(min=0, metavar="LOG10", help="Stop when the bound is this close.")
 ]
+Width = Annotated[
+    float | None,
+    Option(min=0, max=1, metavar="P", help="Stop when no 95% interval is wider, such as 0.02."),
+]
 Target = Annotated[float | None, Option(metavar="LOG10", help="Stop at this log10 probability.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The seed of the solvers' random choices.")]
 Portfolio = Annotated[

@@ -18,6 +18,7 @@ def posteriors(
     no_variables: Annotated[
         bool, typer.Option("--no-variables", help="Ask only for P(e): the UAI task PR.")
     ] = False,
+    estimating: groups.Estimating,
     output: groups.Output,
     stream: options.Stream = False,
     uai_result: options.UaiResult = None,
@@ -42,7 +43,9 @@ def posteriors(
     delivery.check(*groups.files_in(case, solving, workers))
     model, evidence = inputs.read_case(model_file, case, reading)
     asked = [] if no_variables else of or None
-    question = inputs.read_question(model, PosteriorsQuestion, asking, solving, of=asked)
+    question = inputs.read_question(
+        model, PosteriorsQuestion, asking, solving, estimating, of=asked
+    )
     if of and len(question.objective.targets) < len(model.sizes) and uai_result:
         raise InputError(f"{NOT_ALL_POSTERIORS} Leave out --of.")
     with workers.engine() as engine:

@@ -196,6 +196,11 @@ class Engine:
         ----------
         of
             Names or patterns. By default it is all variables, and ``[]`` asks for P(e) alone.
+
+        Other Parameters
+        ----------------
+        width
+            Stop when no probability's 95% interval is wider than this, such as 0.02.
         """
         began = now()
         question = PosteriorsQuestion(model, deadline, of, **options)
@@ -235,6 +240,9 @@ class Engine:
             other fault, or an entry of an earlier diagnosis's ``faults`` or ``diagnoses``.
         start
             An earlier diagnosis's ``explanation``, to go on from.
+        width
+            Stop when no fault's 95% interval is wider than this, and every other part has a first
+            answer. With ``work``, only the faults' part stops, and leaves its work to the others.
         """
         began = now()
         question = DiagnosisQuestion(model, deadline, faults, top_k, **options)

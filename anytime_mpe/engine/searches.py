@@ -95,7 +95,7 @@ class Searches:
         chosen = (request.solvers or request.profile) and repr(
             (request.solvers, request.members, request.profile)
         )
-        limits = request.seed, request.memory_limit, request.gap, request.target
+        limits = request.seed, request.memory_limit, request.gap, request.target, request.width
         start = request.start and _content(request.start.answer.states)
         return model, evidence, type(objective), *asked, request.over is None, chosen, limits, start
 

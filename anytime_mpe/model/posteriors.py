@@ -38,7 +38,7 @@ class Posteriors(Outcome):
     log10_evidence_interval
         A 95% interval for it, within those bounds.
     ends
-        For each of ``values``, a row with the ends of its interval. See `intervals`.
+        The `interval_ends` of an estimate, or None if it has none but 0 and 1.
     """
 
     variables: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, int), repr=False)
@@ -62,11 +62,19 @@ class Posteriors(Outcome):
 
         Both ends equal a probability that is exact, and only such a one.
         """
-        return None if self.values is None else self._by_name(map(tuple, self._ends.tolist()))
+        ends = self.interval_ends.tolist()
+        return None if self.values is None else self._by_name(map(tuple, ends))
 
     @property
-    def _ends(self) -> NDArray[np.float64]:
-        assert self.values is not None
+    def width(self) -> float | None:
+        """That of the widest interval, or None without an answer."""
+        return None if self.values is None else float(np.diff(self.interval_ends).max(initial=0.0))
+
+    @property
+    def interval_ends(self) -> NDArray[np.float64]:
+        """For each of ``values``, a row with the ends of its interval."""
+        if self.values is None:
+            return np.empty((0, 2))
         if self.exact:
             return self.values[:, None].repeat(2, axis=1)
         return np.tile([0.0, 1.0], (len(self.values), 1)) if self.ends is None else self.ends
@@ -85,6 +93,7 @@ class Posteriors(Outcome):
 
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
         """The fields as strict JSON. If ``brief``, only those of the answer, which never waits."""
+        ends = self.interval_ends.tolist()
         answer = {
             "version": POSTERIORS_VERSION,
             "status": self.status.value,
@@ -96,6 +105,6 @@ class Posteriors(Outcome):
             "elapsed": self.elapsed,
             "probabilities": self.probabilities
             and {name: dict(own) for name, own in self.probabilities.items()},
-            "intervals": None if self.values is None else self._by_name(iter(self._ends.tolist())),
+            "intervals": None if self.values is None else self._by_name(iter(ends)),
         }
         return answer if brief else answer | self._details()

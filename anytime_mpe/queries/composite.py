@@ -81,6 +81,10 @@ class CompositeQuery(Query[_Answer], Generic[_Answer, _Shown]):
     def _is_settled(self) -> bool:
         """Whether the running parts no longer matter."""
 
+    def _is_good_enough(self) -> bool:
+        """Whether the running parts already have all that the caller asked of them."""
+        return False
+
     @abstractmethod
     def _gather(self) -> _Shown:
         """What the answer would be made from now."""
@@ -150,7 +154,8 @@ class CompositeQuery(Query[_Answer], Generic[_Answer, _Shown]):
         with self._steering:
             seen = [(part.query, part.query.news()) for part in self._parts.values()]
             are_over = all(news is None for _, news in seen)
-            if self._is_settled() or (are_over and not self._has_more_to_ask()):
+            has_enough = are_over or self._is_good_enough()
+            if self._is_settled() or (has_enough and not self._has_more_to_ask()):
                 self.cancel()
             elif seen != self._seen:
                 self._publish(final=False)

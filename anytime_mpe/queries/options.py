@@ -134,6 +134,10 @@ def variables(name: str, value: Any, model: Model, may_be_empty: bool = False) -
     return positions
 
 
+def checked_width(value: Any) -> float | None:
+    return None if value is None else check_number("width", value, 0, 1)
+
+
 def checked_top_k(value: Any) -> int:
     return check_count("top_k", value, 1, MOST_EXPLANATIONS)
 

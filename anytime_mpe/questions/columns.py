@@ -20,6 +20,7 @@ class Cells(NamedTuple):
     figures: Sequence[Any] = ()  # between the status and the reason
     variables: Sequence[Any] = ()  # their names never give way to another column's
     details: Sequence[Any] = ()
+    intervals: Sequence[Any] = ()  # left out of a table whose answers will all be exact
 
 
 class BlockAnswers(NamedTuple):
@@ -74,7 +75,12 @@ class Columns(ABC, Generic[_Answer]):
         return ""
 
 
-def settings_of(options: QueryOptions, *names: str) -> dict[str, Any]:
-    """The work is left out without a limit, so that stored checksums hold."""
+def interval_names(names: Sequence[str]) -> list[str]:
+    return [f"{name}_{end}" for name in names for end in ("low", "high")]
+
+
+def settings_of(options: QueryOptions, *names: str, width: float | None = None) -> dict[str, Any]:
+    """The work and the width are left out unless they are given, so that stored checksums hold."""
     names = ("deadline", "seed", *names, *["work"] * bool(options.work))
-    return {name: getattr(options, name) for name in names}
+    settings = {name: getattr(options, name) for name in names}
+    return settings if width is None else settings | {"width": width}

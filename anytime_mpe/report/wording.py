@@ -29,23 +29,19 @@ def score(answer: "Result | Alternative") -> str:
     return "at least " * is_bound + log10(answer.log10_prob)
 
 
-def percentage(probability: float, exact: bool = True) -> str:
+def percentage(probability: float) -> str:
     """Rounding never makes a state look certain or impossible."""
     if 0.9995 <= probability < 1:
-        text = ">99.9%"
-    elif 0 < probability < 1e-5:
-        text = "<0.001%"
-    else:
-        text = f"{100 * probability:.3g}%"
-    return text if exact else f"about {text}"
+        return ">99.9%"
+    return "<0.001%" if 0 < probability < 1e-5 else f"{100 * probability:.3g}%"
 
 
-def power_of_ten(exponent: float) -> str:
+def power_of_ten(exponent: float, digits: int = 3) -> str:
     """``10 ** exponent``, even where a float can't hold it."""
     if abs(exponent) < 300:
-        return f"{float(f'{10**exponent:.3g}'):g}"
+        return f"{float(f'{10**exponent:.{digits}g}'):g}"
     whole = math.floor(exponent)
-    mantissa, _, carry = f"{10 ** (exponent - whole):.2e}".partition("e")
+    mantissa, _, carry = f"{10 ** (exponent - whole):.{digits - 1}e}".partition("e")
     return f"{mantissa}e{whole + int(carry):+d}"
 
 

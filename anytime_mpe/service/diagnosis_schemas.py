@@ -35,6 +35,9 @@ class MonitorDiagnosisQuestion(Asked):
         None, description="What to compare `why` with, given in the same way."
     )
     top_k: int | None = Field(None, ge=1, description="How many joint diagnoses; 5 by default.")
+    width: float | None = Field(
+        None, ge=0, le=1, description="Stop when no fault's interval is wider."
+    )
     limit: int | None = Field(None, ge=0, description="The most faults and next tests to list.")
     resume: str = Field("", description="An earlier answer's `report`, to go on from that answer.")
     report: bool = Field(False, description="Give the result the path of an HTML report.")
@@ -66,6 +69,7 @@ class DiagnosisAnswer(Recorded):
     proved: bool = Field(description="Whether `diagnoses` are proved to be the most probable.")
     quality: dict[str, Literal["exact", "estimated", "missing"]]
     notes: list[str]
+    order_settled: bool = Field(description="Whether the leading faults' intervals lie apart.")
     leader_probability: float | None
     any_fault: float | None = Field(description="Known if `diagnoses` lists one with no fault.")
     ties: int = Field(description="How many diagnoses are known to be as probable as the first.")

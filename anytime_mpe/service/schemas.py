@@ -96,6 +96,7 @@ class MonitorPosteriorsQuestion(WithSolvers):
     of: list[str] | None = Field(
         None, description="Names or patterns; by default all variables, and none for P(e) alone."
     )
+    width: float | None = Field(None, ge=0, le=1, description="Stop when no interval is wider.")
 
 
 class AskedPosteriors(MonitorPosteriorsQuestion, OnModel):
@@ -121,7 +122,7 @@ class Extension(Body):
 class State(StrEnum):
     """Whether a query is running, or else what ended it.
 
-    `finished` means that it reached a proof, its `gap`, its `target`, its `work` or its deadline.
+    `finished` means a proof, or that it reached its deadline, `work`, `gap`, `target` or `width`.
     After the other three it has the best answer that it had found.
     """
 

@@ -46,7 +46,7 @@ def test_a_lower_bound_is_labelled_and_gives_no_ratio():
 def test_an_estimate_is_labelled(view):
     for text in texts(view):
         assert NAME in text and STATE in text
-        assert "about 75%" in text and "estimate" in text
+        assert "~75% (any value)" in text and "estimate" in text
 
 
 @pytest.mark.parametrize(

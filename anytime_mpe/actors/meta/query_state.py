@@ -50,12 +50,14 @@ class QueryState:
     def is_settled(self) -> bool:
         """Whether the caller has what it asked for."""
         request, known = self.request, self.known
-        answer = known.best.log10_prob
+        answer, beliefs = known.best.log10_prob, known.beliefs
+        width = beliefs.doubt if beliefs and beliefs.ends is not None else math.inf
         return known.is_complete or (
             answer > -math.inf
             and (
                 (request.target is not None and answer >= request.target - 1e-9)
                 or (request.gap is not None and known.log10_upper_bound - answer <= request.gap)
+                or (request.width is not None and width <= request.width)
             )
         )
 

@@ -69,7 +69,7 @@ class PosteriorPool:
             chances, total = other.probabilities, other.log10_evidence
         chances = chances.clip(least, most) + 1e-300
         chances /= np.add.reduceat(chances, starts_of(self._sizes)[:-1]).repeat(self._sizes)
-        chances = chances.clip(least, most)
+        chances = np.minimum(chances, np.nextafter(1, 0)).clip(least, most)  # only a proof gives 1
         ends[:, 0] = np.minimum(ends[:, 0], chances).clip(least, most)
         ends[:, 1] = np.maximum(ends[:, 1], chances).clip(least, most)
         doubt = float(np.diff(ends).max(initial=LEAST_DOUBT))

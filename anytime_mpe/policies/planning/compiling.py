@@ -5,7 +5,7 @@ from anytime_mpe.inference.problem import PackedModel
 from anytime_mpe.jit import Ints
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
-from anytime_mpe.policies.features.costs import Budget
+from anytime_mpe.policies.features.costs import AMPLE_SHARE, Budget
 from anytime_mpe.policies.features.model import ModelFeatures, model_features
 from anytime_mpe.policies.features.query import tree_features
 from anytime_mpe.policies.features.tree_estimate import TreeEstimate, known_tree
@@ -28,6 +28,16 @@ def tiny_tree(packed: PackedModel) -> TreeEstimate | None:
     """The model's clique tree, if ordering and compiling it take about a millisecond."""
     tree = known_tree(packed) or model_features(packed).tree
     return tree if tree and tree.entries <= TINY_PRODUCTS else None
+
+
+def sums_at_once(model: Model, seconds: float) -> bool:
+    """Whether exact posteriors take a small part of ``seconds``, whatever the evidence."""
+    if len(model.sizes) > MOST_VARIABLES:
+        return False
+    tree = model_features(PackedModel(model).form(has_sums=True)).tree
+    if not tree or tree.entries > MOST_PRODUCTS:
+        return False
+    return circuit_seconds(int(tree.entries), passes_down=True) <= AMPLE_SHARE * seconds
 
 
 def most_terms(packed: PackedModel, has_sums: bool) -> float:

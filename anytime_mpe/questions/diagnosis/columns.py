@@ -4,7 +4,7 @@ from typing import Any
 
 from anytime_mpe.model.model import Model
 from anytime_mpe.queries.options import QueryOptions
-from anytime_mpe.questions.columns import Cells, Columns, settings_of
+from anytime_mpe.questions.columns import Cells, Columns, interval_names, settings_of
 from anytime_mpe.questions.diagnosis.hypotheses import Hypothesis
 from anytime_mpe.questions.diagnosis.result import Diagnosis
 from anytime_mpe.questions.diagnosis.roles import Roles
@@ -15,6 +15,7 @@ NO_FAULT = "no fault"
 _FIELDS = (
     *("exact", "proved", "quality", "faults", "diagnoses", "next_tests", "findings"),
     *("normal", "ties", "ties_proved", "tied_faults", "ask_first", "any_fault", "why"),
+    "order_settled",
 )
 
 
@@ -28,9 +29,10 @@ class DiagnosisColumns(Columns[Diagnosis]):
         roles: Roles,
         top_k: int,
         picked: dict[str, Hypothesis],
+        width: float | None,
     ) -> None:
         self.model, self._options, self._roles, self._top_k = model, options, roles, top_k
-        self.labels, self._picked = roles.labels(model), picked
+        self.labels, self._picked, self._width = roles.labels(model), picked, width
         self._faults = [
             (model.name_at(fault), name)
             for fault, normal in zip(roles.faults.tolist(), roles.normal, strict=True)
@@ -51,14 +53,15 @@ class DiagnosisColumns(Columns[Diagnosis]):
             "tests": (roles.ranked.tolist(), sorted(roles.costs.items())),
             **({"defaults": sorted(roles.defaults.items())} if roles.defaults else {}),
             **self._picked,
-            **settings_of(self._options),
+            **settings_of(self._options, width=self._width),
         }
 
     def names(self) -> Cells:
         figures = ["diagnosis", "probability", "next_test", "information", "exact"]
         ranks = range(2, self._top_k + 1)
         details = [f"{name}_{rank}" for rank in ranks for name in figures[:2]]
-        return Cells(figures, list(map("=".join, self._faults)), details)
+        faults, joint = list(map("=".join, self._faults)), ["probability", *details[1::2]]
+        return Cells(figures, faults, details, interval_names([*faults, *joint]))
 
     def cells(self, result: Diagnosis) -> Cells:
         if not result.diagnoses and not result.faults:
@@ -70,9 +73,13 @@ class DiagnosisColumns(Columns[Diagnosis]):
         tests: list[tuple[Cell, Cell]] = [(name, None) for name in result.ask_first]
         tests += [(test.variable, test.information) for test in result.next_tests[:1]]
         test = next(iter(tests), (None, None))
-        chances = {(own.variable, own.state): own.probability for own in result.faults}
+        by_name = {(own.variable, own.state): own for own in result.faults}
+        entries = list(map(by_name.get, self._faults))
+        intervals = [own and own.interval for own in entries]
+        intervals += [own.interval for own in result.diagnoses]
+        ends = [end for own in intervals for end in own or (None, None)]
         figures = [*(joint[:2] or (None, None)), *test, bool(result.exact)]
-        return Cells(figures, list(map(chances.get, self._faults)), joint[2:])
+        return Cells(figures, [own and own.probability for own in entries], joint[2:], ends)
 
     def fields(self, result: Diagnosis | None) -> dict[str, Any]:
         answer = result.to_dict(brief=True) if result else {}

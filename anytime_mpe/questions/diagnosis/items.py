@@ -44,6 +44,8 @@ class JointDiagnosis:
         log10 of the probability of this state together with the evidence.
     exact
         Whether ``probability`` is exact.
+    interval
+        A 95% interval for ``probability``.
     """
 
     faults: tuple[Fault, ...]
@@ -51,6 +53,7 @@ class JointDiagnosis:
     relative: float
     log10_prob: float
     exact: bool
+    interval: tuple[float, float] | None = None
 
 
 @dataclass(slots=True)

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock, Start
-from anytime_mpe.inference.questions import MarginalMap
+from anytime_mpe.inference.questions import MarginalMap, Marginals
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result, Status
 from anytime_mpe.queries.composite import CompositeQuery
 from anytime_mpe.queries.options import QueryOptions
 from anytime_mpe.queries.solver_query import Runner, SolverQuery
+from anytime_mpe.questions.diagnosis.consistency import reconciled
 from anytime_mpe.questions.diagnosis.hypotheses import Hypothesis
 from anytime_mpe.questions.diagnosis.parts import (
     NOTHING_TO_ASK,
@@ -52,11 +53,16 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
     """
 
     def __init__(
-        self, case: DiagnosisCase, clock: Clock, runner: Runner, options: QueryOptions
+        self,
+        case: DiagnosisCase,
+        clock: Clock,
+        runner: Runner,
+        options: QueryOptions,
+        width: float | None,
     ) -> None:
         super().__init__(clock)
         self._case, self._runner, self._options = case, runner, options
-        self._waiting = case.questions()
+        self._waiting, self._width = case.questions(), width
         self._shown_score = -math.inf
 
     def explain(self, start: Start | None) -> None:
@@ -71,6 +77,8 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
     ) -> SolverQuery[Any]:
         request = self._options.request(asked.objective, clock, asked.findings)
         request.over, request.work, request.start = self._case.roles.faults, work, start
+        if work and type(asked.objective) is Marginals and len(asked.objective.targets):
+            request.width = self._width  # the later parts have the work that this leaves
         return self._runner.start(request, self._case.model, asked.read)
 
     def _start_parts(self) -> None:
@@ -148,6 +156,20 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
         deciding = map(self._parts.get, ("explanation", "posteriors"))
         return any(part and part.query.estimate.status is Status.IMPOSSIBLE for part in deciding)
 
+    def _is_good_enough(self) -> bool:
+        """Whether the faults' intervals are narrow enough, and every other part has an answer."""
+        if self._width is None or self._options.work or "posteriors" not in self._parts:
+            return False
+        for name, (query, _) in self._parts.items():
+            estimate, is_ranking = query.estimate, name in ("explanation", "ties")
+            if not (
+                estimate.final
+                or (estimate.best.states if is_ranking else estimate.beliefs) is not None
+            ):
+                return False
+        width = _faults_of(self._gather()).width
+        return width is not None and width <= self._width
+
     def _assumed(self, name: str) -> Assumed | None:
         if (hypothesis := self._case.picked.get(name)) is None:
             part = self._answered("fault") if name == "why" else None
@@ -197,7 +219,8 @@ class DiagnosisQuery(CompositeQuery[Diagnosis, _Shown]):
         return shown.explanation.states is not None or shown.posteriors.values is not None
 
     def _make_answer(self) -> Diagnosis:
-        (explanation, posteriors, answers, errors, ties), is_over = self._shown, self._is_over
+        explanation, _, answers, errors, ties = self._shown
+        posteriors, is_over = _faults_of(self._shown), self._is_over
         return Diagnosis(
             *(explanation, posteriors, self._elapsed, is_over, errors, self._case, answers),
             best_known_ties(explanation, ties),
@@ -230,6 +253,10 @@ class RepeatableDiagnosisQuery(DiagnosisQuery):
             self._analyse_leader(work)
         else:
             self._explain_fault(work)
+
+
+def _faults_of(shown: _Shown) -> Posteriors:
+    return reconciled(shown.posteriors, shown.explanation, *filter(None, [shown.ties]))
 
 
 def _agree(one: Result, other: Result) -> bool:

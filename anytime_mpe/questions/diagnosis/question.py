@@ -24,8 +24,8 @@ from anytime_mpe.questions.diagnosis.roles import GivenRoles, Roles, roles_of
 from anytime_mpe.questions.diagnosis.view import DiagnosisView, named
 from anytime_mpe.questions.explanation.start import checked_start, start_from
 from anytime_mpe.questions.question import LiveLine, Names, QueryKeywords, Question
+from anytime_mpe.report.chances import with_interval
 from anytime_mpe.report.view import View
-from anytime_mpe.report.wording import percentage
 
 TOP_K = 5
 
@@ -40,6 +40,7 @@ class DiagnosisKeywords(QueryKeywords, total=False):
     why: GivenHypothesis | None
     versus: GivenHypothesis | None
     start: Result | Mapping[Any, Any] | None
+    width: float | None
 
 
 class DiagnosisQuestion(Question[Diagnosis]):
@@ -62,6 +63,7 @@ class DiagnosisQuestion(Question[Diagnosis]):
         why: GivenHypothesis | None = None,
         versus: GivenHypothesis | None = None,
         start: Result | Mapping[Any, Any] | None = None,
+        width: float | None = None,
         **keywords: Any,
     ) -> None:
         for name in keywords.keys() - self.KEYWORDS:
@@ -70,7 +72,7 @@ class DiagnosisQuestion(Question[Diagnosis]):
         self.roles = _kept_roles(model, faults, normal, observable, costs, roles)
         if self.interventions:
             self.roles = _without_tests(self.roles, list(self.interventions))
-        self.top_k = options.checked_top_k(top_k)
+        self.top_k, self.width = options.checked_top_k(top_k), options.checked_width(width)
         self._picked = picked_hypotheses(model, self.roles, why, versus)
         self._start = None if start is None else checked_start(start, model)
 
@@ -82,7 +84,7 @@ class DiagnosisQuestion(Question[Diagnosis]):
         if self._start is not None:
             start = start_from(self._start, self.model, case.findings, self.roles.faults)
         kind = RepeatableDiagnosisQuery if self.options.work else DiagnosisQuery
-        query = kind(case, clock, runner, self.options)
+        query = kind(case, clock, runner, self.options, self.width)
         try:
             query.explain(start)
         except BaseException:
@@ -98,14 +100,15 @@ class DiagnosisQuestion(Question[Diagnosis]):
         return answer.to_dict(brief=brief, limit=self._limit)
 
     def columns(self) -> DiagnosisColumns:
-        return DiagnosisColumns(self.model, self.options, self.roles, self.top_k, self._picked)
+        asked = self.roles, self.top_k, self._picked, self.width
+        return DiagnosisColumns(self.model, self.options, *asked)
 
     def view(self, answer: Diagnosis, terse: bool = False) -> View:
         return DiagnosisView(answer, terse).view()
 
     def progress(self, estimate: Diagnosis) -> LiveLine:
         for fault in estimate.faults[:1]:
-            chance = percentage(fault.probability or 0.0, estimate.posteriors.exact)
+            chance = with_interval(fault.probability or 0.0, fault.interval or (0.0, 1.0))
             # A final one is no news, since the answer itself comes next.
             return LiveLine(
                 f"{named(fault)}  {chance}", None if estimate.final else estimate.elapsed

@@ -17,6 +17,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Alternative, Displayed, FollowUp, Result, Status, strict_json
 from anytime_mpe.model.validation import check_count
+from anytime_mpe.questions.diagnosis.consistency import unsettled_faults
 from anytime_mpe.questions.diagnosis.findings import find_reasons, weigh_findings
 from anytime_mpe.questions.diagnosis.hypotheses import picked_hypotheses
 from anytime_mpe.questions.diagnosis.items import (
@@ -34,6 +35,7 @@ from anytime_mpe.questions.diagnosis.parts import Answers, Assumed, DiagnosisCas
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.questions.diagnosis.sensitivity import Sensitivity, sensitivities
 from anytime_mpe.questions.diagnosis.ties import is_alone, ties_note
+from anytime_mpe.report.wording import some
 
 DIAGNOSIS_VERSION = 1
 NAMED_DEFAULTS = 3
@@ -63,7 +65,8 @@ class Diagnosis(Displayed):
     explanation
         The most probable joint state of the faults, with its runners-up and its bound.
     posteriors
-        Each fault's own probabilities, and P(e).
+        Each fault's own probabilities, and P(e). Estimates are raised where the joint diagnoses
+        show that they are too low.
     errors
         What went wrong with a solver or a worker on the way.
     """
@@ -138,6 +141,14 @@ class Diagnosis(Displayed):
             if state not in normal
         ]
         return tuple(sorted(faults, key=lambda fault: -(fault.probability or 0.0)))
+
+    @property
+    def order_settled(self) -> bool:
+        """Whether the intervals of the first three `faults` lie apart, and above all the others'.
+
+        After the first fault, intervals that end below 1% may overlap. Exact ties are settled.
+        """
+        return self.posteriors.values is not None and not self._unsettled
 
     @cached_property
     def diagnoses(self) -> tuple[JointDiagnosis, ...]:
@@ -281,6 +292,9 @@ class Diagnosis(Displayed):
             notes.append("The runners-up are the best found, and not proved the best.")
         if self.ties > 1:
             notes.append(ties_note(self.ties, self.ties_proved, self.shared_faults))
+        if self._unsettled:
+            names = some([f"{own.label} = {own.state_label}" for own in self._unsettled], 2)
+            notes.append(f"The order of the leading faults is not settled for {names}.")
         label = self.model.marks.label
         if self.ask_first:
             names = ", ".join(map(label, self.ask_first))
@@ -343,6 +357,7 @@ class Diagnosis(Displayed):
             "proved": self.proved,
             "quality": dict(self.quality),
             "notes": list(self.notes),
+            "order_settled": self.order_settled,
             "leader_probability": self.leader_probability,
             "any_fault": self.any_fault,
             "ties": self.ties,
@@ -409,16 +424,25 @@ class Diagnosis(Displayed):
         return lower == upper
 
     @cached_property
-    def _log10_evidence(self) -> float | None:
-        """An estimate is raised until the diagnoses add up to no more than 1."""
-        if (total := self.posteriors.log10_evidence) is None or self._has_exact_evidence:
-            return total
-        best = self.explanation
-        found = np.array([best.log10_prob, *(own.log10_prob for own in best.alternatives)])
-        return max(total, float(np.logaddexp.reduce(found * math.log(10))) / math.log(10))
+    def _unsettled(self) -> tuple[Fault, ...]:
+        return () if self.posteriors.exact else unsettled_faults(self.faults)
+
+    def _joint_interval(
+        self, answer: Result | Alternative, faults: tuple[Fault, ...]
+    ) -> tuple[float, float] | None:
+        """It follows from that of P(e). No diagnosis is more probable than any of its faults."""
+        if (chance := self._given_evidence(answer.log10_prob)) is None:
+            return None
+        if answer.score_is_exact and self._has_exact_evidence:
+            return chance, chance
+        least, most = self.posteriors.log10_evidence_interval
+        high = 10 ** min(0.0, answer.log10_prob - least) if answer.score_is_exact else 1.0
+        high = min([high, *(fault.interval[1] for fault in faults if fault.interval)])
+        low = min(10 ** min(0.0, answer.log10_prob - most), chance * (1 - 1e-9))
+        return low, max(high, chance)
 
     def _given_evidence(self, log10_prob: float) -> float | None:
-        total = self._log10_evidence
+        total = self.posteriors.log10_evidence
         return None if total is None else 10 ** min(0.0, log10_prob - total)
 
     def _needs_of_why(self) -> Iterator[bool | None]:
@@ -432,7 +456,9 @@ class Diagnosis(Displayed):
         for side in filter(None, (self._answers.why, self._answers.versus)):
             if side.log10_prob != -math.inf:
                 if case.picked:
-                    is_known = side.log10_prob is not None and self._log10_evidence is not None
+                    is_known = (
+                        side.log10_prob is not None and self.posteriors.log10_evidence is not None
+                    )
                     yield side.is_exact and self._has_exact_evidence if is_known else None
                 if len(case.seen):
                     yield side.beliefs and not side.beliefs.doubt
@@ -459,12 +485,14 @@ class Diagnosis(Displayed):
         return starts_of(self.model.sizes[self.roles.faults])[:-1]
 
     def _joint(self, answer: Result | Alternative) -> JointDiagnosis:
+        faults = tuple(starmap(self._fault, self._not_normal(answer)))
         return JointDiagnosis(
-            tuple(starmap(self._fault, self._not_normal(answer))),
+            faults,
             self._given_evidence(answer.log10_prob),
             10 ** min(0.0, answer.log10_prob - self.explanation.log10_prob),
             answer.log10_prob,
             answer.score_is_exact and self._has_exact_evidence,
+            self._joint_interval(answer, faults),
         )
 
     def _not_normal(self, answer: Result | Alternative) -> Iterator[tuple[int, int]]:

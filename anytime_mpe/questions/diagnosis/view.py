@@ -20,9 +20,16 @@ from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
 from anytime_mpe.questions.diagnosis.result import ESTIMATED, Diagnosis
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.questions.diagnosis.sensitivity import Sensitivity
+from anytime_mpe.report.chances import (
+    bracketed,
+    chance,
+    chance_within,
+    interval_words,
+    with_interval,
+)
 from anytime_mpe.report.page import notebook_html
 from anytime_mpe.report.view import IMPOSSIBLE, Line, Table, View
-from anytime_mpe.report.wording import counted, duration, figure, percentage, power_of_ten, some
+from anytime_mpe.report.wording import counted, duration, figure, power_of_ten, some
 
 FAULTS_NAMED, NORMAL_STATES_NAMED = 3, 6
 UNLIKELY_LEADER = 0.01  # below this, a factor says more than the probability that it leads to
@@ -113,13 +120,12 @@ class DiagnosisView:
         fault = next((fault for fault in faults if fault.is_fault), faults[0] if faults else None)
         if fault is None:
             return ""
-        kind, chance = (
-            "fault" if fault.is_fault else "state",
-            self._chance(fault.probability, "faults"),
-        )
+        kind = "fault" if fault.is_fault else "state"
+        chance = with_interval(*_estimate(fault))
         lead = f"Most probable {kind}: {named(fault)} ({chance})."
         if diagnosis.any_fault is not None and len(faults) > 1:
-            lead += f" Any fault: {self._chance(diagnosis.any_fault, 'diagnoses')}."
+            _, (low, high) = _estimate(next(own for own in diagnosis.diagnoses if not own.faults))
+            lead += f" Any fault: {with_interval(diagnosis.any_fault, (1 - high, 1 - low))}."
         return lead
 
     @property
@@ -148,14 +154,15 @@ class DiagnosisView:
 
     def faults(self) -> Table:
         kinds = {fault.is_fault for fault in self.diagnosis.faults}
-        is_mixed = len(kinds) > 1
+        is_mixed, is_estimated = len(kinds) > 1, self._is_estimated("faults")
         rows = [
             Line(
                 (
                     named(own)
                     + " (observed)" * own.observed
                     + " (?)" * (is_mixed and not own.is_fault),
-                    self._chance(own.probability, "faults"),
+                    chance_within(*_estimate(own)),
+                    *[interval_words(_estimate(own)[1])] * is_estimated,
                 ),
                 own.probability,
             )
@@ -166,20 +173,21 @@ class DiagnosisView:
             kind, caption = "State", "Each state's own probability. No normal state is known."
         elif is_mixed:
             caption += " (?) marks a state that may be the normal one."
-        heads = (kind, "Probability")
-        return Table(f"{kind}s", heads, rows, (1,), caption, self._is_estimated("faults"))
+        heads = (kind, "Probability", *["95% interval"] * is_estimated)
+        return Table(f"{kind}s", heads, rows, (1, 2)[: 1 + is_estimated], caption, is_estimated)
 
     def diagnoses(self) -> Table:
         ranked, rows = self.diagnosis.diagnoses, []
-        chances = [self._chance(own.probability, "diagnoses") for own in ranked]
+        chances = [bracketed(*_estimate(own)) if own.interval else "" for own in ranked]
         digits, widest = len(str(len(ranked))), max(map(len, chances), default=0)
-        for rank, (own, chance) in enumerate(zip(ranked, chances, strict=True), 1):
+        for rank, (own, text) in enumerate(zip(ranked, chances, strict=True), 1):
             faults = self._joint_faults(own)
             # In one column, the faults have the room under the title too.
-            joined = f"#{rank:<{digits}}  {chance:>{widest}}  {faults}"
-            rows.append(Line((joined,) if self.terse else (f"#{rank}", chance, faults)))
+            joined = f"#{rank:<{digits}}  {text:>{widest}}  {faults}"
+            rows.append(Line((joined,) if self.terse else (f"#{rank}", text, faults)))
         heads = ("",) if self.terse else ("Rank", "Probability", "Faults")
         caption = "States of all the faults together. A fault that is not named is normal."
+        caption += " Brackets hold 95% intervals." * self._is_estimated("diagnoses")
         return Table("Joint diagnoses", heads, rows, (1,), caption, self._is_estimated("diagnoses"))
 
     def tied_faults(self) -> Table:
@@ -206,7 +214,7 @@ class DiagnosisView:
         rows = []
         for own in tests:
             cost = ["" if own.cost is None else figure(own.cost)] * has_costs
-            bits = "~" * (not own.exact) + f"{own.information:.3f}"
+            bits = f"{own.information:.3f}" if own.exact else f"~{own.information:.2f}"
             rows.append(Line((own.label, bits, *cost, self._outcomes(own))))
         effects = "#1 would be" if self.terse else "Outcome (its probability): the effect on #1"
         heads = ("Test", "Bits", *["Cost"] * has_costs, effects)
@@ -352,8 +360,9 @@ class DiagnosisView:
     def _factor(self, bits: float | None, part: str) -> str:
         if bits is None:
             return ""
-        factor = power_of_ten(bits * math.log10(2)) if bits > -math.inf else "0"
-        return f"x {'~' * self._is_estimated(part)}{factor}"
+        is_estimated = self._is_estimated(part)
+        factor = power_of_ten(bits * math.log10(2), 3 - is_estimated) if bits > -math.inf else "0"
+        return f"x {'~' * is_estimated}{factor}"
 
 
 def sensitivity_table(model: Model, found: Iterable[Sensitivity]) -> Table:
@@ -396,6 +405,10 @@ def normal_line(model: Model, roles: Roles) -> str:
     return line.strip()
 
 
+def _estimate(item: Fault | JointDiagnosis) -> tuple[float, tuple[float, float]]:
+    return item.probability or 0.0, item.interval or (0.0, 1.0)
+
+
 def _claimed(claim: Claim) -> str:
     return "only " * claim.only + some(_names(claim.faults)) if claim.faults else "no fault"
 
@@ -406,11 +419,3 @@ def named(item: Fault | TiedFault | Finding) -> str:
 
 def _names(faults: Iterable[Fault]) -> list[str]:
     return list(map(named, sorted(faults, key=lambda fault: -(fault.probability or 0.0))))
-
-
-def chance(probability: float, exact: bool) -> str:
-    """Small ones keep their digits, since joint diagnoses of many faults are all small."""
-    if 0 < probability < 1e-5:
-        return "~" * (not exact) + f"{probability:.1e}"
-    # Rounding errors can leave a certain state just short of 1.
-    return "~" * (not exact) + percentage(round(probability, 12))

@@ -9,6 +9,7 @@ from anytime_mpe.jit import Ints
 from anytime_mpe.model.evidence import UNOBSERVED
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Alternative, Result, Status
+from anytime_mpe.report.chances import IN_BRACKETS, posterior
 from anytime_mpe.report.page import notebook_html
 from anytime_mpe.report.variables import (
     ON_PAGE,
@@ -157,6 +158,8 @@ class Explanation:
             else:
                 kind = "" if self.posteriors.exact else "an estimate of "
                 yield f"Each percentage is {kind}that state's own probability, given the findings."
+                if not self.posteriors.exact:
+                    yield IN_BRACKETS
         if result.over is None and len(self._shown()) < len(result.states):
             yield NOT_MARGINAL_MAP
             yield "To rank faults and choose the next test, use `anytime-mpe diagnose`."
@@ -196,10 +199,10 @@ class Explanation:
         probability = ""
         if posteriors and posteriors.probabilities:
             own = posteriors.probabilities[name]
-            probability = percentage(own[label], posteriors.exact)
+            probability = posterior(posteriors, name, label)
             likeliest = max(own, key=own.__getitem__)
             if relation != "instead of" and own[likeliest] > own[label] + 1e-9:
-                chance = percentage(own[likeliest], posteriors.exact)
+                chance = posterior(posteriors, name, likeliest)
                 remarks.append(f"{likeliest} is more probable, at {chance}")
         return variable_line(name, label, probability, "; ".join(remarks))
 

@@ -5,10 +5,9 @@ import { button, h } from "../dom.js";
 import { caseName, shownFindings, unreadRow, withTrials } from "../findings.js";
 import { findingLabel, labelOf } from "../models.js";
 import { state, update } from "../store.js";
-import { percent } from "../text.js";
 import { claimText, faultText, jointClaim } from "./claims.js";
 import { faultList, jointChance } from "./diagnoses.js";
-import { bar, card, empty, isEstimated, named, probabilityIn } from "./pieces.js";
+import { bar, card, chanceIn, empty, named, probabilityIn } from "./pieces.js";
 
 const MOST_ROWS = 6;
 const UNOBSERVED = "not observed";
@@ -54,7 +53,7 @@ export function comparisonAsText() {
     best ? `${claimText(jointClaim(best, answer), 8)}: ${leaderChance(answer)}` : noLeader(answer);
   const faults = differingFaults(answers).map((fault) => [
     faultText(fault),
-    ...answers.map((answer) => faultChance(answer, fault)),
+    ...answers.map((answer) => chanceIn(answer, fault)),
   ]);
   const joint = ["Joint diagnosis #1", ...answers.map((answer) => leading(answer))];
   return [...faults, joint, ...differingFindings()];
@@ -76,10 +75,8 @@ function group(title, lines) {
 
 const noLeader = ({ status }) => (status === "impossible" ? "Impossible findings" : "None found");
 const leaderChance = (answer) =>
-  jointChance(answer.diagnoses[0], answer) +
+  jointChance(answer.diagnoses[0]) +
   (answer.status === "optimal" ? "" : ", not proved best");
-const faultChance = (answer, fault) =>
-  percent(probabilityIn(answer, fault), isEstimated("faults", answer));
 
 function leader(answer) {
   const [best] = answer.diagnoses;
@@ -102,7 +99,7 @@ function faultRows(answers) {
   const cell = (fault) => (answer) =>
     h(
       "div.measure",
-      h("span.number", faultChance(answer, fault)),
+      h("span.number", chanceIn(answer, fault)),
       bar(probabilityIn(answer, fault), "of-fault"),
     );
   return differingFaults(answers).map((fault) => row(named(fault), answers.map(cell(fault))));

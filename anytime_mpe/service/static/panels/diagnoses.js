@@ -2,9 +2,9 @@
 
 import { h } from "../dom.js";
 import { state } from "../store.js";
-import { chance } from "../text.js";
+import { chance, percentWithin } from "../text.js";
 import { byProbability, jointClaim } from "./claims.js";
-import { badge, bar, card, empty, isEstimated, named } from "./pieces.js";
+import { badge, bar, card, empty, isEstimated, named, withInterval } from "./pieces.js";
 import { progressChart } from "./progress.js";
 
 const MOST_NAMED = 3;
@@ -27,8 +27,7 @@ export function faultList(joint, answer = state.answer) {
   return folded(only, byProbability(joint.faults).map(named), MOST_NAMED);
 }
 
-export const jointChance = ({ probability }, answer = state.answer) =>
-  chance(probability, isEstimated("diagnoses", answer));
+export const jointChance = (joint) => percentWithin(joint, chance);
 
 export function diagnosesPanel() {
   const { diagnoses, proved, ties } = state.answer;
@@ -43,7 +42,7 @@ export function diagnosesPanel() {
         ? differences(joint, diagnoses[0])
         : faultList(joint),
       bar(joint.relative),
-      h("span.number", jointChance(joint)),
+      withInterval(joint, chance),
     );
   return card(
     "diagnoses",

@@ -5,16 +5,18 @@ import { button, h } from "../dom.js";
 import { isTrying } from "../findings.js";
 import { labelOf, valueLabel } from "../models.js";
 import { state } from "../store.js";
-import { percent, some } from "../text.js";
+import { some } from "../text.js";
 import {
   badge,
   bar,
   card,
+  chanceIn,
   isEstimated,
   missingPart,
   named,
   probabilityIn,
   rows,
+  withInterval,
 } from "./pieces.js";
 
 const NOTICEABLE = 0.005;
@@ -27,7 +29,8 @@ export function faultsPanel() {
   return card(
     "faults",
     hasFaults ? "Faults" : "States",
-    `The probability of each${hasFaults ? ", whatever else is wrong" : ""}.`,
+    `The probability of each${hasFaults ? ", whatever else is wrong" : ""}.` +
+      (isEstimated("faults") ? " Under an estimate is its 95% interval." : ""),
     [
       quality.faults === "missing"
         ? missingPart()
@@ -70,9 +73,9 @@ function faultRow(fault, mayBeNormal) {
       fault.observed && badge("observed"),
       mayBeNormal && badge("may be normal"),
       hasMoved &&
-        h("span.change", `${arrow} from ${percent(before, isEstimated("faults", state.baseline))}`),
+        h("span.change", `${arrow} from ${chanceIn(state.baseline, fault)}`),
     ),
-    bar(fault.probability, "of-fault"),
-    h("span.number", percent(fault.probability, isEstimated("faults"))),
+    bar(fault.probability, "of-fault", fault.interval ?? undefined),
+    withInterval(fault),
   );
 }

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { state } from "../store.js";
-import { percent } from "../text.js";
+import { intervalWords, percent, percentWithin } from "../text.js";
 import { badge, isEstimated, named } from "./pieces.js";
 
 /** Where no normal state is known, it is only a state, and may be no fault. */
@@ -21,7 +21,12 @@ export function leaderPanel() {
     h(
       "div.verdict",
       h("div", h("h2", { id: "leader-title" }, title), leader ? named(leader) : noLeader(answer)),
-      leader && h("p.chance", h("strong", percent(leader.probability, isEstimated("faults")))),
+      leader &&
+        h(
+          "p.chance",
+          h("strong", percentWithin(leader)),
+          intervalWords(leader) && h("small.interval", `95% interval: ${intervalWords(leader)}`),
+        ),
     ),
     answer.any_fault !== null &&
       answer.counts.faults > 1 &&

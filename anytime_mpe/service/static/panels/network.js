@@ -4,9 +4,9 @@ import { h } from "../dom.js";
 import { labelOf } from "../models.js";
 import { faultNames } from "../roles.js";
 import { state, update } from "../store.js";
-import { count, percent } from "../text.js";
+import { count, percentWithin } from "../text.js";
 import { layOut, NODE } from "./network-layout.js";
-import { card, empty, isEstimated } from "./pieces.js";
+import { card, empty } from "./pieces.js";
 
 const LONGEST_LABEL = 23;
 const SMALLEST_SCALE = 0.75;
@@ -64,8 +64,7 @@ function describe(name) {
   );
   const rank = tests.findIndex((test) => test.variable === name);
   if (finding) return ["seen", finding.state_label];
-  if (fault)
-    return ["fault", `${percent(fault.probability, isEstimated("faults"))} ${fault.state_label}`];
+  if (fault) return ["fault", `${percentWithin(fault)} ${fault.state_label}`];
   if (faultNames().includes(name)) return ["fault", ""];
   return rank >= 0 && rank < 2
     ? ["next", rank ? "second-best test" : "best next test"]

@@ -2,6 +2,7 @@
 
 import { button, h } from "../dom.js";
 import { state, update } from "../store.js";
+import { intervalWords, percentWithin } from "../text.js";
 
 export const isEstimated = (part, answer = state.answer) => answer.quality[part] === "estimated";
 export const badge = (text, kind) => h("span.badge", { class: kind }, text);
@@ -25,9 +26,25 @@ export function named({ label, state_label: value }) {
   return h("span.named", h("span.name", label), " ", h("span.value", value));
 }
 
-export function bar(share, kind) {
+/** A line across it marks the `interval` of an estimate. */
+export function bar(share, kind, [low, high] = [0, 0]) {
   const style = `width: ${100 * Math.min(1, share ?? 0)}%`;
-  return h("span.bar", { class: kind, "aria-hidden": true }, h("span", { style }));
+  return h(
+    "span.bar",
+    { class: kind, "aria-hidden": true },
+    h("span", { style }),
+    low < high && h("i", { style: `left: ${100 * low}%; width: ${100 * (high - low)}%` }),
+  );
+}
+
+/** The probability of a fault or a diagnosis, above its interval if it is an estimate. */
+export function withInterval(item, exactly) {
+  const words = intervalWords(item);
+  return h(
+    "span.number",
+    percentWithin(item, exactly),
+    words && h("small.interval", { title: "95% interval" }, words),
+  );
 }
 
 /** The first rows of a list, with buttons for more and fewer. `total` counts unsent rows too. */
@@ -51,4 +68,12 @@ export function rows(key, items, first, row, total = items.length) {
 export function probabilityIn(answer, { variable, state: value }) {
   const probability = answer?.posteriors.probabilities?.[variable]?.[value];
   return typeof probability === "number" ? probability : null;
+}
+
+/** The same as text, with the interval of an estimate. */
+export function chanceIn(answer, fault) {
+  const interval = answer?.posteriors.intervals?.[fault.variable]?.[fault.state];
+  const item = { probability: probabilityIn(answer, fault), interval };
+  const words = intervalWords(item);
+  return percentWithin(item) + (words && ` (${words})`);
 }
