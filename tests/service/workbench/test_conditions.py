@@ -1,5 +1,7 @@
 """Long searches, and a service that is slow, gone, restarted or locked."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -177,3 +179,11 @@ def test_an_answer_gives_way_only_to_a_better_one(page):
         [worse + better, answer(-10, 5, id="old", final=True)],
     )
     assert replaced == [False] * len(worse) + [True] * len(better)
+
+
+def test_an_estimate_is_shown_with_its_interval(visit, start):
+    page = visit(start(**ONLY_HARD))
+    expect(page.locator(".chance .interval")).to_contain_text("95% interval")
+    expect(page.locator("#faults .interval").first).to_be_visible()
+    expect(page.locator("#leader")).to_contain_text("is not settled")
+    expect(page.locator("#faults")).not_to_contain_text(re.compile(r"(?<![\d.])(0|100)%"))
