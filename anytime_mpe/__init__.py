@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from anytime_mpe.engine.default import diagnose as diagnose
     from anytime_mpe.engine.default import posteriors as posteriors
     from anytime_mpe.engine.default import solve as solve
+    from anytime_mpe.engine.default import troubleshoot as troubleshoot
     from anytime_mpe.engine.engine import Engine as Engine
     from anytime_mpe.engine.monitor import Monitor as Monitor
     from anytime_mpe.evaluation.running import evaluate as evaluate
@@ -40,11 +41,15 @@ if TYPE_CHECKING:
     from anytime_mpe.queries.solver_query import OverloadedError as OverloadedError
     from anytime_mpe.questions.diagnosis.result import Diagnosis as Diagnosis
     from anytime_mpe.questions.diagnosis.roles import roles_of as roles_of
+    from anytime_mpe.questions.troubleshooting.advice import Advice as Advice
+    from anytime_mpe.questions.troubleshooting.history import Repair as Repair
+    from anytime_mpe.questions.troubleshooting.history import Skip as Skip
     from anytime_mpe.solvers.registry import register_solver as register_solver
     from anytime_mpe.solvers.registry import solver_names as solver_names
 
 # Names load on first use, so that `anytime-mpe --help` does not wait for Numba.
 _HOMES = {
+    "Advice": "questions.troubleshooting.advice",
     "ComparedRuns": "comparison.results",
     "Diagnosis": "questions.diagnosis.result",
     "Engine": "engine.engine",
@@ -59,7 +64,9 @@ _HOMES = {
     "Posteriors": "model.posteriors",
     "Progress": "inference.task",
     "Query": "queries.query",
+    "Repair": "questions.troubleshooting.history",
     "Result": "model.result",
+    "Skip": "questions.troubleshooting.history",
     "Status": "model.result",
     "StepPosteriors": "filtering.answers",
     "Task": "inference.task",
@@ -80,6 +87,7 @@ _HOMES = {
     "solve_cases": "batch.answers",
     "solve_table": "batch.frames",
     "solver_names": "solvers.registry",
+    "troubleshoot": "engine.default",
     "uai_result": "formats.uai_tasks",
     "unroll": "formats.unrolling",
     "write_answers": "batch.files",

@@ -183,7 +183,7 @@ def test_options_stand_before_the_file_and_that_before_the_marks(lamp, tmp_path)
 @pytest.mark.parametrize(
     ("text", "line", "reason"),
     [
-        ("faults: [bulb]\nversion: 2", 2, "version 2"),
+        ("faults: [bulb]\nversion: 3", 2, "version 3"),
         ("version: 1\nfault: [bulb]", 2, "no key 'fault'"),
         ("faults: [blub]", 1, "No variable matches"),
         ("faults: {bulb: no}", 1, "must be a list"),

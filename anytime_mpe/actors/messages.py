@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from anytime_mpe.inference.policy import Policy
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent, Marginals, Question
 from anytime_mpe.inference.shared_work import SharedWorkTable
@@ -142,6 +143,7 @@ class Report:
     tree: TreeSize | None = None
     beliefs: Beliefs | None = None
     conflict: tuple[int, ...] | None = None
+    policy: Policy | None = None
     work: int = 0  # of the whole lineup so far
     split: Split | None = None
     outcomes: tuple[SubproblemOutcome, ...] = ()
@@ -180,6 +182,7 @@ class Estimate(NamedTuple):
     compiled: Any = None  # a `CompiledAnswer`, from which the result is made
     work: int = 0
     repeatable: bool = False
+    policy: Policy | None = None
 
     def is_complete(self, question: Question) -> bool:
         """Whether no further search could change the answer."""

@@ -14,6 +14,9 @@ from anytime_mpe.questions.diagnosis.result import Diagnosis
 from anytime_mpe.questions.explanation.question import ExplanationKeywords
 from anytime_mpe.questions.posteriors.question import PosteriorsKeywords
 from anytime_mpe.questions.question import Evidence, Names
+from anytime_mpe.questions.troubleshooting.advice import Advice
+from anytime_mpe.questions.troubleshooting.history import History
+from anytime_mpe.questions.troubleshooting.keywords import TroubleshootingKeywords
 
 _default_engine: Engine | None = None
 _default_engine_lock = threading.Lock()
@@ -102,6 +105,29 @@ def diagnose(
     ('Filter', 'Lamp')
     """
     return (engine or shared_engine()).diagnose(model, evidence, deadline, faults, top_k, **options)
+
+
+def troubleshoot(
+    model: Model,
+    history: History = (),
+    deadline: float | None = None,
+    *,
+    engine: Engine | None = None,
+    **options: Unpack[TroubleshootingKeywords],
+) -> Advice:
+    """What to test or repair next, with the options of `Engine.submit_troubleshooting`.
+
+    ``engine`` is as for `solve`.
+
+    Examples
+    --------
+    >>> pump = mpe.load("examples/pump.bif")
+    >>> history = [{"Flow": "low"}, mpe.Repair("Filter"), {"Flow": "low"}]
+    >>> advice = mpe.troubleshoot(pump, history, roles="examples/pump.roles.yaml")
+    >>> advice.next_step.action, advice.next_step.variable
+    ('repair', 'Seal')
+    """
+    return (engine or shared_engine()).troubleshoot(model, history, deadline, **options)
 
 
 def shared_engine() -> Engine:

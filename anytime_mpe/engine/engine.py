@@ -33,6 +33,9 @@ from anytime_mpe.questions.explanation.question import ExplanationKeywords, Expl
 from anytime_mpe.questions.posteriors.answers import compiled_posteriors
 from anytime_mpe.questions.posteriors.question import PosteriorsKeywords, PosteriorsQuestion
 from anytime_mpe.questions.question import Evidence, Names, Question
+from anytime_mpe.questions.troubleshooting.advice import Advice
+from anytime_mpe.questions.troubleshooting.history import History
+from anytime_mpe.questions.troubleshooting.keywords import TroubleshootingKeywords
 
 if TYPE_CHECKING:
     from anytime_mpe.filtering.filter import Filter
@@ -248,6 +251,36 @@ class Engine:
         question = DiagnosisQuestion(model, deadline, faults, top_k, **options)
         return self.dispatcher.ask(question, evidence, began)
 
+    def submit_troubleshooting(
+        self,
+        model: Model,
+        history: History = (),
+        deadline: float | None = None,
+        **options: Unpack[TroubleshootingKeywords],
+    ) -> Query[Advice]:
+        """Start a query for the test or repair to do next, and return at once.
+
+        It takes ``do``, ``work``, ``seed``, ``memory_limit`` and the callbacks, as `submit` does.
+        The first call in a process loads further kernels, and its deadline runs from then.
+
+        Parameters
+        ----------
+        history
+            What has happened, oldest first: findings as dicts, and each `Repair` and `Skip`.
+
+        Other Parameters
+        ----------------
+        goal, repairs, faults, normal, observable, costs, roles
+            As for `roles_of`. A test without a cost is never advised.
+        give_up
+            What it costs to stop with the problem unsolved, such as the price of a new device.
+        """
+        from anytime_mpe.questions.troubleshooting.question import TroubleshootingQuestion
+
+        began = now()
+        question = TroubleshootingQuestion(model, deadline, history, **options)
+        return self.dispatcher.ask(question, None, began)
+
     def solve(
         self,
         model: Model,
@@ -292,6 +325,16 @@ class Engine:
         """`submit_diagnosis`, and wait for it."""
         asked = model, evidence, deadline, faults, top_k
         return wait_for(partial(self.submit_diagnosis, *asked, **options))
+
+    def troubleshoot(
+        self,
+        model: Model,
+        history: History = (),
+        deadline: float | None = None,
+        **options: Unpack[TroubleshootingKeywords],
+    ) -> Advice:
+        """`submit_troubleshooting`, and wait for the advice."""
+        return wait_for(partial(self.submit_troubleshooting, model, history, deadline, **options))
 
     def monitor(
         self, model: Model, *, idle: float = 2.0, **options: Unpack[ExplanationKeywords]

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.policy import Policy
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent, Mpe, Question
 from anytime_mpe.inference.shared_work import SharedWork, SharedWorkTable
@@ -115,6 +116,7 @@ class Progress:
     outcome: SubproblemOutcome | None = None
     runners_up: tuple[Ints | Incumbent, ...] = ()
     ranked_scores: tuple[float, ...] | None = None
+    policy: Policy | None = None
 
 
 @dataclass(eq=False)

@@ -116,6 +116,8 @@ class SolverQuery(Query[_Answer]):
             elif last.best.beats(estimate.best) or (last.beliefs and not estimate.beliefs):
                 # It is from a new meta-reasoner.
                 estimate = last._replace(final=estimate.final)
+            if last.policy and not estimate.policy:
+                estimate = estimate._replace(policy=last.policy)
             improved = _is_news(estimate, last) or (estimate.final and not self._improvements)
             self.estimate, self._answer, self._is_over = estimate, None, estimate.final
             self._elapsed = self._clock.elapsed()
@@ -162,6 +164,8 @@ class Runner(Protocol):
 def _is_news(estimate: Estimate, last: Estimate) -> bool:
     """The bound that a query starts from is no news: no solver has improved anything yet."""
     if estimate.beliefs and (not last.beliefs or estimate.beliefs[1:3] != last.beliefs[1:3]):
+        return True
+    if estimate.policy and (not last.policy or estimate.policy.worlds != last.policy.worlds):
         return True
     return bool(estimate.trace) and (
         estimate.best.beats(last.best) or estimate.log10_upper_bound < last.log10_upper_bound

@@ -28,6 +28,8 @@ class Table(NamedTuple):
         With 0 ``on_screen``, a terminal has none of it.
     may_grow
         How many rows it may have on a screen that has room to spare.
+    is_drawing
+        Whether its rows are lines of a drawing in text, whose spaces must be kept.
     """
 
     title: str
@@ -39,6 +41,7 @@ class Table(NamedTuple):
     on_screen: int | None = None
     on_page: int = 15
     may_grow: int = 0
+    is_drawing: bool = False
 
 
 class View(NamedTuple):

@@ -25,7 +25,7 @@ REGION_SHAPES = ((60, 8), (200, 8))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Repair:
+class StartRepair:
     """Solves regions exactly: around the zeros that ``states`` selects, then around ``changed``.
 
     It works on the model's own network, and so answers while the others are still simplifying.

@@ -1,10 +1,11 @@
-"""What is known of a query for posteriors, or for a conflict, beside its answer and bound."""
+"""What is known of a query for posteriors, a conflict or a policy, beside its answer and bound."""
 
 from functools import partial
 from operator import attrgetter
 
 from anytime_mpe.actors.messages import Estimate, Report
 from anytime_mpe.actors.meta.best_known import BestKnown
+from anytime_mpe.inference.policy import LeastCost, Policy, pooled_policy
 from anytime_mpe.inference.problem import PRUNING_ERROR, Problem
 from anytime_mpe.inference.questions import Conflict, Incumbent, Marginals, Question
 from anytime_mpe.inference.sums.pooling import PosteriorPool, pooled
@@ -87,6 +88,25 @@ class SmallestConflict(BestKnown):
             self.conflict = report.conflict
 
 
+class BestPolicy(BestKnown):
+    """Each solver's latest policy counts."""
+
+    def __init__(self, question: LeastCost, loose_bound: float) -> None:
+        super().__init__(question, loose_bound)
+        self._asked = question
+        self._latest: dict[tuple[str, int], Policy] = {}
+
+    @property
+    def is_complete(self) -> bool:
+        return super().is_complete or bool(self.policy and self.policy.is_complete(self._asked))
+
+    def take_report(self, report: Report, elapsed: float) -> None:
+        super().take_report(report, elapsed)
+        if report.policy is not None:
+            self._latest[report.solver, report.worker] = report.policy
+            self.policy = pooled_policy(list(self._latest.values()))
+
+
 def nothing_known(question: Question, problem: Problem) -> BestKnown:
     """The owner of this kind of question's answers."""
     if type(question) is Marginals:
@@ -94,6 +114,8 @@ def nothing_known(question: Question, problem: Problem) -> BestKnown:
     loose_bound = question.loose_upper_bound(problem)
     if isinstance(question, Marginals):
         return BestBeliefs(question, loose_bound)
+    if isinstance(question, LeastCost):
+        return BestPolicy(question, loose_bound)
     return (SmallestConflict if isinstance(question, Conflict) else BestKnown)(
         question, loose_bound
     )

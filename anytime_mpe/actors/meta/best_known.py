@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from anytime_mpe.actors.messages import Estimate, Report
 from anytime_mpe.inference.candidates import TopK
+from anytime_mpe.inference.policy import Policy
 from anytime_mpe.inference.questions import Incumbent, Question, tolerance
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.model.result import Improvement, Status
@@ -27,6 +28,7 @@ class BestKnown:
     beliefs: Beliefs | None = None
     source: str | None = None
     conflict: tuple[int, ...] | None = None
+    policy: Policy | None = None
 
     def __init__(self, question: Question, loose_bound: float) -> None:
         self.best = _NO_ANSWER

@@ -21,7 +21,7 @@ from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import with_members, with_tuned
 from anytime_mpe.policies.planning.sums import plan_sums
 from anytime_mpe.solvers.greedy import Greedy
-from anytime_mpe.solvers.repair import Repair
+from anytime_mpe.solvers.repair import StartRepair
 
 REPAIR = "start"
 REPAIR_SHARE = 20.0  # it is short, and the others start from its answer
@@ -31,15 +31,15 @@ FEW_VARIABLES = 128  # an inline plan solves so few in the time that a repair ta
 SEEKING_SECONDS = 0.1
 
 
-def repair_for(request: Request, problem: Problem, best: Incumbent) -> Repair | None:
+def repair_for(request: Request, problem: Problem, best: Incumbent) -> StartRepair | None:
     """What adapts the caller's start. Beside named solvers, only one that is impossible."""
     if request.start is None or (states := request.start.states_in(problem)) is None:
         return None
     changed = request.start.changed[:0] if request.solvers else request.start.changed
-    return Repair(states, changed) if len(changed) or best.states is None else None
+    return StartRepair(states, changed) if len(changed) or best.states is None else None
 
 
-def _with_repair(plan: Plan, repair: Repair) -> Plan:
+def _with_repair(plan: Plan, repair: StartRepair) -> Plan:
     lineups = [dict(lineup) for lineup in plan.lineups]
     for lineup in lineups:
         if CROSSOVER in lineup and len(repair.changed):
@@ -55,7 +55,7 @@ class Planning:
     request: Request
     problem: Problem
     budget: Budget
-    repair: Repair | None
+    repair: StartRepair | None
     _tree: TreeSize | None = None  # that the last plan was made for
     _own_budget: Budget | None = None  # while ``budget`` stands in for it
 

@@ -79,7 +79,8 @@ class QueryState:
             return
         for worker in self.planned.workers().values() if self.planned else ():
             worker.stop(self.request.query)
-        if self.over_budget and self.known.status is Status.UNKNOWN and not self.known.beliefs:
+        has_estimate = self.known.beliefs or self.known.policy
+        if self.over_budget and self.known.status is Status.UNKNOWN and not has_estimate:
             for fault in self.over_budget:
                 self.known.note_fault(fault)
         # No call parts these two, so no Ctrl-C can, and `stop` completes what one cut short.
@@ -109,5 +110,6 @@ class QueryState:
                 None,
                 known.work,
                 self.closed and self.is_repeatable,
+                known.policy,
             )
         )

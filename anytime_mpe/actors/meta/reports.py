@@ -45,6 +45,7 @@ def _take(state: QueryState, planned: PlannedQuery, report: Report) -> None:
     state.note_work(report)
     state.busy[report.solver, report.worker] = report.busy
     is_first = report.beliefs is not None and known.beliefs is None
+    is_first |= report.policy is not None and not (known.policy and known.policy.worlds)
     if report.split is not None:
         planned.consider_split(report.worker, report.split)
     if report.solver == SPLIT_PROOF and not report.fault:
@@ -63,7 +64,7 @@ def _take(state: QueryState, planned: PlannedQuery, report: Report) -> None:
         for worker in planned.workers().values():
             worker.share(request.query, known.best, known.log10_upper_bound)
     has_news = known.log10_upper_bound != bound or report.candidates or report.beliefs
-    pause = min(NEWS_SECONDS, elapsed / 10) if has_news else NEWS_SECONDS
+    pause = min(NEWS_SECONDS, elapsed / 10) if has_news or report.policy else NEWS_SECONDS
     urgent = is_first or known.best is not best or len(known.faults) > faults
     if urgent or (planned.handed_over and elapsed - state.published_at >= pause):
         state.publish()

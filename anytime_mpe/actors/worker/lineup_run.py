@@ -211,7 +211,7 @@ class LineupRun:
         if progress.ranking is not None:
             report.ranking = tuple([question.checked(problem, own) for own in progress.ranking])
         report.tree, report.conflict = progress.tree, progress.conflict
-        report.beliefs = progress.beliefs
+        report.beliefs, report.policy = progress.beliefs, progress.policy
         if progress.outcome is not None:
             report.outcomes = (progress.outcome,)
         if (split := progress.split) is not None:

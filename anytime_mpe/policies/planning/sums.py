@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from anytime_mpe.inference.policy import HISTORY_SUMS, POLICY_SEARCH, ROLLOUTS, LeastCost
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import (
     Conflict,
@@ -49,7 +50,9 @@ _ALONE = _ESTIMATES | {SUM_TREE: 0.7}
 # Beside the clique tree, the sampler has about so many seconds, and a share within these limits.
 SAMPLING_SECONDS, LEAST_SAMPLING, MOST_SAMPLING = 0.02, 0.15, 2.0
 HOPELESS_TREE = 1e4  # times the work. A rough tree is often a hundred times too large
+_EXACT_POLICY = {ROLLOUTS: 1.0, HISTORY_SUMS: 1.0, POLICY_SEARCH: 1.0}
 
+_POLICY_REASON = "Steps are tried on drawn worlds, until a search of all policies is done."
 _TWO_LAYERS_REASON = f"Independent causes explain observed noisy nodes, which {NOISY} can prove."
 _MARGINAL_MAP_REASON = (
     f"The MPE solvers' answers are summed exactly. {NEIGHBOURHOODS} improves on them, and {SEARCH} "
@@ -72,6 +75,9 @@ def plan_sums(
     if isinstance(question, Conflict):
         return Plan({}, True, ({"conflict": 1.0},), inline=True)
     packed, workers = problem.packed, budget.workers
+    if isinstance(question, LeastCost):
+        rollouts = ({ROLLOUTS: 1.0},) * (workers - 1)
+        return Plan({}, False, (_EXACT_POLICY, *rollouts), True, (_POLICY_REASON,))
     if own := _OWN_SOLVERS.get(type(question)):
         is_small = small_tree(packed, budget) is not None
         chains = 1 if is_small or type(question) is Retraction else workers

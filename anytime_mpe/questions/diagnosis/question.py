@@ -69,7 +69,7 @@ class DiagnosisQuestion(Question[Diagnosis]):
         for name in keywords.keys() - self.KEYWORDS:
             raise TypeError(f"A diagnosis has no option {name!r}.")
         super().__init__(model, deadline, **keywords)
-        self.roles = _kept_roles(model, faults, normal, observable, costs, roles)
+        self.roles = kept_roles(model, faults, normal, observable, costs, roles)
         if self.interventions:
             self.roles = _without_tests(self.roles, list(self.interventions))
         self.top_k, self.width = options.checked_top_k(top_k), options.checked_width(width)
@@ -125,13 +125,13 @@ class _LastRoles:
 _last_roles = RecentModels[_LastRoles]()
 
 
-def _kept_roles(model: Model, *given: Any) -> Roles:
+def kept_roles(model: Model, *given: Any) -> Roles:
     """Hosts send the same options with each case. A file may change, so it is always read."""
     try:
         text = json.dumps(given) and repr(given)  # which is whole only for plain data
     except (TypeError, ValueError):
         text = ""
-    if not text or isinstance(given[-1], str):
+    if not text or isinstance(given[4], str):
         return roles_of(model, *given)
     last = _last_roles.get(model) or _last_roles.keep(model, _LastRoles())
     if (roles := last.by_options.get(text)) is None:

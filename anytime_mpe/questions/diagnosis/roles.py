@@ -1,9 +1,10 @@
-"""Which variables are faults and which are tests: from options, a file, or the model's marks."""
+"""The faults, tests, repairs and goal: from options, a file, or the model's marks."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -19,8 +20,9 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.validation import check_number
 from anytime_mpe.queries import options
 from anytime_mpe.questions.diagnosis.normal import Normal, normal_states
+from anytime_mpe.questions.diagnosis.remedies import Goal, Remedy, checked_goal, checked_remedy
 
-ROLES_VERSION = 1
+ROLES_VERSION = 2  # which added the goal and the repairs
 NO_FAULTS = (
     "The model does not mark its faults. Name them with faults= (--faults on the command line), "
     "such as '*_fault', or in a roles file."
@@ -28,11 +30,12 @@ NO_FAULTS = (
 _UNUSED = {
     "normal": "{!r} has a normal state, but is not among the faults.",
     "costs": "{!r} has a cost, but is not among the tests. Name it as observable.",
+    "repairs": "{!r} has a repair, but is not among the faults.",
 }
 
 
 class _Entry(NamedTuple):
-    """One name or pattern of ``normal`` or ``costs``."""
+    """One name or pattern of ``normal``, ``costs`` or ``repairs``."""
 
     key: str
     pattern: str
@@ -47,12 +50,14 @@ class _Given(NamedTuple):
     faults: Ints | None = None
     observable: Ints | None = None
     entries: tuple[_Entry, ...] = ()
+    goal: Goal | None = None
 
     def overridden(self, later: "_Given") -> "_Given":
         return _Given(
             self.faults if later.faults is None else later.faults,
             self.observable if later.observable is None else later.observable,
             self.entries + later.entries,
+            later.goal or self.goal,
         )
 
 
@@ -69,6 +74,8 @@ class Roles:
         The variables that can be observed, and those of them that are ranked as next tests.
     mandatory, defaults
         The variables to observe before any other, and the states that hold until one is observed.
+    goal, repairs
+        For troubleshooting: the states that count as mended, and each fault's repair.
     """
 
     digest: str
@@ -80,6 +87,8 @@ class Roles:
     costs: Mapping[int, float]
     mandatory: tuple[int, ...]
     defaults: Mapping[int, int]
+    goal: Goal
+    repairs: Mapping[int, Remedy]
     is_normal: Flags = field(repr=False)  # by state of the faults, end to end
     given: _Given = field(repr=False)
 
@@ -116,6 +125,8 @@ class _File(msgspec.Struct):
     normal: Any = None
     observable: Any = None
     costs: Any = None
+    goal: Any = None
+    repairs: Any = None
 
 
 def roles_of(
@@ -125,12 +136,14 @@ def roles_of(
     observable: Iterable[str] | None = None,
     costs: Mapping[str, float] | None = None,
     roles: GivenRoles | None = None,
+    goal: Mapping[str, Any] | None = None,
+    repairs: Mapping[str, Any] | None = None,
 ) -> Roles:
     """Check a model's faults and tests once, for any number of diagnoses.
 
-    Each option overrides ``roles``, and ``roles`` overrides the model's own marks. In ``normal``
-    and ``costs``, a later entry overrides an earlier one, and an entry that applies to no fault or
-    no test is refused.
+    Each option overrides ``roles``, and ``roles`` overrides the model's own marks. In ``normal``,
+    ``costs`` and ``repairs``, a later entry overrides an earlier one, and an entry that applies to
+    no fault or no test is refused.
 
     The first of these rules that applies gives a fault's normal states and their source:
 
@@ -157,9 +170,18 @@ def roles_of(
     normal, costs
         By name or pattern, a fault's normal state or states, and what a test costs.
     roles
-        A YAML file with any of those four keys, a dict with the same keys, or earlier roles.
+        A YAML file whose keys are the other parameters, a dict with those keys, or earlier roles.
+    goal
+        For `troubleshoot`: the state, or list of states, that each of some variables has once the
+        problem is mended.
+    repairs
+        By name or pattern, what it costs to repair a fault and look at the goal again. In place of
+        the number, ``{"cost": 4, "success": 0.8, "state": "new"}`` also gives the chance that the
+        repair works, and the state that it leaves. By default it always works, and leaves the
+        normal state. If no faults are named, these are faults beside those that the model marks.
     """
     asked = {"faults": faults, "normal": normal, "observable": observable, "costs": costs}
+    asked |= {"goal": goal, "repairs": repairs}
     later = _given(model, asked)
     if isinstance(roles, Roles):
         if roles.digest != model.digest:
@@ -168,12 +190,12 @@ def roles_of(
             return roles
         return _resolved(model, roles.given.overridden(later), later.entries)
     if isinstance(roles, Mapping):
-        check_version(converted(dict(roles), _File).version, ROLES_VERSION)
+        _check_keys(dict(roles))
         earlier = _given(model, roles)
     else:
         earlier = _Given() if roles is None else _read(options.path("roles", roles), model)
     # An option may narrow the faults or the tests, and so leave entries of the file unused.
-    narrowed = {"normal": later.faults, "costs": later.observable}
+    narrowed = {"normal": later.faults, "costs": later.observable, "repairs": later.faults}
     needed = [entry for entry in earlier.entries if narrowed[entry.key] is None]
     return _resolved(model, earlier.overridden(later), (*needed, *later.entries))
 
@@ -181,7 +203,10 @@ def roles_of(
 def _resolved(model: Model, given: _Given, needed: Iterable[_Entry]) -> Roles:
     """Each of the ``needed`` entries must apply to some variable."""
     marks = model.marks
-    faults = _positions(model, marks.faults) if given.faults is None else given.faults
+    if (faults := given.faults) is None:
+        repaired = (entry.variables.tolist() for entry in given.entries if entry.key == "repairs")
+        found = dict.fromkeys(chain(map(model.index, marks.faults), *repaired))
+        faults = read_only(np.fromiter(found, np.int64))
     if not len(faults):
         raise InputError(NO_FAULTS)
     is_fault = _flags(model, faults)
@@ -193,20 +218,24 @@ def _resolved(model: Model, given: _Given, needed: Iterable[_Entry]) -> Roles:
         observable = read_only(is_test.nonzero()[0])
         ranked = observable[~_flags(model, _positions(model, marks.unranked))[observable]]
     is_observable = _flags(model, observable) & ~is_fault
-    applies = {"normal": is_fault, "costs": _flags(model, ranked)}
+    applies = {"normal": is_fault, "costs": _flags(model, ranked), "repairs": is_fault}
     for entry in needed:
         if not applies[entry.key][entry.variables].any():
             with entry.place():
                 raise InputError(_UNUSED[entry.key].format(entry.pattern))
     normal: dict[int, Normal] = {}
     costs = {model.index(name): cost for name, cost in marks.costs.items()}
+    repairs: dict[int, Remedy] = {}
     for entry in given.entries:
         if entry.key == "costs":
             costs.update(dict.fromkeys(entry.variables.tolist(), entry.value))
             continue
         with entry.place():
             for fault in entry.variables[is_fault[entry.variables]].tolist():
-                normal[fault] = Normal(_states(model, fault, entry.value), "given")
+                if entry.key == "repairs":
+                    repairs[fault] = entry.value.of_fault(model, fault)
+                else:
+                    normal[fault] = Normal(_states(model, fault, entry.value), "given")
     listed = faults.tolist()
     derived = normal_states(model, [fault for fault in listed if fault not in normal])
     states, sources = zip(*(normal.get(fault) or derived[fault] for fault in listed), strict=True)
@@ -221,8 +250,13 @@ def _resolved(model: Model, given: _Given, needed: Iterable[_Entry]) -> Roles:
     is_normal[
         [at + state for at, its in zip(starts.tolist(), states, strict=False) for state in its]
     ] = True
-    tests = observable, ranked, costs, mandatory, defaults
+    tests = observable, ranked, costs, mandatory, defaults, given.goal or {}, repairs
     return Roles(model.digest, faults, states, sources, *tests, is_normal, given)
+
+
+def _check_keys(content: dict[str, Any]) -> None:
+    if (version := converted(content, _File).version) != 1:  # which has the same keys, or fewer
+        check_version(version, ROLES_VERSION)
 
 
 def _positions(model: Model, names: Iterable[str]) -> Ints:
@@ -251,11 +285,14 @@ def _given(model: Model, values: Mapping[str, Any]) -> _Given:
         for pattern, value in (given or {}).items():
             if key == "costs":
                 value = check_number(f"The cost of {pattern!r}", value, least=0)
+            elif key == "repairs":
+                value = checked_remedy(pattern, value)
             entries.append(_Entry(key, pattern, options.variables(key, [pattern], model), value))
     return _Given(
         None if faults is None else options.variables("faults", faults, model),
         None if observable is None else options.variables("observable", observable, model, True),
         tuple(entries),
+        None if values.get("goal") is None else checked_goal(model, values["goal"]),
     )
 
 
@@ -263,12 +300,14 @@ def _read(path: str | PathLike[str], model: Model) -> _Given:
     root, content = read_yaml(path, "a roles file", as_text=True)
     with located(path, 1):
         if not isinstance(content, dict):
-            raise InputError("A roles file has the keys faults, normal, observable and costs.")
+            raise InputError(
+                "A roles file has the keys faults, normal, observable, costs, goal and repairs."
+            )
     given = _Given()
     for key, node in sorted(root.value, key=lambda pair: pair[0].value != "version"):
         name, value = key.value, content[key.value]
         with located(path, key.start_mark.line + 1):
-            check_version(converted({name: value}, _File).version, ROLES_VERSION)
+            _check_keys({name: value})
             if name not in _UNUSED or not isinstance(value, dict):
                 given = given.overridden(_given(model, {name: value}))
                 continue
@@ -276,7 +315,8 @@ def _read(path: str | PathLike[str], model: Model) -> _Given:
         for (line, _), (pattern, text) in zip(node.value, value.items(), strict=True):
             place = partial(located, path, line.start_mark.line + 1)
             with place():
-                read = msgspec.convert(text, float, strict=False) if name == "costs" else text
+                is_number = name == "costs" or (name == "repairs" and not isinstance(text, dict))
+                read = msgspec.convert(text, float, strict=False) if is_number else text
                 entries.append(
                     _given(model, {name: {pattern: read}}).entries[0]._replace(place=place)
                 )

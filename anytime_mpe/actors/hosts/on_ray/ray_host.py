@@ -39,6 +39,7 @@ from anytime_mpe.actors.model_cache import RecentModels
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.actors.pickling import shippable
 from anytime_mpe.inference.memory import OverBudgetError
+from anytime_mpe.inference.policy import LeastCost
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Conflict
 from anytime_mpe.model.model import Model
@@ -213,7 +214,9 @@ class RayHost:
 
     def _answer_first(self, entry: _OpenQuery, model: Model) -> None:
         request = entry.request
-        if (packed := self.packed.get(model)) and not isinstance(request.question, Conflict):
+        if (packed := self.packed.get(model)) and not isinstance(
+            request.question, Conflict | LeastCost
+        ):
             problem = Problem(packed, request.findings, request.question.has_sums)
             first = first_estimate(request, problem)
             if first.trace or first.beliefs:

@@ -1,0 +1,1 @@
+"""Troubleshooting: what a history of findings and repairs means, and what to do after it."""

@@ -1,0 +1,1 @@
+"""Worlds that fit a history of findings and repairs, and policies on them."""

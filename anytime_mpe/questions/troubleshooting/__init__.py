@@ -1,0 +1,1 @@
+"""What to test or repair next, at the least expected cost."""
