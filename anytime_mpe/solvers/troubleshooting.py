@@ -27,9 +27,9 @@ from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.repairs.worlds import ANY, CHECK, GIVE_UP, Worlds
 
-FIRST_WORLDS, LEAST_FOR_ROLLOUTS, MOST_WORLDS, GROWTH = 256, 1024, 2**17, 2
+FIRST_WORLDS, LEAST_FOR_ROLLOUTS, MOST_WORLDS, GROWTH = 256, 2048, 2**17, 2
 MOST_TESTS = 24  # that the rule considers after the first step
-MOST_NEW_STEPS, RETRIED_STEPS = 16, 5
+STEPS_PER_ROUND, RETRIED_STEPS = 8, 4
 # In standard errors: how far a step must beat the rule's, and how far off it is still tried again.
 CAUTION, HOPE = 0.7, 2.0
 FIRST_LISTED, MOST_LISTED, LISTED_GROWTH = 2**12, 2**21, 8
@@ -40,8 +40,9 @@ MOST_SUM_WORK, WORK_PER_COPY = 1e9, 40_000
 class PolicyRollouts:
     """Tries first steps on drawn worlds, with a quick rule for all later steps (Bertsekas, 1997).
 
-    The rule learns from half of the worlds, and its cost is measured on the others. Each round has
-    more worlds than the last, and tries only the steps that may still be the best.
+    The rule learns from half of the worlds. It does too well on those, and on the others worse than
+    someone who asks again at each step, so a cost is the mean over both. Each round has more worlds
+    than the last, and tries some new steps and those that may still be the best.
     """
 
     traits = Traits(answers=(LeastCost,))
@@ -91,7 +92,7 @@ class _Tally:
         steps = steps[steps != self._chosen]
         hopes = self._shifted(-HOPE)[steps]
         tried = steps[hopes.argsort()[: min(RETRIED_STEPS, int((hopes < 0).sum()))]]
-        return [*tried.tolist(), *steps[np.isinf(hopes)][:MOST_NEW_STEPS].tolist()]
+        return [*tried.tolist(), *steps[np.isinf(hopes)][: STEPS_PER_ROUND - len(tried)].tolist()]
 
     def policy(self, chances: Chances) -> Policy:
         means, errors, worlds = np.array(self._costs).T
@@ -114,7 +115,7 @@ def _round(
 ) -> Iterator[Progress | None]:
     steps, total, repairs = asked.steps, *worlds.works.shape
     learns = np.arange(total) < total // 2  # not in turn, since a chain's neighbours are alike
-    weights = np.where(learns, 0.0, worlds.weights) / worlds.weights[~learns].sum()
+    weights = worlds.weights
     follower, tests = Follower(asked, worlds, learns), np.arange(repairs, len(steps.costs))
     values = follower.appraise(tests)
     tests = tests[np.lexsort((steps.costs[tests], values))[:MOST_TESTS]]

@@ -21,7 +21,7 @@ from anytime_mpe.kernels.repairs.drawing import (
 from anytime_mpe.kernels.repairs.worlds import Worlds, survey
 
 # A draw aims about so many variables at any state, so that rare and dear faults are seen too.
-AIMED_VARIABLES, MOST_EVENNESS = 2.5, 0.2
+AIMED_VARIABLES, MOST_EVENNESS = 0.5, 0.2
 TRIES_PER_WORLD, LEAST_TRIES = 20, 20_000
 # If weighted draws are worth less than this part of their number, a Markov chain takes over.
 LEAST_WORTH = 0.03
@@ -149,11 +149,22 @@ class WorldSource:
         needs = np.full((total, min(repairs, MOST_NEEDS) + 1), -1, np.int32)
         worlds = Worlds(weights, *rows[1:], works, needs, np.zeros(total), stale)
         mends, chosen = np.empty((total, repairs + 1), np.bool_), np.empty(repairs, np.int64)
-        tries, work = LISTED_CURE_TRIES if are_all else DRAWN_CURE_TRIES, 100 + 4 * repairs**2
+        tries, work = LISTED_CURE_TRIES if are_all else DRAWN_CURE_TRIES, 500 + 40 * repairs
         at_once = UNCOUNTED_SLICE // work + 1
         for first in range(0, total, at_once):
             end = min(first + at_once, total)
-            survey(device, steps, worlds, first, end, tries, are_all, mends, chosen)
+            survey(
+                device,
+                steps,
+                worlds,
+                first,
+                end,
+                tries,
+                are_all,
+                mends,
+                chosen,
+                np.empty(repairs, np.bool_),
+            )
             count((end - first) * work)
             yield
         faults = self._asked.faults

@@ -2,7 +2,8 @@
 
 It orders the repairs by how much the worlds need them, over their cost. A test comes first if that
 makes the order cheaper, and cheaper than if the test came after the first repair (Jensen and
-others, 2001). Unlike theirs, a world may need several repairs.
+others, 2001). Of several such tests, the one that saves most for its cost comes first. Unlike in
+their work, a world may need several repairs.
 """
 
 from typing import NamedTuple
@@ -15,8 +16,9 @@ from anytime_mpe.kernels.repairs.device import Device, FloatRows, IntRows
 from anytime_mpe.kernels.repairs.worlds import GIVE_UP, Steps, Worlds
 
 # Few worlds say little, so what was known a step earlier counts as so many more.
-EARLIER_WORLDS = 2.0
+EARLIER_WORLDS = 6.0
 LEAST_WORLDS_FOR_TESTS = 6
+ROUNDING = 1e-9
 MOST_OUTCOMES = 16  # the rule takes a test's further states as one
 
 
@@ -184,13 +186,13 @@ def choose(
         return (GIVE_UP if shares[best] * steps.give_up < steps.costs[best] else best), work
     wanted = rule.wanted[:kept]
     _sort(steps, shares, wanted)
-    least = np.inf
+    plain, best_gain = np.inf, 0.0
     for place in range(-1, len(rule.tests) if count >= LEAST_WORLDS_FOR_TESTS else 0):
         step, size, price = best, 1, 0.0
         if place >= 0:
             step = rule.tests[place]
             size, price = min(device.sizes[steps.variables[step]], MOST_OUTCOMES), steps.costs[step]
-            if price * weight >= least:
+            if price * weight >= plain:
                 continue
             _tally(worlds, rule, count, steps.variables[step], size)
             work += count
@@ -203,8 +205,10 @@ def choose(
         now += price * weight
         later += price * left + steps.costs[wanted[0]] * weight
         rule.values[step] = now / weight
+        gain = (min(plain, later) - now - ROUNDING * now) / (price + ROUNDING)
         if place < 0:
-            least, best = now, (GIVE_UP if now >= steps.give_up * weight * (1 - 1e-9) else best)
-        elif min(now, later) < least:
-            least, best = min(now, later), (step if now <= later else wanted[0])
+            plain = now
+            best = GIVE_UP if now >= steps.give_up * weight * (1 - ROUNDING) else best
+        elif gain > best_gain:
+            best, best_gain = step, gain
     return best, work

@@ -126,12 +126,17 @@ def _note_need(worlds: Worlds, world: int, chosen: Ints, count: int) -> None:
 
 
 @subroutine
-def _thin_out(device: Device, steps: Steps, worlds: Worlds, world: int, chosen: Ints) -> float:
+def _thin_out(
+    device: Device, steps: Steps, worlds: Worlds, world: int, chosen: Ints, may_matter: Flags
+) -> float:
     """Do all repairs, and undo each that can be spared. Returns the cost of the rest, or inf."""
     mendable, count, cost = is_mended(device, steps, worlds, world), 0, 0.0
     for repair in range(len(steps.success)):
-        mendable = _toggle(device, steps, worlds, world, repair, 1)
+        if may_matter[repair]:
+            mendable = _toggle(device, steps, worlds, world, repair, 1)
     for repair in steps.dearest_first:
+        if not may_matter[repair]:
+            continue
         if not _toggle(device, steps, worlds, world, repair, -1) and mendable:
             _toggle(device, steps, worlds, world, repair, 1)
             chosen[count], count, cost = repair, count + 1, cost + steps.costs[repair]
@@ -179,21 +184,26 @@ def survey(
     tries_all: bool,
     mends: FlagRows,
     chosen: Ints,
+    may_matter: Flags,
 ) -> None:
     """Find these worlds' ``needs`` and ``least``, and whether each repair ``mends`` them alone.
 
     The last column of ``mends`` is for all repairs together, or for none. One repair may undo
     another's good, so ``tries_all`` looks for a cure even where all together are none.
+    ``chosen`` and ``may_matter`` are working arrays, by repair.
     """
     repairs = len(steps.success)
     for world in range(first, end):
         mended = is_mended(device, steps, worlds, world)
         for repair in range(repairs):
             mends[world, repair] = mended
+            variable = steps.variables[repair]
+            may_matter[repair] = device.parent_start[variable] < device.parent_start[variable + 1]
             if would_change(steps, worlds, world, repair):
+                may_matter[repair] = True
                 mends[world, repair] = _toggle(device, steps, worlds, world, repair, 1)
                 _toggle(device, steps, worlds, world, repair, -1)
-        cost = 0.0 if mended else _thin_out(device, steps, worlds, world, chosen)
+        cost = 0.0 if mended else _thin_out(device, steps, worlds, world, chosen, may_matter)
         mends[world, repairs] = cost < np.inf
         best = min(cost, steps.give_up)
         if best < np.inf or tries_all:
