@@ -74,9 +74,12 @@ class _Tally:
         self.worlds = 0.0
 
     def add_rule(self, cost: tuple[float, float, float], tree: NDArray[Any]) -> None:
+        chosen = int(tree["step"][0])
+        if chosen != self._chosen:
+            self._measure_from(place_of(chosen))
         # The rule is better with more worlds, so much smaller rounds no longer count.
         self._costs = [old for old in self._costs if old[2] > 0.7 * cost[2]] + [cost]
-        self._chosen = int(tree["step"][0])
+        self._chosen = chosen
         self.worlds = sum(worlds for _, _, worlds in self._costs)
         self.add(self._chosen, (0.0, 0.0, cost[2]), tree)
 
@@ -101,6 +104,21 @@ class _Tally:
         costs = means @ worlds / self.worlds + gaps
         error = math.hypot(*errors * worlds) / self.worlds
         return Policy(chances, costs, self._trees[int(costs.argmin())], self.worlds, error)
+
+    def _measure_from(self, at: int) -> None:
+        """Take the gaps from another step. If it was never tried, nothing old compares."""
+        if not self._weights[at]:
+            self._gaps[:] = self._squares[:] = self._weights[:] = 0.0
+            self._costs = []
+            return
+        gap, variance = (
+            self._gaps[at] / self._weights[at],
+            self._squares[at] / self._weights[at] ** 2,
+        )
+        self._gaps -= gap * self._weights
+        self._squares += variance * self._weights**2
+        self._squares[at] = 0.0
+        self._costs = [(mean + gap, error, worlds) for mean, error, worlds in self._costs]
 
     def _shifted(self, errors: float) -> Floats:
         totals, unknown = (

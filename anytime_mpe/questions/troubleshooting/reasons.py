@@ -6,7 +6,8 @@ from anytime_mpe.model.result import Status
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.questions.troubleshooting.advice import Advice, Move
 from anytime_mpe.questions.troubleshooting.history import REPAIR, TEST, Repair
-from anytime_mpe.report.wording import percentage, some
+from anytime_mpe.report.chances import chance
+from anytime_mpe.report.wording import some
 
 _STOPS = {
     "mended": ("done: it is mended", "The goal is met."),
@@ -18,12 +19,6 @@ _STOPS = {
 
 def amount(cost: float) -> str:
     return f"{cost:,.0f}" if cost >= 999.5 else f"{cost:.3g}"
-
-
-def rough(chance: float, mark: str = "~") -> str:
-    """From drawn worlds, so neither precise nor certain."""
-    whole = round(100 * chance)
-    return "under 1%" if whole < 1 else "over 99%" if whole > 99 else f"{mark}{whole}%"
 
 
 def step_words(step: Move) -> str:
@@ -45,16 +40,12 @@ def why(advice: Advice) -> str:
     return " ".join(_purpose(advice))
 
 
-def _chance(advice: Advice, chance: float) -> str:
-    return percentage(chance) if advice.chances_are_exact else rough(chance, "about ")
-
-
 def _purpose(advice: Advice) -> Iterator[str]:
     step = advice.next_step
     if step.action == REPAIR:
         mends = next((own.mends for own in advice.repairs if own.variable == step.variable), 0.0)
-        chance = _chance(advice, mends)
-        yield f"It costs {amount(step.cost)}, and has a chance of {chance} to mend the problem."
+        likely = chance(mends, advice.chances_are_exact)
+        yield f"It costs {amount(step.cost)}, and has a chance of {likely} to mend the problem."
         yield from ["It prepares the steps after it."] * (not mends)
     else:
         after = [node for node in reversed(advice.next_steps) if node.depth == 1]
@@ -73,8 +64,8 @@ def _purpose(advice: Advice) -> Iterator[str]:
 def notes(advice: Advice, roles: Roles) -> Iterator[str]:
     model, step = advice.model, advice.next_step
     if advice.mendable is not None and advice.mendable < 0.9995 and not step.stop:
-        chance = _chance(advice, 1 - advice.mendable)
-        yield f"There is a chance of {chance} that all the open repairs together won't mend it."
+        likely = chance(1 - advice.mendable, advice.chances_are_exact)
+        yield f"There is a chance of {likely} that all the open repairs together won't mend it."
     if step.stop == "nothing_left":
         done = dict.fromkeys(own.variable for own in advice.history if isinstance(own, Repair))
         unsure = [name for name in done if roles.repairs[model.index(name)].success < 1]

@@ -8,9 +8,10 @@ from anytime_mpe.model.result import Status
 from anytime_mpe.questions.troubleshooting.advice import Advice, PolicyNode
 from anytime_mpe.questions.troubleshooting.history import Event, Repair, Skip
 from anytime_mpe.questions.troubleshooting.reasons import amount, step_words
+from anytime_mpe.report.chances import chance
 from anytime_mpe.report.page import notebook_html
 from anytime_mpe.report.view import Line, Table, View
-from anytime_mpe.report.wording import counted, duration, percentage
+from anytime_mpe.report.wording import counted, duration
 
 _HEADLINES = {
     Status.OPTIMAL: "optimal: no other way to go on is expected to cost less.",
@@ -23,17 +24,20 @@ _HEADLINES = {
 def view_of(advice: Advice, terse: bool = False, whole: bool = False) -> View:
     """With ``whole``, it has the whole policy in place of the next steps."""
     is_exact, words = advice.status is Status.OPTIMAL, step_words(advice.next_step)
-    tree = list(tree_lines(advice.policy if whole else advice.next_steps))
+    tree = list(tree_lines(advice.policy if whole else advice.next_steps, is_exact))
     others = [
         Line((step_words(step), amount(step.cost), amount(step.expected_cost or 0.0)))
         for step in advice.runners_up
     ]
     repairs = [
-        Line((own.label, amount(own.cost), percentage(own.mends)), own.mends)
+        Line((own.label, amount(own.cost), chance(own.mends, advice.chances_are_exact)), own.mends)
         for own in advice.repairs
     ]
     faults = [
-        Line((own.label, own.state_label, percentage(own.probability or 0.0)), own.probability)
+        Line(
+            (own.label, own.state_label, chance(own.probability or 0.0, advice.faults_are_exact)),
+            own.probability,
+        )
         for own in advice.faults
     ]
     done = [
@@ -101,7 +105,7 @@ def event_words(model: Model, event: Event) -> str:
     return f"saw {', '.join(found) or 'nothing'}"
 
 
-def tree_lines(nodes: Sequence[PolicyNode]) -> Iterator[str]:
+def tree_lines(nodes: Sequence[PolicyNode], is_exact: bool) -> Iterator[str]:
     """The last outcome of a step goes on at that step's indent, so a long run of repairs fits."""
     left = Counter(node.parent for node in nodes)
     indents: list[str] = []
@@ -112,7 +116,7 @@ def tree_lines(nodes: Sequence[PolicyNode]) -> Iterator[str]:
             continue
         left[node.parent] -= 1
         indent, has_more = indents[node.parent], left[node.parent] > 0
-        outcome = f"{node.seen_label} ({percentage(node.probability)})"
+        outcome = f"{node.seen_label} ({chance(node.probability, is_exact)})"
         if has_more or node.step.stop or not left[len(indents)]:
             indents.append(indent + "│  ")
             yield f"{indent}{'├' if has_more else '└'}─ {outcome}: {step_words(node.step)}"
