@@ -64,12 +64,16 @@ class Circuits(NamedTuple):
 
 
 def answer_table(
-    question: Question[Any], read_block: ReadBlock, engine: Engine, at_once: int | None
+    question: Question[Any],
+    read_block: ReadBlock,
+    engine: Engine,
+    at_once: int | None,
+    as_fields: bool = False,
 ) -> Generator[SolvedRows | CaseAnswer, None, None]:
     """In order. The cases that no circuit can answer go through `answer_cases`."""
     if (first := read_block(FIRST_ROWS)) is None:
         return
-    if not (circuits := _circuits(question, engine, first)):
+    if not (circuits := _circuits(question, engine, first, as_fields)):
         blocks = _blocks(first, read_block, FIRST_ROWS)
         yield from answer_cases(question, chain.from_iterable(blocks), engine, at_once)
         return
@@ -100,14 +104,17 @@ def _carried(case: Case) -> Iterable[str]:
     return case.carried.values()
 
 
-def _circuits(question: Question[Any], engine: Engine, first: CaseBlock) -> Circuits | None:
+def _circuits(
+    question: Question[Any], engine: Engine, first: CaseBlock, as_fields: bool
+) -> Circuits | None:
     """None if the solvers would be quicker, or if the memory or the deadline is too short."""
     model, options, models = question.model, question.options, engine.dispatcher.host.packed
-    key, blocks = question.circuit(engine.dispatcher), question.columns().blocks()
+    blocks, capacity = question.columns().blocks(as_fields), models.pool.capacity
     is_watched = options.on_estimate or options.on_result
-    if not (key and blocks) or is_watched or len(model.sizes) > compiling.MOST_VARIABLES:
+    if not blocks or is_watched or len(model.sizes) > compiling.MOST_VARIABLES:
         return None
-    wanted, capacity = [key, *blocks.further_circuits], models.pool.capacity
+    if not (wanted := blocks.circuits(question.circuit(engine.dispatcher))):
+        return None
     allowance = min(options.memory_limit or capacity, capacity) // MEMORY_SHARE
     memory, compiled = PooledBudget(allowance, models.pool, 1), []
     # A few rows are not worth a long compilation.
@@ -120,7 +127,7 @@ def _circuits(question: Question[Any], engine: Engine, first: CaseBlock) -> Circ
             limits = {"most_entries": most_entries, "most_terms": terms}
             if circuit := needed.compile(packed, memory=memory, **limits):
                 compiled.append(circuit)
-    seconds = sum(map(CircuitKey.seconds, wanted, compiled))
+    seconds = blocks.passes * sum(map(CircuitKey.seconds, wanted, compiled))
     if len(compiled) < len(wanted) or seconds > options.deadline:
         return None
     room = min(memory.available, allowance - packed.nbytes)
@@ -131,7 +138,7 @@ def _circuits(question: Question[Any], engine: Engine, first: CaseBlock) -> Circ
     has_lanes = buffers >= threads * (LANES + 1) and LANES * seconds < options.deadline
     rows = min(MOST_ROWS, MOST_STATES // int(model.sizes.sum()), BLOCK_SECONDS / seconds)
     compiled = [circuit.with_own_buffers(has_lanes) for circuit in compiled]
-    return Circuits(blocks, key.solver, compiled, threads, LANES * max(1, int(rows) // LANES))
+    return Circuits(blocks, wanted[0].solver, compiled, threads, LANES * max(1, int(rows) // LANES))
 
 
 def _solve_blocks(circuits: Circuits, blocks: Iterator[CaseBlock]) -> Generator[Solved, None, None]:
@@ -157,7 +164,7 @@ def _solve_blocks(circuits: Circuits, blocks: Iterator[CaseBlock]) -> Generator[
                 raise outcome
             found, elapsed = outcome
             is_found = np.isfinite(found.scores)  # the rest need a conflict, or logarithms
-            found = BlockAnswers(*(own[is_found] for own in found))
+            found = type(found)._make(own[is_found] for own in found)
             yield Solved(
                 block.setting_aside(~is_found), found, circuits.blocks, circuits.solver, elapsed
             )

@@ -54,9 +54,9 @@ class AnswerColumns:
 
     def many(self, solved: Solved) -> list[ManyCells]:
         block = solved.block
-        figures, variables, _, intervals = solved.blocks.many_cells(solved.found)
+        figures, variables, details, intervals = solved.blocks.many_cells(solved.found)
         cells: list[ManyCells] = [*[block.ids] * self._has_id, *block.carried.values()]
-        cells += (Status.OPTIMAL.value, *figures, None, *variables)
+        cells += (Status.OPTIMAL.value, *figures, None, *variables, *details)
         cells += (*(intervals if self._has_intervals else ()), solved.solver)
         elapsed = Seconds(solved.elapsed)
         return [*cells, elapsed, block.lines, RESULT_VERSION, self._checksums.of_block(block)]

@@ -110,9 +110,8 @@ def write_table(
         if is_too_wide or (resume and path and has_header(path, CsvLayout(plain))):
             columns = plain
         engine = engine or stack.enter_context(Engine())
-        question.circuit(
-            engine.dispatcher
-        )  # the engine's defaults must fit before a file is replaced
+        # The engine's defaults must fit before a file is replaced.
+        question.circuit(engine.dispatcher)
         statuses: Counter[str] = Counter()
         file = cast(BinaryIO, output)
         form: Any
@@ -132,7 +131,7 @@ def write_table(
 
         answers: Generator[CaseAnswer | SolvedRows, None, None]
         if os.path.isfile(cases):
-            answers = answer_table(question, table.read_block, engine, at_once)
+            answers = answer_table(question, table.read_block, engine, at_once, format == "jsonl")
         else:  # a pipe's next row may be long in coming
             answers = answer_cases(question, table, engine, at_once or 1)
         for answer in stack.enter_context(closing(answers)):

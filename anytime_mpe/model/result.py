@@ -295,7 +295,7 @@ class Result(Outcome):
         """Those of ``alternatives`` that are known to be as probable as this."""
         if not self.score_is_exact:
             return ()
-        least = self.log10_prob - TIED * (1 + abs(self.log10_prob) / 1000)
+        least = least_tied(self.log10_prob)
         return tuple(a for a in self.alternatives if a.score_is_exact and a.log10_prob >= least)
 
     @property
@@ -403,6 +403,11 @@ class _MadeWhenRead:
 
 for _name in ("plan", "activity", "work", "workers", "trace"):
     setattr(Result if _name == "trace" else Outcome, _name, _MadeWhenRead(_name))
+
+
+def least_tied(log10_prob: Any) -> Any:
+    """The lowest score that ties with this one, or with each of an array."""
+    return log10_prob - TIED * (1 + abs(log10_prob) / 1000)
 
 
 def _named(model: Model, states: NDArray[np.int64]) -> dict[str, str]:

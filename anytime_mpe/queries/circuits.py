@@ -16,6 +16,7 @@ import numpy as np
 from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.memory_pool import PooledBudget
 from anytime_mpe.actors.messages import Clock, Estimate, Request
+from anytime_mpe.actors.meta.inline import waiting_seconds
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.exact.compiled import MOST_CIRCUITS, CompiledModel, compile_model
@@ -23,6 +24,7 @@ from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.inference.problem import CacheKey, PackedModel, Problem
 from anytime_mpe.inference.questions import (
     Incumbent,
+    Information,
     MarginalMap,
     Marginals,
     Mpe,
@@ -30,6 +32,7 @@ from anytime_mpe.inference.questions import (
     tolerance,
 )
 from anytime_mpe.inference.simplify.gate_form import pack
+from anytime_mpe.inference.sums import by_circuit
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.jit import Floats, Ints, read_only
@@ -46,12 +49,12 @@ from anytime_mpe.policies.planning import compiling
 from anytime_mpe.policies.planning.allocation import EXACT
 from anytime_mpe.policies.planning.sums import SUM_TREE
 from anytime_mpe.policies.teams import SEARCH
-from anytime_mpe.solvers.retraction import retract_by_circuit
 
 _Outcome = TypeVar("_Outcome")
 _OPTIMAL = Status.OPTIMAL
 MEMORY_SHARE = 4  # compiling may take this part of the pool
 SUBMIT_SECONDS = 0.002  # the longest that `submit` may keep its caller
+LANES_GAIN = 4  # a case among many takes this much less time
 LATE_SECONDS = 0.0002  # giving up would take as long
 
 
@@ -128,6 +131,7 @@ class CompiledAnswer(NamedTuple):
     budget: tuple[float, int, int]
     finder: str  # the solver, unless the caller's start was as good
     seconds: float  # expected
+    runners_up: tuple[Incumbent, ...] | None = None  # if any were asked for
 
     def work(self) -> int:
         return math.ceil(self.seconds * WORK_PER_SECOND)
@@ -172,7 +176,20 @@ class CompiledAnswer(NamedTuple):
             return known
         if self.solver == SUM_TREE:
             return known._replace(status=Status.OPTIMAL, beliefs=Beliefs(self.found, score, 0.0))
-        return known._replace(status=Status.OPTIMAL, best=Incumbent(self.found, score))
+        return known._replace(
+            status=Status.OPTIMAL,
+            best=Incumbent(self.found, score),
+            alternatives=self.runners_up or (),
+            alternatives_proved=self.runners_up is not None,
+        )
+
+
+def _most_cases(request: Request, kept: _Kept) -> float:
+    """How many passes through the circuit the caller's thread may make."""
+    if request.work or request.memory_limit:
+        return 0
+    seconds = max(SUBMIT_SECONDS, waiting_seconds(request.clock))
+    return min(seconds, request.clock.left() / 2) * LANES_GAIN / kept.seconds
 
 
 def worth_keeping(
@@ -245,40 +262,58 @@ class CompiledQueries:
         if score != score:
             return None
         found.setflags(write=False)
-        elapsed, budget = now() - clock.origin, (clock.seconds, self._workers, memory)
-        return CompiledAnswer(
-            found,
-            score,
-            solver,
-            elapsed,
-            findings,
-            variables,
-            kept.features,
-            kept.tree,
-            budget,
-            solver,
-            kept.seconds,
-        )
+        return self._found(kept, found, score, findings, clock, solver, memory, variables)
 
     def estimate(self, request: Request, model: Model) -> Estimate | None:
         """The final one, or None if the request is left to the solvers."""
-        if type(request.question) is Retraction:
-            return self._retract(request, model, request.question)
-        answer = self._answer_request(request, model)
+        question = request.question
+        if isinstance(question, Information | Retraction):
+            return self._vary(request, model, question)
+        if type(question) is MarginalMap and question.top_k > 1:
+            answer = self._rank(request, model, question)
+        else:
+            answer = self._answer_request(request, model)
         return answer.estimate() if answer else None
 
-    def _retract(self, request: Request, model: Model, question: Retraction) -> Estimate | None:
-        kept, packed = self.kept(model, SUMS_CIRCUIT), self._models.get(model)
-        if not kept or not packed or request.work or request.memory_limit:
+    def _vary(
+        self, request: Request, model: Model, question: Information | Retraction
+    ) -> Estimate | None:
+        if (
+            not (kept := self.kept(model, SUMS_CIRCUIT))
+            or (cases := _most_cases(request, kept)) < 1
+        ):
             return None
-        findings = request.findings
-        sums = 1 + np.count_nonzero(findings.observed >= 0) + len(findings.likelihoods)
-        if sums * kept.seconds > min(SUBMIT_SECONDS, request.clock.left()):
+        circuit, findings = kept.circuit, request.findings
+        if isinstance(question, Information):
+            beliefs = by_circuit.information_by_circuit(circuit, findings, question, cases)
+        elif np.count_nonzero(findings.observed >= 0) + len(findings.likelihoods) < cases:
+            beliefs = finish(by_circuit.retract_by_circuit(circuit, findings, question))
+        else:
             return None
-        problem = Problem(packed, findings, has_sums=True)
-        beliefs = finish(retract_by_circuit(kept.circuit, problem, question))
         work = take_count()
         return beliefs and Estimate(Status.OPTIMAL, final=True, beliefs=beliefs, work=work)
+
+    def _rank(self, request: Request, model: Model, question: MarginalMap) -> CompiledAnswer | None:
+        over, top_k, findings = question.variables, question.top_k, request.findings
+        is_plain = not (request.solvers or request.work or question.within < math.inf)
+        if not is_plain or not by_circuit.can_rank(over, top_k):
+            return None
+        key = CircuitKey(SEARCH, over.tobytes())
+        kept = self.kept(model, key) or self._miss(model, key, request.memory_limit)
+        if not kept or top_k * len(over) > _most_cases(request, kept):
+            return None
+        cases = findings.observed[None]
+        states, scores = by_circuit.rank_by_circuit(kept.circuit, cases, over, top_k, findings)
+        best, *others = map(Incumbent, read_only(states)[0], scores[0].tolist())
+        if math.isnan(best.log10_prob):
+            return None
+        memory = self._models.pool.capacity
+        answer = self._found(
+            kept, best.states, best.log10_prob, findings, request.clock, SEARCH, memory, over
+        )
+        return answer._replace(
+            runners_up=tuple(own for own in others if own.log10_prob > -math.inf)
+        )
 
     def _answer_request(self, request: Request, model: Model) -> CompiledAnswer | None:
         if not (key := circuit_for(request)):
@@ -297,6 +332,21 @@ class CompiledQueries:
                 if score > answer.score - tolerance(score):
                     return answer._replace(found=states, finder="start")
         return answer
+
+    def _found(
+        self,
+        kept: _Kept,
+        found: Any,
+        score: float,
+        findings: Findings,
+        clock: Clock,
+        solver: str,
+        memory: int,
+        variables: Ints,
+    ) -> CompiledAnswer:
+        elapsed, budget = now() - clock.origin, (clock.seconds, self._workers, memory)
+        about = findings, variables, kept.features, kept.tree, budget
+        return CompiledAnswer(found, score, solver, elapsed, *about, solver, kept.seconds)
 
     def _all_kept(self, model: Model) -> dict[CircuitKey, _Kept]:
         packed = self._models.get(model)

@@ -34,16 +34,21 @@ class BlockAnswers(NamedTuple):
 class BlockCircuits(ABC):
     """How circuits answer many cases at once."""
 
-    further_circuits: Sequence[CircuitKey] = ()  # after the question's own
+    passes = 1  # through each circuit, that a case is expected to take
+
+    def circuits(self, own: CircuitKey | None) -> Sequence[CircuitKey]:
+        """Those that it needs, or none if they won't do. ``own`` would answer a single query."""
+        return [own] if own else []
 
     @abstractmethod
-    def find(self, circuits: Sequence[CompiledModel], observed: Ints) -> BlockAnswers: ...
+    def find(self, circuits: Sequence[CompiledModel], observed: Ints) -> Any:
+        """A named tuple of arrays, like `BlockAnswers` with ``scores`` first."""
 
     @abstractmethod
-    def many_cells(self, found: BlockAnswers) -> Cells: ...
+    def many_cells(self, found: Any) -> Cells: ...
 
-    @abstractmethod
-    def many_fields(self, found: BlockAnswers) -> Iterator[dict[str, Any]]: ...
+    def many_fields(self, found: Any) -> Iterator[dict[str, Any]]:
+        raise NotImplementedError
 
 
 class Columns(ABC, Generic[_Answer]):
@@ -63,7 +68,8 @@ class Columns(ABC, Generic[_Answer]):
     def settings(self) -> dict[str, Any]:
         """What decides a row. Stored checksums hold its ``repr``, so that may never change."""
 
-    def blocks(self) -> BlockCircuits | None:
+    def blocks(self, as_fields: bool) -> BlockCircuits | None:
+        """Its way with many cases, for rows of cells or else for lines of JSON."""
         return None
 
     def attributes(self) -> dict[str, Any]:

@@ -60,10 +60,12 @@ def csv_cell(cell: Cell) -> str:
 
 
 def csv_cells(cells: ManyCells) -> Iterable[str]:
-    """The text for each row, without end if it is the same for all. Numbers must be finite."""
+    """The text for each row, without end if it is the same for all. Floats must be finite."""
     if isinstance(cells, States):
         return cells.labels.for_csv.joined(cells.states, len(","))
     if isinstance(cells, np.ndarray):
+        if cells.dtype == object:
+            return map(csv_cell, cells.tolist())
         if cells.ndim == 1:
             return map(_DIGITS.__mod__, (cells + 0).tolist())
         return map(",".join([_DIGITS] * cells.shape[1]).__mod__, map(tuple, (cells + 0).tolist()))

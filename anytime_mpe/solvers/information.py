@@ -10,13 +10,13 @@ import numpy as np
 
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.questions import Information
+from anytime_mpe.inference.sums.by_circuit import enumerate_by_circuit
 from anytime_mpe.inference.sums.causes import has_only_causes, sample_causes
 from anytime_mpe.inference.sums.information import (
     BorderGroup,
     Entropies,
     ExactTests,
     border_work,
-    enumerate_by_circuit,
     enumerate_faults,
     group_tests,
     sample_faults,
@@ -26,7 +26,7 @@ from anytime_mpe.inference.sums.projection import Projected
 from anytime_mpe.inference.sums.repeated import MOST_EXACT_WORK, QUICK_WORK, Part, small_circuit
 from anytime_mpe.inference.task import Beliefs, Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
-from anytime_mpe.jit import Ints
+from anytime_mpe.jit import Flags, Ints
 from anytime_mpe.solvers.branch_and_bound import BranchAndBound
 
 LEAST_SUMS = 16
@@ -87,8 +87,9 @@ def _by_circuit(task: Task, question: Information, known: ExactTests) -> Sliced[
     if not math.isfinite(evidence):
         return False
     known.marginals[: len(marginals)] = marginals
-    method = partial(enumerate_by_circuit, circuit, problem, evidence)
-    return (yield from _each_group(task, question, known, method, WORK_PER_TERM * circuit.terms))
+    method = partial(enumerate_by_circuit, circuit, problem.findings, marginals, evidence)
+    work = WORK_PER_TERM * circuit.terms
+    return (yield from _each_group(task, question, known, method, marginals > 0, work))
 
 
 def _by_elimination(task: Task, question: Information, known: ExactTests) -> Sliced[bool]:
@@ -100,7 +101,8 @@ def _by_elimination(task: Task, question: Information, known: ExactTests) -> Sli
     known.is_slow |= work > FIRST_WORK
     if (evidence := (yield from part.sum(order, part.fixed))) > -math.inf:
         method = partial(enumerate_faults, part, order, evidence)
-        yield from _each_group(task, question, known, method, work)
+        possible = (yield from part.marginals(part.fixed)) > 0
+        yield from _each_group(task, question, known, method, possible, work)
     return True
 
 
@@ -110,7 +112,8 @@ def _test_by_test(task: Task, question: Information, known: ExactTests) -> Slice
     most_work = MOST_EXACT_WORK / LEAST_SUMS
     if not (yield from Part(problem, nothing, nothing, task.memory).exact_order(most_work)):
         return False
-    for group in (yield from group_tests(problem, question, 1, MOST_EXACT_WORK / 1e5)):
+    possible = problem.net.unary > -np.inf
+    for group in (yield from group_tests(problem, question, possible, 1, MOST_EXACT_WORK / 1e5)):
         for test in group.tests[:, None]:
             part = Part(problem, group.border, test, task.memory)
             found = yield from part.exact_order(most_work / group.states)
@@ -123,12 +126,19 @@ def _test_by_test(task: Task, question: Information, known: ExactTests) -> Slice
 
 
 def _each_group(
-    task: Task, question: Information, known: ExactTests, method: _Enumerate, work: float
+    task: Task,
+    question: Information,
+    known: ExactTests,
+    method: _Enumerate,
+    possible: Flags,
+    work: float,
 ) -> Sliced[bool]:
     """``work`` is that of one sum."""
     problem, tests = task.problem, question.targets
     known.is_slow |= border_work(problem.net, len(tests)) > QUICK_WORK
-    groups = yield from group_tests(problem, question, FIRST_WORK / work, MOST_EXACT_WORK / work)
+    groups = yield from group_tests(
+        problem, question, possible, FIRST_WORK / work, MOST_EXACT_WORK / work
+    )
     done = work * np.cumsum([0, *(group.states for group in groups)])
     is_quick = done[-1] <= QUICK_WORK and sum(len(group.tests) for group in groups) == len(tests)
     if not is_quick:

@@ -7,23 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Retraction
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums import scaling
+from anytime_mpe.inference.sums.by_circuit import retract_by_circuit, with_findings
 from anytime_mpe.inference.sums.relevance import beliefs_of
 from anytime_mpe.inference.sums.repeated import (
     MOST_EXACT_WORK,
     QUICK_WORK,
     Part,
-    cases_at_once,
     small_circuit,
 )
 from anytime_mpe.inference.task import Beliefs, Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
-from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints, read_only
 from anytime_mpe.kernels.network import positions_of
 from anytime_mpe.solvers.sum_product import CONVERGED_DOUBT, sweeps
@@ -47,10 +45,11 @@ class FindingRetraction:
         problem, question = task.problem, task.workspace.question
         assert isinstance(question, Retraction)
         circuit = small_circuit(problem, task.memory)
-        if circuit and (beliefs := (yield from retract_by_circuit(circuit, problem, question))):
+        findings = problem.findings
+        if circuit and (beliefs := (yield from retract_by_circuit(circuit, findings, question))):
             yield Progress(beliefs=beliefs)
             return
-        targets, retracted = question.targets, _with_findings(problem, question)
+        targets, retracted = question.targets, with_findings(problem.net, findings, question)
         part = Part(problem, targets[:0], targets, task.memory)
         found = yield from part.exact_order(MOST_EXACT_WORK / (1 + len(retracted)))
         if found is None or found[1] * (1 + len(retracted)) > QUICK_WORK:
@@ -61,48 +60,12 @@ class FindingRetraction:
             yield Progress(beliefs=_beliefs(problem, targets, exact, 0.0)) if exact else IMPOSSIBLE
 
 
-def _with_findings(problem: Problem, question: Retraction) -> Ints:
-    """The targets whose findings are to be retracted."""
-    has_finding = problem.observed >= 0
-    has_finding[list(problem.findings.likelihoods)] = True
-    has_finding[question.kept] = False
-    return question.targets[(has_finding & (problem.net.sizes > 1))[question.targets]]
-
-
 def _beliefs(problem: Problem, targets: Ints, found: _Retracted, doubt: float) -> Beliefs:
     peaks = scaling.peaks(problem.net, problem.net.unary)
     chances = np.zeros(len(peaks))
     chances[found.variables] = np.minimum(0.0, found.log10_ratios - peaks[found.variables])
     posteriors = beliefs_of(problem.net, targets, found.marginals, None, doubt).probabilities
     return Beliefs(np.concatenate((posteriors, chances[targets])), None, doubt)
-
-
-def retract_by_circuit(
-    circuit: CompiledModel, problem: Problem, question: Retraction
-) -> Sliced[Beliefs | None]:
-    """None if the findings are impossible, or too extreme for the circuit."""
-    net, findings, step = problem.net, problem.findings, cases_at_once(circuit)
-    retracted = _with_findings(problem, question)
-    marginals, score = circuit.posteriors(findings)
-    without = np.empty(len(retracted))
-    for first in range(0, len(retracted), step):
-        if first:
-            yield
-        block = retracted[first : first + step]
-        cases, weights = np.arange(len(block)), None
-        entries = cases.repeat(net.sizes[block]), positions_of(net, block)
-        observed = findings.observed[None].repeat(len(block), axis=0)
-        observed[cases, block] = -1
-        if findings.likelihoods:
-            weights = circuit.weights_of(findings)[None].repeat(len(block), axis=0)
-            weights[entries] = 0.0
-        values, without[first : first + step] = circuit.posteriors_of_many(observed, weights)
-        count(len(block) * circuit.terms)
-        marginals[entries[1]] = values[entries]
-    if not math.isfinite(score + without.sum()):
-        return None
-    exact = _Retracted(marginals, retracted, score - without)
-    return _beliefs(problem, question.targets, exact, 0.0)
 
 
 def _summed(part: Part, order: Ints, retracted: Ints) -> Sliced[_Retracted | None]:

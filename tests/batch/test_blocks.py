@@ -7,6 +7,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,7 +50,7 @@ def written(model, cases, format="csv", **options):
 def case_by_case(monkeypatch):
     """With the reader of single rows too."""
     monkeypatch.setattr(
-        files, "answer_table", lambda q, read, engine, _: answer_cases(q, read.__self__, engine, 1)
+        files, "answer_table", lambda q, read, engine, *_: answer_cases(q, read.__self__, engine, 1)
     )
 
 
@@ -71,6 +72,37 @@ def test_blocks_and_single_cases_write_the_same_rows(
 
     assert (rows, 0) == written(model, cases, format, engine=engine, **options)
     assert 0 < in_blocks < len(rows) == 110
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"faults": "0,3,4"},
+        {"faults": "1", "top_k": 1, "observable": "*"},
+        {"faults": "2,5", "top_k": 12, "costs": {"0": 3, "1": 0.5, "4": 9}},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_and_single_cases_diagnose_alike(engine, tmp_path, monkeypatch, seed, options):
+    model = random_model(seed, zeros=0.05 * seed, ties=seed == 3)
+    cases = sample(model, tmp_path / "cases.csv", 50, seed)
+
+    rows, in_blocks = written(model, cases, engine=engine, **options)
+    case_by_case(monkeypatch)
+
+    assert (rows, 0) == written(model, cases, engine=engine, **options)
+    assert in_blocks or seed == 3
+
+
+def test_a_frame_of_diagnoses_has_missing_values_for_missing_ranks(pump, engine):
+    frame = pd.DataFrame({"Lamp": ["dark", "lit"] * 20})
+
+    table = mpe.solve_table(pump, frame, faults="Power", observable="Lamp", top_k=3, engine=engine)
+
+    assert table["diagnosis"][:2].tolist() == ["Power=off", "no fault"]
+    assert table["probability_2"][:2].isna().tolist() == [False, True]
+    assert table["next_test"].isna().all() and table["information"].isna().all()
 
 
 def test_blocks_match_enumeration(pump, engine, tmp_path):

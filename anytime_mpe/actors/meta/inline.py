@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 
 from anytime_mpe.actors.memory_pool import MemoryPool
-from anytime_mpe.actors.messages import WorkOrder
+from anytime_mpe.actors.messages import Clock, WorkOrder
 from anytime_mpe.actors.meta.first_answer import FIRST_ANSWER_SECONDS, SHORT_SECONDS
 from anytime_mpe.actors.meta.planned_query import PlannedQuery
 from anytime_mpe.actors.meta.query_state import QueryState
@@ -15,6 +15,12 @@ from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
 # A caller that only waits for the result may as well do the work, for this part of its deadline.
 caller_waits = ContextVar("caller_waits", default=False)
 WAITING_SHARE, LONGEST_WAITING_SECONDS = 0.05, 0.03
+
+
+def waiting_seconds(clock: Clock) -> float:
+    """How much longer the caller's thread may work in place of waiting."""
+    spare = min(WAITING_SHARE * clock.seconds, LONGEST_WAITING_SECONDS)
+    return spare - clock.elapsed() if caller_waits.get() else 0.0
 
 
 def order_to_run_inline(state: QueryState, planned: PlannedQuery) -> WorkOrder | None:
@@ -33,9 +39,7 @@ def run_inline(
 
     A plan that is not inline runs here only until its first answer.
     """
-    if caller_waits.get():
-        spare = min(WAITING_SHARE * order.clock.seconds, LONGEST_WAITING_SECONDS)
-        seconds = max(seconds, spare - order.clock.elapsed())
+    seconds = max(seconds, waiting_seconds(order.clock))
     only, seconds = (None, seconds) if planned.plan.inline else (FIRST_ANSWER, FIRST_ANSWER_SECONDS)
     run = LineupRun(order, planned.planning.problem, pool)
     try:

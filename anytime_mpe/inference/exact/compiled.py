@@ -26,7 +26,7 @@ import math
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,7 @@ from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.exact import circuit
 from anytime_mpe.kernels.exact.evaluation import BEST, EVIDENCE, POSTERIORS, answer
 from anytime_mpe.kernels.exact.lanes import LANES
+from anytime_mpe.kernels.exact.variants import Variants
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.likelihoods import Likelihoods
 
@@ -47,6 +48,7 @@ MOST_ENTRIES = 1_000_000  # in all the products of a circuit, zeros included
 ENTRIES_PER_NODE = 20  # what a step costs beside its terms
 MOST_CIRCUITS = 8  # for one model; each set of query variables needs its own
 MOST_LANE_VALUES = 100_000  # with more, a buffer for all lanes is too large to keep
+_Value = TypeVar("_Value")
 _NO_FLOATS, _NO_INTS = np.empty(0), np.empty(0, np.int64)
 # By set of query variables: the circuit, or the limits under which it was refused.
 _CIRCUITS = CacheKey[dict[bytes | None, "CompiledModel | tuple[float, float]"]]()
@@ -60,15 +62,15 @@ class CompiledModel:
     ) -> None:
         nodes, _, positions, row_end, terms = arrays
         self.terms = len(terms) // 2 + ENTRIES_PER_NODE * len(nodes)  # about a nanosecond each
-        self.net = packed.net
+        self.net, self.leaves = packed.net, packed.leaves
         self.buffer_bytes = 8 * (2 * len(row_end) + len(ranges))
         self._variables = len(packed.net.sizes)
         self._state_start = packed.net.state_start
         first_step = self._variables + len(packed.net.table_start)
         first_entry = nodes[self._variables]["dense"] + 1
         self._entries = positions[first_entry : first_entry + len(packed.probabilities)]
-        arguments = (*arrays, self._variables, first_step)
-        self._answer_cases = partial(cast(Callable[..., float], answer), *arguments)
+        self._arguments = (*arrays, self._variables, first_step)
+        self._answer_cases = partial(cast(Callable[..., float], answer), *self._arguments)
         self._constants, self._ranges, self._values = constants, ranges, len(row_end)
         self._has_lanes = self._values <= MOST_LANE_VALUES
         self._hold = packed.holder()
@@ -106,6 +108,33 @@ class CompiledModel:
     def log10_evidence_of_many(self, observed: Ints, weights: Floats | None = None) -> Floats:
         return self._answer_many(EVIDENCE, observed, weights, _NO_INTS, _NO_FLOATS)
 
+    def vary(
+        self,
+        kernel: Callable[..., _Value],
+        cases: Ints,
+        soft: Floats,
+        passes: float,
+        *arguments: Any,
+        weighs: bool = False,
+    ) -> _Value:
+        """Call a kernel of `Variants`, which makes about so many ``passes`` at once.
+
+        ``weighs`` says that it sets weights of its own.
+        """
+        variables, lanes = cases.shape[1], self._lanes_for(passes)
+        entries, own = LANES * int(self._state_start[variables]), self._take_buffer(lanes)
+        room = (
+            np.empty(LANES * variables, np.int64),
+            np.empty(entries) if weighs or len(soft) else _NO_FLOATS,
+            np.empty(LANES),
+            np.empty(LANES * self._variables, np.int64),
+            np.empty(entries),
+        )
+        variants = Variants._make((*self._arguments, own[0], *room))
+        value = kernel(variants, cases.ravel(), soft, *arguments)
+        self._spare[lanes].append(own)
+        return value
+
     def with_own_buffers(self, has_lanes: bool) -> "CompiledModel":
         """The same circuit, whose buffers go with it. Lanes make them `LANES` times as large."""
         twin = copy(self)
@@ -134,12 +163,15 @@ class CompiledModel:
             raise ValueError("weights must have a row for each case and a column for each state")
         scores = np.empty(cases)
         if cases:
-            lanes = LANES if cases > LANES // 2 and self._has_lanes else 1
+            lanes = self._lanes_for(cases)
             flat = _flat(observed, np.int64), _NO_FLOATS if weights is None else _flat(weights)
             own = self._take_buffer(lanes)
             self._answer_cases(own[0], goal, *flat, scores, states, values)
             self._spare[lanes].append(own)
         return scores
+
+    def _lanes_for(self, cases: float) -> int:
+        return LANES if cases > LANES // 2 and self._has_lanes else 1
 
     def _take_buffer(self, lanes: int) -> tuple[Floats, Floats]:
         """It comes with room for one score."""

@@ -9,15 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from anytime_mpe.inference.elimination.ordering import Orderer
-from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Information
 from anytime_mpe.inference.simplify.pipeline import propagate_zeros, zero_tables
 from anytime_mpe.inference.sums import scaling
-from anytime_mpe.inference.sums.repeated import Part, cases_at_once, leaves_among
+from anytime_mpe.inference.sums.repeated import Part, leaves_among
 from anytime_mpe.inference.task import Beliefs, Sliced
-from anytime_mpe.inference.work import UNCOUNTED_SLICE, count, counted
+from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.elimination.min_fill import Rule
 from anytime_mpe.kernels.network import Network, positions_of
@@ -40,13 +39,14 @@ class BorderGroup(NamedTuple):
 
     border: Ints
     tests: Ints
-    states: int  # joint states of the border
+    states: int  # joint states of the border, from those that are ``possible``
+    possible: Flags  # by state of the model
 
 
 class Entropies(NamedTuple):
-    """Some tests' probabilities, end to end, and their entropies given the faults."""
+    """Some tests' probabilities, end to end, unless known; and their entropies given the faults."""
 
-    outcomes: Floats
+    outcomes: Floats | None
     bits: Floats
 
 
@@ -61,13 +61,13 @@ class Outcomes:
         """``marginals`` has a row for each of ``weights``, end to end."""
         add_outcomes(self._net, tests, marginals, weights, self._sums, self._bits)
 
-    def means(self) -> Entropies:
+    def means(self) -> tuple[Floats, Floats]:
         """NaN for a test without sums."""
         net, tests = self._net, self._tests
         totals = scaling.sums(net, self._sums)[tests]
         totals[totals == 0] = np.nan
         outcomes = self._sums[self._positions] / totals.repeat(net.sizes[tests])
-        return Entropies(outcomes, self._bits[tests] / totals)
+        return outcomes, self._bits[tests] / totals
 
 
 class ExactTests:
@@ -83,7 +83,9 @@ class ExactTests:
         return not np.isnan(self.bits[self._tests]).any()
 
     def add(self, tests: Ints, entropies: Entropies) -> None:
-        self.marginals[positions_of(self._net, tests)], self.bits[tests] = entropies
+        self.bits[tests] = entropies.bits
+        if entropies.outcomes is not None:
+            self.marginals[positions_of(self._net, tests)] = entropies.outcomes
 
     def beliefs(self, estimate: Beliefs | None = None) -> Beliefs:
         """The answer to `Information`. It needs an estimate unless it `is_complete`."""
@@ -98,11 +100,12 @@ class ExactTests:
 
 
 def group_tests(
-    problem: Problem, question: Information, few_states: float, most_states: float
+    problem: Problem, question: Information, possible: Flags, few_states: float, most_states: float
 ) -> Sliced[list[BorderGroup]]:
     """The tests whose borders fit in ``most_states`` joint states together, the smallest first.
 
-    A border joins one that holds it, unless that has over ``few_states`` and is far larger.
+    Only the states that are ``possible`` count. A border joins one that holds it, unless that has
+    over ``few_states`` and is far larger.
     """
     net, tests = problem.net, question.targets
     is_fixed = (problem.observed >= 0) | (net.sizes == 1)
@@ -110,6 +113,7 @@ def group_tests(
     known[question.faults] = True
     faults, needed = (known & ~is_fixed).nonzero()[0], known.copy()
     needed[list(problem.findings.likelihoods)] = True
+    sizes = np.add.reduceat(possible, net.state_start[:-1], dtype=np.int64)
     column = np.full(len(known), -1)
     column[faults] = np.arange(len(faults))
     scratch = np.zeros(2 * len(known), np.bool_), np.empty_like(column)
@@ -122,19 +126,22 @@ def group_tests(
         rows = np.zeros((len(block), len(faults)), np.bool_)
         find_borders(net, leaves, known, needed, column, block, rows.ravel(), *scratch)
         count(border_work(net, len(block)))
-        fits = rows @ np.log2(net.sizes[faults]) <= math.log2(most_states)
+        fits = rows @ np.log2(sizes[faults]) <= math.log2(most_states)
         for test, row in zip(block[fits].tolist(), rows[fits], strict=True):
             members.setdefault(row.tobytes(), []).append(test)
     widest: dict[int, tuple[Ints, list[int], int]] = {}
     for done, key in enumerate(sorted(members, reverse=True), 1):  # a set before its subsets
         mask, border = int.from_bytes(key), faults[np.frombuffer(key, np.bool_)]
-        states = int(net.sizes[border].prod())
+        states = math.prod(sizes[border].tolist())
         most = max(few_states, FAR_LARGER * states)
         homes = (wide for wide in widest if wide & mask == mask and widest[wide][2] <= most)
         widest.setdefault(next(homes, mask), (border, [], states))[1].extend(members[key])
         if not done % BORDERS_PER_SLICE:
             yield
-    groups = [BorderGroup(border, np.array(its), states) for border, its, states in widest.values()]
+    groups = [
+        BorderGroup(border, np.array(its), states, possible)
+        for border, its, states in widest.values()
+    ]
     groups.sort(key=lambda group: group.states)
     return groups[: np.searchsorted(np.cumsum([g.states for g in groups]), most_states, "right")]
 
@@ -150,68 +157,17 @@ def enumerate_faults(
     outcomes, border, states = Outcomes(part.net, group.tests), group.border, part.fixed.copy()
     states[border] = 0
     rest = order[states[order] < 0]
-    for joint in itertools.product(*map(range, part.net.sizes[border].tolist())):
+    flags = np.split(
+        group.possible[positions_of(part.net, border)], part.net.sizes[border].cumsum()
+    )
+    for joint in itertools.product(*map(np.flatnonzero, flags[:-1])):
         states[border] = joint
         if (total := (yield from part.sum(rest, states))) > -math.inf:
             marginals = yield from part.marginals(states)
             part.add_hanging(marginals, states)
             outcomes.add(group.tests, marginals, np.array([10 ** (total - evidence)]))
         yield
-    return outcomes.means()
-
-
-def enumerate_by_circuit(
-    circuit: CompiledModel, problem: Problem, evidence: float, group: BorderGroup
-) -> Sliced[Entropies | None]:
-    """As `enumerate_faults`, but None if the findings are too extreme for the circuit."""
-    net, border = problem.net, group.border
-    if len(border) == 1 and net.sizes[group.tests].sum() < group.states:
-        return (yield from _enumerate_outcomes(circuit, problem, evidence, group))
-    outcomes, shape, step = (
-        Outcomes(net, group.tests),
-        [*net.sizes[border].tolist(), 1],
-        cases_at_once(circuit),
-    )
-    for first in range(0, group.states, step):
-        cases = np.arange(first, min(first + step, group.states))
-        observed = problem.findings.observed[None].repeat(len(cases), axis=0)
-        observed[:, border] = np.transpose(np.unravel_index(cases, shape)[:-1])
-        values, scores = yield from _posteriors_of_many(circuit, problem, observed)
-        if np.isnan(scores).any():
-            return None
-        outcomes.add(group.tests, values.ravel(), 10 ** (scores - evidence))
-    return outcomes.means()
-
-
-def _enumerate_outcomes(
-    circuit: CompiledModel, problem: Problem, evidence: float, group: BorderGroup
-) -> Sliced[Entropies | None]:
-    """For one fault with more states than its tests have: a sum for each outcome of each test."""
-    net, chances, bits = problem.net, [], []
-    fault_states = positions_of(net, group.border)
-    for test in group.tests.tolist():
-        observed = problem.findings.observed[None].repeat(net.sizes[test], axis=0)
-        observed[:, test] = np.arange(net.sizes[test])
-        values, scores = yield from _posteriors_of_many(circuit, problem, observed)
-        if np.isnan(scores).any():
-            return None
-        chances.append(weights := 10 ** (scores - evidence))
-        joint = np.where(weights[:, None] > 0, values[:, fault_states] * weights[:, None], 0.0)
-        shares = np.divide(joint, joint.sum(axis=0), np.ones_like(joint), where=joint > 0)
-        bits.append(-(joint * np.log2(shares)).sum())
-    return Entropies(np.concatenate(chances), np.array(bits))
-
-
-def _posteriors_of_many(
-    circuit: CompiledModel, problem: Problem, observed: Ints
-) -> Sliced[tuple[Floats, Floats]]:
-    if counted() >= UNCOUNTED_SLICE:
-        yield
-    weights = None
-    if problem.findings.likelihoods:
-        weights = circuit.weights_of(problem.findings)[None].repeat(len(observed), axis=0)
-    count(len(observed) * circuit.terms + 50_000)
-    return circuit.posteriors_of_many(observed, weights)
+    return Entropies(*outcomes.means())
 
 
 class _Blocks:

@@ -1,8 +1,11 @@
 """Which models are compiled, and when. The figures are measured on the diagnosis networks."""
 
+import numpy as np
+
 from anytime_mpe.inference.exact.bucket_tree import shrinking_work
 from anytime_mpe.inference.problem import PackedModel
 from anytime_mpe.jit import Ints
+from anytime_mpe.model.evidence import UNOBSERVED
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import AMPLE_SHARE, Budget
@@ -52,5 +55,7 @@ def circuit_seconds(terms: int, passes_down: bool) -> float:
 def compiled_plan(
     model: ModelFeatures, observed: Ints, budget: Budget, tree: TreeEstimate, solver: str
 ) -> Plan:
+    auxiliary = int(model.features["nodes"]) - len(observed)
+    observed = np.pad(observed, (0, auxiliary), constant_values=UNOBSERVED)
     features = tree_features(model, observed, budget, tree, 1)
     return Plan(features, True, ({solver: 1.0},), True, _REASONS)

@@ -2,16 +2,17 @@
 
 from typing import Any
 
+from anytime_mpe.inference.sums.by_circuit import can_rank
 from anytime_mpe.model.model import Model
 from anytime_mpe.queries.options import QueryOptions
 from anytime_mpe.questions.columns import Cells, Columns, interval_names, settings_of
+from anytime_mpe.questions.diagnosis.blocks import DiagnosisCircuits, joint_text
 from anytime_mpe.questions.diagnosis.hypotheses import Hypothesis
 from anytime_mpe.questions.diagnosis.result import Diagnosis
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.questions.diagnosis.view import normal_line
 from anytime_mpe.report.cells import Cell
 
-NO_FAULT = "no fault"
 _FIELDS = (
     *("exact", "proved", "quality", "faults", "diagnoses", "next_tests", "findings"),
     *("normal", "ties", "ties_proved", "tied_faults", "ask_first", "any_fault", "why"),
@@ -56,6 +57,14 @@ class DiagnosisColumns(Columns[Diagnosis]):
             **settings_of(self._options, width=self._width),
         }
 
+    def blocks(self, as_fields: bool) -> DiagnosisCircuits | None:
+        """They give neither the parts that only fields have, nor the notes on a model's marks."""
+        roles = self._roles
+        needs_more = as_fields or self._options.work or roles.defaults or roles.mandatory
+        if needs_more or self._picked or not can_rank(roles.faults, self._top_k):
+            return None
+        return DiagnosisCircuits(self.model, roles, self._top_k)
+
     def names(self) -> Cells:
         figures = ["diagnosis", "probability", "next_test", "information", "exact"]
         ranks = range(2, self._top_k + 1)
@@ -68,8 +77,7 @@ class DiagnosisColumns(Columns[Diagnosis]):
             return Cells()
         joint: list[Cell] = []
         for own in result.diagnoses:
-            faults = ", ".join(f"{fault.variable}={fault.state}" for fault in own.faults)
-            joint += (faults or NO_FAULT, own.probability)
+            joint += (joint_text((f.variable, f.state) for f in own.faults), own.probability)
         tests: list[tuple[Cell, Cell]] = [(name, None) for name in result.ask_first]
         tests += [(test.variable, test.information) for test in result.next_tests[:1]]
         test = next(iter(tests), (None, None))

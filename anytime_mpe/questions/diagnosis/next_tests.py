@@ -1,10 +1,10 @@
 """Ranks the tests by what they would tell about the faults."""
 
 import math
-import statistics
 
 import numpy as np
 
+from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.network import starts_of
 from anytime_mpe.questions.diagnosis.items import NextTest, TestOutcome
 from anytime_mpe.questions.diagnosis.parts import Answers, DiagnosisCase
@@ -12,23 +12,40 @@ from anytime_mpe.questions.diagnosis.parts import Answers, DiagnosisCase
 NO_INFORMATION = 1e-12  # what rounding leaves of the difference of two equal entropies
 
 
+def information_of(chances: Floats, starts: Ints, left: Floats) -> Floats:
+    """I(F; T | e) = H(T | e) - H(T | F, e), for each test along the last axis."""
+    terms = chances * np.log2(np.maximum(chances, 1e-300))
+    gains = -np.add.reduceat(terms, starts[:-1], axis=-1) - left
+    gains[gains < NO_INFORMATION] = 0.0
+    return gains
+
+
+def worth_of(gains: Floats, costs: Floats) -> Floats:
+    """The information per cost. A cost of NaN counts as the median along the last axis."""
+    known = (costs == costs).sum(axis=-1, keepdims=True)
+    middle = np.concatenate(((known - 1) // 2, known // 2), axis=-1)
+    usual = np.take_along_axis(np.sort(costs), middle, -1).mean(axis=-1, keepdims=True)
+    costs = np.where(costs == costs, costs, np.where(known, usual, 1.0))
+    return gains / np.maximum(costs, 1e-100)
+
+
 def rank_tests(
     case: DiagnosisCase, answers: Answers, leader: float | None, limit: int | None = None
 ) -> tuple[NextTest, ...]:
-    """I(F; T | e) = H(T | e) - H(T | F, e). ``leader`` is the leading diagnosis's probability."""
+    """``leader`` is the leading diagnosis's probability."""
     if answers.tests is None or not len(case.tests):
         return ()
     model, marks, tests = case.model, case.model.marks, case.tests.tolist()
     starts = starts_of(model.sizes[case.tests])
-    chances, left, is_estimated = np.split(
-        answers.tests.probabilities, [starts[-1], starts[-1] + len(tests)]
+    chances, rest = (
+        answers.tests.probabilities[: starts[-1]],
+        answers.tests.probabilities[starts[-1] :],
     )
-    gains = -np.add.reduceat(chances * np.log2(np.maximum(chances, 1e-300)), starts[:-1]) - left
-    gains[gains < NO_INFORMATION] = 0.0
-    costs, worth = list(map(case.roles.costs.get, tests)), gains
+    left, is_estimated = rest[: len(tests)], rest[len(tests) :].tolist()
+    worth = gains = information_of(chances, starts, left)
+    costs = list(map(case.roles.costs.get, tests))
     if case.has_costs:
-        usual = statistics.median([cost for cost in costs if cost is not None])
-        worth = gains / np.maximum([usual if cost is None else cost for cost in costs], 1e-100)
+        worth = worth_of(gains, np.array(costs, float))
 
     factors = np.full(len(chances), math.nan)
     if answers.led is not None:

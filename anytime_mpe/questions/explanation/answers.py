@@ -1,10 +1,12 @@
 """A `Result`, from what the meta-reasoner knows or from a circuit."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Alternative, FollowUp, Result, Status
@@ -23,23 +25,23 @@ def read_result(known: Snapshot) -> Result:
     best, over = estimate.best, request.over
     if answer := estimate.compiled:
         answer = answer._replace(elapsed=estimate.trace[-1].elapsed)  # a monitor shifts the trace
-        return compiled_result(answer, model, elapsed, follow_up, request.seed, over)
+        ranking: dict[str, Any] = {}
+        if answer.runners_up is not None:
+            ranking["top_k"], ranking["alternatives_proved"] = request.question.top_k, True
+            ranking["alternatives"] = _alternatives(known, answer.runners_up)
+        return compiled_result(answer, model, elapsed, follow_up, request.seed, over, **ranking)
     within = request.question.within if request.question.within < math.inf else None
     top_k = request.question.top_k - (within is not None)
-    is_cut, show = len(estimate.alternatives) >= top_k, _showing(model, over)
+    is_cut = len(estimate.alternatives) >= top_k
     return Result(
         status=estimate.status,
-        states=None if best.states is None else show(best.states),
+        states=None if best.states is None else only_shown(best.states, model, over),
         log10_prob=best.log10_prob,
         log10_upper_bound=estimate.log10_upper_bound,
         score_is_exact=best.is_exact or estimate.status is Status.OPTIMAL,
         solver=estimate.solver,
         trace=estimate.trace,
-        alternatives=tuple(
-            Alternative(model, show(states), log10_prob, is_exact, follow_up)
-            for states, log10_prob, is_exact in estimate.alternatives[: top_k - 1]
-            if states is not None
-        ),
+        alternatives=_alternatives(known, estimate.alternatives[: top_k - 1]),
         alternatives_proved=estimate.alternatives_proved and not is_cut,
         alternatives_capped=estimate.alternatives_proved and is_cut,
         top_k=top_k,
@@ -58,6 +60,7 @@ def compiled_result(
     follow_up: FollowUp,
     seed: int = 0,
     over: Ints | None = None,
+    **ranking: Any,
 ) -> Result:
     score = answer.score
     found = answer.found if score > -math.inf else None
@@ -73,6 +76,16 @@ def compiled_result(
         log10_upper_bound=score,
         over=over,
         completion=found,
+        **ranking,
+    )
+
+
+def _alternatives(known: Snapshot, answers: Sequence[Incumbent]) -> tuple[Alternative, ...]:
+    show = _showing(known.model, known.request.over)
+    return tuple(
+        Alternative(known.model, show(states), log10_prob, is_exact, known.follow_up)
+        for states, log10_prob, is_exact in answers
+        if states is not None
     )
 
 

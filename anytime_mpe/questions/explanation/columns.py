@@ -10,7 +10,7 @@ from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.jit import Ints
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Alternative, Result, strict_json
-from anytime_mpe.queries.circuits import SUMS_CIRCUIT
+from anytime_mpe.queries.circuits import SUMS_CIRCUIT, CircuitKey
 from anytime_mpe.queries.options import QueryOptions
 from anytime_mpe.questions.columns import BlockAnswers, BlockCircuits, Cells, Columns, settings_of
 from anytime_mpe.report.cells import Cell, StateNames, States
@@ -41,7 +41,6 @@ class ExplanationColumns(Columns[Result], BlockCircuits):
         self._is_projected = over is None and shown is not None
         self._has_sums = self._is_marginal or model.is_compact
         self._shown = next(v for v in (shown, over, np.arange(len(model.sizes))) if v is not None)
-        self.further_circuits = [SUMS_CIRCUIT] * posterior
         self._settings = settings | settings_of(options, "solvers", "portfolio")
         self._settings["contents"] = self._shown.tolist(), top_k, posterior
         if within is not None:
@@ -55,7 +54,7 @@ class ExplanationColumns(Columns[Result], BlockCircuits):
     def note(self) -> str:
         return NOT_MARGINAL_MAP * self._is_projected
 
-    def blocks(self) -> BlockCircuits | None:
+    def blocks(self, as_fields: bool) -> BlockCircuits | None:
         return None if self._has_start else self  # which would have to win a tie
 
     def names(self) -> Cells:
@@ -96,6 +95,9 @@ class ExplanationColumns(Columns[Result], BlockCircuits):
                 for other in others
             ]
         return fields
+
+    def circuits(self, own: CircuitKey | None) -> Sequence[CircuitKey]:
+        return [own, *[SUMS_CIRCUIT] * self._posterior] if own else []
 
     def find(self, circuits: Sequence[CompiledModel], observed: Ints) -> BlockAnswers:
         states, scores = circuits[0].best_of_many(observed)

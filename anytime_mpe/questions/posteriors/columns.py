@@ -35,7 +35,7 @@ class PosteriorsColumns(Columns[Posteriors], BlockCircuits):
         settings = settings_of(self._options, "solvers", "portfolio", width=self._width)
         return settings | {"of": self._of}
 
-    def blocks(self) -> BlockCircuits:
+    def blocks(self, as_fields: bool) -> BlockCircuits:
         return self
 
     def names(self) -> Cells:
