@@ -311,9 +311,8 @@ class CompiledQueries:
         answer = self._found(
             kept, best.states, best.log10_prob, findings, request.clock, SEARCH, memory, over
         )
-        return answer._replace(
-            runners_up=tuple(own for own in others if own.log10_prob > -math.inf)
-        )
+        possible = tuple(other for other in others if other.log10_prob > -math.inf)
+        return answer._replace(runners_up=possible) if best.log10_prob > -math.inf else answer
 
     def _answer_request(self, request: Request, model: Model) -> CompiledAnswer | None:
         if not (key := circuit_for(request)):

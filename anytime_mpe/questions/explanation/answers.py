@@ -25,9 +25,9 @@ def read_result(known: Snapshot) -> Result:
     best, over = estimate.best, request.over
     if answer := estimate.compiled:
         answer = answer._replace(elapsed=estimate.trace[-1].elapsed)  # a monitor shifts the trace
-        ranking: dict[str, Any] = {}
+        ranking: dict[str, Any] = {"top_k": request.question.top_k}
         if answer.runners_up is not None:
-            ranking["top_k"], ranking["alternatives_proved"] = request.question.top_k, True
+            ranking["alternatives_proved"] = True
             ranking["alternatives"] = _alternatives(known, answer.runners_up)
         return compiled_result(answer, model, elapsed, follow_up, request.seed, over, **ranking)
     within = request.question.within if request.question.within < math.inf else None
