@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from anytime_mpe.engine.monitor import Monitor as Monitor
     from anytime_mpe.evaluation.running import evaluate as evaluate
     from anytime_mpe.evaluation.scores import Evaluation as Evaluation
+    from anytime_mpe.evaluation.streams import StreamEvaluation as StreamEvaluation
+    from anytime_mpe.evaluation.streams import evaluate_stream as evaluate_stream
     from anytime_mpe.filtering.answers import StepPosteriors as StepPosteriors
     from anytime_mpe.filtering.filter import Filter as Filter
     from anytime_mpe.formats.evidence.loading import load_cases as load_cases
@@ -69,10 +71,12 @@ _HOMES = {
     "Skip": "questions.troubleshooting.history",
     "Status": "model.result",
     "StepPosteriors": "filtering.answers",
+    "StreamEvaluation": "evaluation.streams",
     "Task": "inference.task",
     "compare": "comparison.running",
     "diagnose": "engine.default",
     "evaluate": "evaluation.running",
+    "evaluate_stream": "evaluation.streams",
     "from_pgmpy": "formats.models.libraries",
     "from_pyagrum": "formats.models.libraries",
     "load": "formats.loading",

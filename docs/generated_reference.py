@@ -22,7 +22,8 @@ from anytime_mpe.solvers.registry import solver_named
 PYTHON = {
     "Asking a question": "diagnose posteriors solve roles_of evaluate",
     "Engines and queries": "Engine Query Monitor",
-    "Streams": "Filter StepPosteriors",
+    "Streams": """Filter StepPosteriors evaluate_stream StreamEvaluation
+        evaluation.streams.AlarmScore""",
     "Explanations and posteriors": """Status Result Posteriors model.result.Outcome
         model.result.Provenance model.result.Alternative model.result.Improvement
         model.result.Activity model.plan.Plan model.plan.Restarts""",

@@ -23,7 +23,17 @@ from anytime_mpe.version import VERSION
 
 YOUNG_OBJECTS = 200_000
 COMMANDS = (
-    *("diagnose", "solve", "posteriors", "batch", "evaluate", "inspect", "serve", "convert"),
+    *(
+        "diagnose",
+        "solve",
+        "posteriors",
+        "batch",
+        "filter",
+        "evaluate",
+        "inspect",
+        "serve",
+        "convert",
+    ),
     *("compare", "tune", "train", "node", "precompile"),
 )
 

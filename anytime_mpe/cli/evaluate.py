@@ -45,6 +45,7 @@ def evaluate(
     roles: groups.RoleOptions,
     asking: groups.AskingOptions,
     top_k: options.TopDiagnoses = 5,
+    following: groups.Following,
     table: groups.TableOptions,
     lists_all: options.All = False,
     output: groups.Output,
@@ -56,12 +57,16 @@ def evaluate(
     Without a table it draws cases from the model. It then also says which faults the observable
     variables miss or confuse, and which added sensors would help most.
 
+    With a dynamic network that is not unrolled, the table is a stream, as for filter. The scores
+    are the delay until each fault's alarm, misses and false alarms. --alarm is 0.9 by default.
+
     Exit codes: 2 bad input, a bad row or no labelled row, 4 a row with no diagnosis in time,
     otherwise 0. Ctrl-C prints the scores so far.
     """
     from anytime_mpe.cli import inputs, outputs
     from anytime_mpe.cli.answer import Delivery
     from anytime_mpe.cli.roles import read_roles, read_sensors
+    from anytime_mpe.cli.stream_scores import is_stream, score_stream
     from anytime_mpe.cli.tally import tally
     from anytime_mpe.evaluation.running import DRAWN_CASES, evaluate
     from anytime_mpe.evaluation.view import evaluation_page
@@ -72,6 +77,12 @@ def evaluate(
         raise InputError("--draw can't go with a table of cases.")
     delivery.check(cases, *groups.files_in(roles, workers), also=wrong_cases)
     model = inputs.read_model(model_file, reading, cases)
+    if following.keywords() or is_stream(model, cases, table.keywords(reading)):
+        unfit = {"draw": draw, "sensor": sensors, "wrong-cases": wrong_cases} | vars(asking)
+        for name in (name for name, value in unfit.items() if value and name != "deadline"):
+            raise InputError(f"--{name} is not for a stream.")
+        given = following.keywords() | table.keywords(reading) | {"deadline": asking.deadline}
+        score_stream(model, cases, roles, given, delivery, lists_all)
     keywords = inputs.read_keywords(model, asking) | table.keywords(reading)
     keywords |= {"roles": read_roles(model, roles), "top_k": top_k}
     keywords["sensors"] = read_sensors(model, sensors)

@@ -120,6 +120,16 @@ class Reasons:
 
 
 @dataclass(frozen=True)
+class Following(Keywords):
+    """For a stream."""
+
+    alarm: options.Alarm = None
+    clear: options.Clear = None
+    step_column: options.StepColumn = None
+    cluster_size: options.ClusterSize = None
+
+
+@dataclass(frozen=True)
 class Workers:
     workers: options.Workers = None
     memory_limit: options.MemoryLimit = None

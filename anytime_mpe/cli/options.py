@@ -206,6 +206,19 @@ Carry = Annotated[
     list[str] | None,
     Option(metavar="COLUMNS", help="Columns that are not findings, as in 'Fault,note_*'. Repeats."),
 ]
+Alarm = Annotated[
+    float | None, Option(metavar="P", help="Raise an alarm when a fault is this probable, as 0.9.")
+]
+Clear = Annotated[
+    float | None, Option(metavar="P", help="Clear it below this. By default half of --alarm.")
+]
+StepColumn = Annotated[
+    str | None, Option(metavar="COLUMN", help="The steps' numbers. By default the column step.")
+]
+ClusterSize = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Estimate a belief that has more joint states than this."),
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 Faults = Annotated[
     list[str] | None,

@@ -46,6 +46,13 @@ class StepPosteriors(Posteriors):
         """Whether there are probabilities, or the findings were proved impossible."""
         return self.values is not None or self.status is Status.IMPOSSIBLE
 
+    @property
+    def reason(self) -> str | None:
+        """Why there are no probabilities, or why the findings may be impossible."""
+        if self.status is Status.IMPOSSIBLE and self.step:
+            return f"{super().reason} That is given the earlier steps."
+        return super().reason
+
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
         """As `Posteriors.to_dict`, with ``step`` and ``surprise``."""
         added = {"step": self.step, "surprise": strict_json(self.surprise)}

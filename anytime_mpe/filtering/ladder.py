@@ -70,6 +70,11 @@ def plans_of(model: Model) -> ModelPlans:
     return _plans.get(model) or _plans.keep(model, ModelPlans(StepArena(TwoSlices(model))))
 
 
+def step_model(model: Model) -> Model:
+    """The first step of a dynamic network, in whose names a filter's findings and roles are."""
+    return plans_of(model).arena.slices.model
+
+
 class Ladder:
     """The first level takes every step at once. Another that lacks the time catches up later.
 

@@ -11,6 +11,7 @@ from anytime_mpe.formats.unrolling import label_without_step, pairs_of, unroll_p
 from anytime_mpe.jit import Floats
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Findings
+from anytime_mpe.model.limits import MAX_ENTRIES
 from anytime_mpe.model.model import Model
 
 
@@ -41,6 +42,9 @@ class TwoSlices:
 
     def __init__(self, given: Model) -> None:
         both = unroll_pairs(given, pairs_of(given), None)
+        if not both.fits_in_full:
+            reason = "A filter needs full tables, and those of this model's noisy nodes"
+            raise InputError(f"{reason} are past the limit of {MAX_ENTRIES:,} entries.")
         self.digest = both.digest
         plate = both.marks.plate
         places = {f"{stem}_{at}": (stem, at) for stem in plate for at in (0, 1)}

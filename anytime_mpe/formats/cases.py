@@ -19,7 +19,7 @@ from anytime_mpe.formats.case_tables.delimited import (
     as_record,
 )
 from anytime_mpe.formats.case_tables.distinct import cells_of
-from anytime_mpe.formats.case_tables.header import Header, is_known
+from anytime_mpe.formats.case_tables.header import COUNT_HEADER, Header, is_known
 from anytime_mpe.formats.case_tables.opening import IsColumn, file_records
 from anytime_mpe.formats.models.builder import at_line
 from anytime_mpe.formats.source import FilePath, check_decoded, reading
@@ -114,6 +114,8 @@ class CaseTable:
         The variables that have a column of findings, in file order.
     """
 
+    ALSO_CARRIED = COUNT_HEADER
+
     def __init__(
         self,
         open_records: Callable[[IsColumn], Iterator[Record | UnsplitLine]],
@@ -171,7 +173,13 @@ class CaseTable:
             if header.fault:
                 raise InputError(header.fault)
             self.header = columns = Header(
-                self._model, header.cells, id_column, carry, self._may_lack_carried, self._labels
+                self._model,
+                header.cells,
+                id_column,
+                carry,
+                self._may_lack_carried,
+                self._labels,
+                self.ALSO_CARRIED,
             )
         self.id_column, self.carried = columns.id_column, tuple(columns.carried)
         self.variables = tuple(columns.findings.values())

@@ -85,9 +85,11 @@ def as_path(file: FilePath | IO[Any]) -> Iterator[FilePath]:
 
 
 @contextmanager
-def open_bytes(path: FilePath) -> Iterator[io.BufferedReader]:
+def open_bytes(
+    path: FilePath, opened: io.BufferedReader | None = None
+) -> Iterator[io.BufferedReader]:
     """The file's content as a stream, decompressed if it is gzip or xz."""
-    with open(os.fspath(path), "rb") as file:
+    with opened or open(os.fspath(path), "rb") as file:
         if file.peek(2).startswith(_GZIP_MAGIC):
             with igzip.IGzipFile(fileobj=file) as unzipped:
                 yield cast(io.BufferedReader, unzipped)

@@ -60,6 +60,13 @@ def pairs_of(model: Model) -> Pairs:
     )
 
 
+def has_two_slices(model: Model) -> bool:
+    try:
+        return bool(pairs_of(model))
+    except InputError:
+        return False
+
+
 def unroll_pairs(model: Model, pairs: Pairs, steps: int | None) -> Model:
     """To a variable that occurs once, the second slice is the last step.
 

@@ -105,6 +105,7 @@ def test_an_upload_is_unrolled_within_the_limits(start):
         return client.put(f"/models/weather{query}", content=WEATHER)
 
     assert upload("?steps=4").json()["variables"] == 3 + 2 * 4
-    assert "steps=" in upload("").json()["detail"]
+    assert upload("").is_success
+    assert "steps=" in client.post("/solve", json={"model": "weather"}).json()["detail"]
     assert upload("?steps=0").status_code == 422
     assert upload("?steps=100000").status_code == 413

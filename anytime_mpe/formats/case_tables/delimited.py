@@ -59,7 +59,10 @@ def header_line(named: dict[int, int]) -> int:
 
 
 def records_from_header(
-    lines: Iterator[str], is_column: Callable[[str], bool], lined_up: bool = False
+    lines: Iterator[str],
+    is_column: Callable[[str], bool],
+    lined_up: bool = False,
+    takes_first: bool = False,
 ) -> Iterator[Record | UnsplitLine]:
     """The header and the records after it. With ``lined_up``, tabs may be mere padding."""
     head: list[str] = []
@@ -80,7 +83,8 @@ def records_from_header(
             words = set(_words(line))
             spaced[number] = sum(map(is_column, words))
             all_named |= spaced[number] == len(words) > named
-        if 2 * named > max(2, *map(len, splits.values())):
+        is_enough = takes_first and (named or spaced.get(number))
+        if is_enough or 2 * named > max(2, *map(len, splits.values())):
             break
     if not marked:
         return iter(())

@@ -12,7 +12,7 @@ from anytime_mpe.model.selection import select_names
 
 _ID_HEADER = re.compile(r"id|case(?:[ _-]?id)?|idnum")
 _INDEX_HEADERS = ("", "Unnamed: 0")  # what R and pandas put above their row numbers
-_COUNT_HEADER = "numcases"  # Netica's weight of a case
+COUNT_HEADER = re.compile("numcases")  # Netica's weight of a case
 _ADD_HEADER = "Put a row with the variables' names above the cases."
 
 
@@ -37,6 +37,7 @@ class Header:
         carry: Sequence[str],
         may_lack_carried: bool = False,
         labels: Container[str] = (),
+        also_carried: re.Pattern[str] = COUNT_HEADER,
     ) -> None:
         self.cells, cells = cells, _with_first_steps(model, cells)
         headers = [cell.strip() for cell in cells]
@@ -51,7 +52,7 @@ class Header:
         carried = {at for at in asked if headers[at]}
         carried |= {at for at, name in enumerate(variables) if name in labels}
         free = [at for at, name in enumerate(variables) if name is None and at not in carried]
-        carried |= {at for at in free if folded(headers[at]) == _COUNT_HEADER}
+        carried |= {at for at in free if also_carried.fullmatch(folded(headers[at]))}
         ids = [at for at in free if _ID_HEADER.fullmatch(folded(headers[at]))]
         index = [0] if free[:1] == [0] and headers[0] in _INDEX_HEADERS else []
         self.id = next(iter(ids + index), None) if id_column is None else _column(names, id_column)

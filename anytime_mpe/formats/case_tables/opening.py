@@ -1,5 +1,6 @@
 """A table's records from its header on, whichever form its file has."""
 
+import io
 import os
 import re
 from collections.abc import Callable, Generator, Iterator
@@ -28,16 +29,24 @@ _NUMBER = re.compile(rf"#\d{{1,9}}|{NUMBER.pattern}", re.ASCII | re.IGNORECASE)
 
 
 def file_records(
-    path: FilePath, is_column: IsColumn, encoding: str | None, sheet: str | None
+    path: FilePath,
+    is_column: IsColumn,
+    encoding: str | None,
+    sheet: str | None,
+    pipe: io.BufferedReader | None = None,
 ) -> Generator[Record | UnsplitLine, None, None]:
-    with reading(path), open_bytes(path) as stream:
+    """From a ``pipe``, the header is the first line that names a column, and waits for no other."""
+    with reading(path), open_bytes(path, pipe) as stream:
         if is_workbook(stream.peek(4)):
             rows, header = sheet_records(stream.read(MAX_WORKBOOK_BYTES + 1), sheet, is_column)
             yield from islice(rows, header - 1, None)
             return
         check_no_sheet(sheet)
         with text_stream(stream, encoding) as text:
-            yield from text_records(bounded_lines(text), path, is_column)
+            if pipe:
+                yield from records_from_header(bounded_lines(text), is_column, takes_first=True)
+            else:
+                yield from text_records(bounded_lines(text), path, is_column)
 
 
 def text_records(
