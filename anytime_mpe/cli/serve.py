@@ -64,7 +64,9 @@ def serve(
         float, Option(parser=options.seconds, metavar="TIME", help="The longest deadline.")
     ] = 60.0,
     max_queries: Annotated[int, Option(min=1, metavar="N", help="Running at once.")] = 128,
-    max_monitors: Annotated[int, Option(min=0, metavar="N", help="Held at once.")] = 32,
+    max_monitors: Annotated[
+        int, Option(min=0, metavar="N", help="Held at once, and as many filters.")
+    ] = 32,
     max_upload: Annotated[
         str, Option(metavar="SIZE", help="Of a model file, as sent and decompressed.")
     ] = "64MB",
@@ -156,6 +158,10 @@ def _read_roles(
             raise InputError(f"There are two roles files for {name!r}. Give each as NAME:FILE.")
         if own_faults or own_normal or own_files:
             file = Path(own_files[0]).expanduser() if own_files else None
+            if model.marks.plate:
+                from anytime_mpe.filtering.ladder import step_model
+
+                model = step_model(model)
             try:
                 roles[name] = read_roles(
                     model, groups.RoleOptions(own_faults, own_normal, roles_file=file)

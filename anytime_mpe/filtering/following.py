@@ -106,14 +106,17 @@ class StreamFollower:
         lows, highs = (self.summed(ends).clip(max=1).tolist() for ends in belief.interval_ends.T)
         return list(zip(lows, highs, strict=True))
 
+    def skipped_before(self, row: StreamRow) -> int:
+        """The first row is the first step, whatever its number."""
+        steps = 0 if row.number is None else self.stream.steps
+        return steps and (row.number or 0) - self.offset - steps
+
     def take(self, row: StreamRow) -> FollowedRow:
         """Time passes in a bad row too, unless it is its step number that is bad."""
         case, number, do, is_step = row
-        stream, skipped = self.stream, 0
-        if number is not None:
-            if not stream.steps:
-                self.offset = number
-            skipped = number - self.offset - stream.steps
+        stream, skipped = self.stream, self.skipped_before(row)
+        if number is not None and not stream.steps:
+            self.offset = number
         if skipped < 0:
             last = self.offset + stream.steps - 1
             return _refused(case, f"The steps must rise, but {number} comes after {last}.")

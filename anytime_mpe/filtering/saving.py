@@ -37,8 +37,8 @@ class _SavedLevel(msgspec.Struct):
 
 class _SavedStep(msgspec.Struct, array_like=True):
     observed: list[int]
-    likelihoods: dict[int, bytes]
-    do: dict[int, int] | None
+    likelihoods: list[tuple[int, bytes]]
+    do: list[tuple[int, int]]
 
 
 class _SavedState(msgspec.Struct):
@@ -57,7 +57,11 @@ def save_state(
 ) -> None:
     """Every level must have taken every step."""
     steps = [
-        _SavedStep(f.observed.tolist(), {at: _bytes(row) for at, row in f.likelihoods.items()}, do)
+        _SavedStep(
+            f.observed.tolist(),
+            [(at, _bytes(row)) for at, row in f.likelihoods.items()],
+            [*(do or {}).items()],
+        )
         for _, f, do in history
     ]
     model, levels = _digest(ladder.levels[0].arena.slices), list(map(_saved, ladder.levels))
@@ -112,12 +116,12 @@ def _restore_ladder(ladder: Ladder, state: _SavedState) -> None:
 
 def _step(slices: TwoSlices, number: int, saved: _SavedStep) -> TimeStep:
     sizes, observed = slices.model.sizes, np.array(saved.observed, np.int64)
-    soft = {at: _floats(row) for at, row in saved.likelihoods.items()}
+    soft = {at: _floats(row) for at, row in saved.likelihoods}
     _require(observed.shape == sizes.shape and ((observed >= -1) & (observed < sizes)).all())
     _require(all(at >= 0 and len(row) == sizes[at] for at, row in soft.items()))
     tables = slices.tables(number)
-    _require(all(at in tables and 0 <= state < sizes[at] for at, state in (saved.do or {}).items()))
-    return TimeStep(number, Findings(observed, soft), saved.do)
+    _require(all(at in tables and 0 <= state < sizes[at] for at, state in saved.do))
+    return TimeStep(number, Findings(observed, soft), dict(saved.do) or None)
 
 
 def _saved(level: Level) -> _SavedLevel:

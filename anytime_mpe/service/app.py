@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.routing import Route, request_response
 
 from anytime_mpe.engine.engine import Engine
+from anytime_mpe.engine.monitor import Monitor
 from anytime_mpe.formats.models.table_order import TableOrder
 from anytime_mpe.model.model import Model
 from anytime_mpe.questions.diagnosis.roles import Roles
@@ -20,11 +21,13 @@ from anytime_mpe.service.access import Access
 from anytime_mpe.service.asking import KINDS, Asking, Kind
 from anytime_mpe.service.bodies import parse_json, read_body
 from anytime_mpe.service.diagnosis_routes import ModelName, add_diagnosis_routes
+from anytime_mpe.service.filter_routes import add_filter_routes
 from anytime_mpe.service.gate import Gate
+from anytime_mpe.service.held import HeldStore
 from anytime_mpe.service.limits import Limits
 from anytime_mpe.service.metrics import Metrics
 from anytime_mpe.service.models import ModelStore, StoredModel
-from anytime_mpe.service.monitors import MonitorStore
+from anytime_mpe.service.monitors import start_monitor
 from anytime_mpe.service.refusals import answer_errors
 from anytime_mpe.service.schemas import (
     Asked,
@@ -65,7 +68,8 @@ class Service:
         self.limits = limits
         self.metrics = Metrics()
         self.models = ModelStore(models, limits, roles or {})
-        self.monitors = MonitorStore(engine, self.models, limits)
+        self.monitors = HeldStore[Monitor]("monitor", self.models, limits)
+        self.filters = HeldStore[Any]("filter", self.models, limits)
         self.queries = ServedQueries(engine, limits, self.metrics)
         self.streams: set[EventStream] = set()
         api = openapi.described_app(access.needs_token)
@@ -74,13 +78,18 @@ class Service:
         for kind in KINDS:
             _add_starting_routes(api, self, kind, on_monitor=False)
         _add_query_routes(api, self)
-        _add_monitor_routes(api, self)
+        _add_monitor_routes(api, self, engine)
         for kind in KINDS:
             _add_starting_routes(api, self, kind, on_monitor=True)
         add_diagnosis_routes(api, self.models, limits)
+        add_filter_routes(api, engine, self.models, self.filters, limits)
         _add_status_routes(api, self)
         add_page_routes(api)
         self.app = Gate(api, access, self.metrics)
+
+    def drop_orphans(self) -> None:
+        self.monitors.drop_orphans()
+        self.filters.drop_orphans()
 
 
 def _add_model_routes(api: FastAPI, service: Service) -> None:
@@ -147,7 +156,7 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
         is_new = await models.put(
             name, partial(read, request, name, table_order, encoding, steps, mission_time)
         )
-        service.monitors.drop_orphans()
+        service.drop_orphans()
         response.status_code = 201 if is_new else 200
         return _summary(name, models.get(name))
 
@@ -158,9 +167,9 @@ def _add_model_routes(api: FastAPI, service: Service) -> None:
 
     @api.delete("/models/{name}", status_code=204)
     async def delete_model(name: ModelName) -> None:
-        """Remove an upload. Queries that are running on it go on. Its monitors end."""
+        """Remove an upload. Queries that are running on it go on. Its monitors and filters end."""
         models.delete(name)
-        service.monitors.drop_orphans()
+        service.drop_orphans()
 
 
 async def _read(request: Request, fields: type[_Body], limits: Limits) -> _Body:
@@ -257,7 +266,7 @@ def _add_query_routes(api: FastAPI, service: Service) -> None:
         return solver_names(question)
 
 
-def _add_monitor_routes(api: FastAPI, service: Service) -> None:
+def _add_monitor_routes(api: FastAPI, service: Service, engine: Engine) -> None:
     monitors, limits = service.monitors, service.limits
 
     @api.post("/monitors", status_code=201, openapi_extra=openapi.json_body(NewMonitor))
@@ -266,7 +275,8 @@ def _add_monitor_routes(api: FastAPI, service: Service) -> None:
 
         It ends after 10 minutes without a request, or when its model is replaced or deleted.
         """
-        key = await monitors.create(await _read(request, NewMonitor, limits))
+        asked = await _read(request, NewMonitor, limits)
+        key = await monitors.create(asked.model, partial(start_monitor, engine, limits, asked))
         response.headers["Location"] = f"/monitors/{key}"
         return MonitorSummary(id=key)
 
@@ -298,6 +308,7 @@ def _add_status_routes(api: FastAPI, service: Service) -> None:
         figures.kept.set(len(kept))
         figures.kept_bytes.set(kept.size)
         figures.monitors.set(len(service.monitors))
+        figures.filters.set(len(service.filters))
         figures.models.set(len(service.models.entries))
         figures.model_bytes.set(service.models.uploaded_bytes)
         return Response(generate_latest(figures.registry), media_type=CONTENT_TYPE_LATEST)
@@ -313,6 +324,8 @@ def _summary(name: str, stored: StoredModel) -> ModelSummary:
         variables=len(model.sizes),
         tables=model.table_count,
         directed=model.directed,
+        dynamic=bool(model.marks.plate),
+        two_slices=stored.two_slices,
         uploaded=stored.uploaded,
         notes=list(model.notes),
     )

@@ -30,7 +30,9 @@ class Limits:
         The number of finished queries that are kept, their size together, and for how long. Those
         that a client has received go first, and then the oldest.
     monitors, monitor_seconds
-        The number of monitors, and how long one lasts without a request.
+        The number of monitors, and that of filters; and how long one lasts without a request.
+    filter_bytes
+        For a filter's belief, and as much again for an upload's tables.
     cases
         The rows of a table that is sent to be read.
     patterns, pattern_length
@@ -58,6 +60,7 @@ class Limits:
     keep_seconds: float = 600.0
     monitors: int = 32
     monitor_seconds: float = 600.0
+    filter_bytes: int = 32 * MIB
     cases: int = 10_000
     patterns: int = 64
     pattern_length: int = 4096

@@ -24,6 +24,7 @@ class Metrics:
         self.streams = self._gauge("open_streams", "Event streams in progress.")
         self.kept = self._gauge("kept_results", "Finished queries that can be fetched.")
         self.kept_bytes = self._gauge("kept_result_bytes", "Size of the kept results.")
+        self.filters = self._gauge("filters", "Filters that clients hold.")
         self.monitors = self._gauge("monitors", "Monitors that clients hold.")
         self.models = self._gauge("models", "Models, from start-up and uploaded.")
         self.model_bytes = self._gauge("uploaded_model_bytes", "Memory of the uploaded models.")

@@ -13,6 +13,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from anytime_mpe.formats.source import uncompressed_name
+from anytime_mpe.formats.unrolling import has_two_slices
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.questions.diagnosis.result import Diagnosis
@@ -30,7 +31,10 @@ ReadUpload = Callable[[], Awaitable[Upload]]
 
 @dataclass(frozen=True, slots=True)
 class StoredModel:
-    """``reports`` has the latest diagnoses that asked for one, by key. They go with the model."""
+    """``reports`` has the latest diagnoses that asked for one, by key. They go with the model.
+
+    ``step_roles`` are those of a dynamic network, in the names of one step.
+    """
 
     model: Model
     title: str
@@ -38,6 +42,8 @@ class StoredModel:
     uploaded: bool
     size: int = 0
     roles: Roles | None = None
+    step_roles: Roles | None = None
+    two_slices: bool = False
     revision: str = field(default_factory=lambda: secrets.token_hex(8))
     reports: deque[tuple[str, Any]] = field(default_factory=lambda: deque(maxlen=REPORTS_KEPT))
 
@@ -47,6 +53,15 @@ class StoredModel:
         return reports.get(path.rpartition("/")[2])
 
 
+def _stored(
+    model: Model, title: str, identity: str, size: int | None, roles: Roles | None
+) -> StoredModel:
+    """Only an upload has a ``size``."""
+    by_kind = (None, roles) if model.marks.plate else (roles, None)
+    uploaded, two_slices = size is not None, has_two_slices(model)
+    return StoredModel(model, title, identity, uploaded, size or 0, *by_kind, two_slices)
+
+
 class ModelStore:
     """An upload stays until it is deleted or replaced. Use it from the event loop only."""
 
@@ -54,9 +69,7 @@ class ModelStore:
         self, start_up: Mapping[str, Model], limits: Limits, roles: Mapping[str, Roles]
     ) -> None:
         self.entries = {
-            name: StoredModel(
-                model, name, identity_of(model), uploaded=False, roles=roles.get(name)
-            )
+            name: _stored(model, name, identity_of(model), None, roles.get(name))
             for name, model in start_up.items()
         }
         self._limits = limits
@@ -110,7 +123,7 @@ class ModelStore:
 
     def _store(self, name: str, title: str, model: Model, identity: str) -> None:
         self._check_room(name, model.nbytes)
-        self.entries[name] = StoredModel(model, title, identity, uploaded=True, size=model.nbytes)
+        self.entries[name] = _stored(model, title, identity, model.nbytes, None)
 
     def _check_changeable(self, name: str) -> None:
         if name in self.entries and not self.entries[name].uploaded:

@@ -208,6 +208,8 @@ class ModelSummary(BaseModel):
     variables: int
     tables: int
     directed: bool
+    dynamic: bool = Field(description="Whether it is a dynamic network, which only filters take.")
+    two_slices: bool = Field(description="Whether a filter takes it, if only by its names.")
     uploaded: bool = Field(description="False for a model that was given at start-up.")
     notes: list[str]
 

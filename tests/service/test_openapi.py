@@ -6,6 +6,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
+from tests.formats.test_dynamic_sources import BELT
 from tests.service.serving import RAIN_BIF, TOKEN, WET, serving
 
 CHECKS = [
@@ -48,6 +49,14 @@ OPERATIONS = [
     "GET /models/{name}/reports/{key}",
     "POST /models/{name}/reports/{key}",
     "GET /limits",
+    "POST /filters",
+    "POST /filters/{id}/step",
+    "POST /filters/{id}/predict",
+    "POST /filters/{id}/diagnose",
+    "POST /filters/{id}/explanation",
+    "GET /filters/{id}/state",
+    "DELETE /filters/{id}",
+    "POST /models/{name}/stream",
     "GET /health",
     "GET /metrics",
 ]
@@ -90,8 +99,12 @@ def test_schemathesis_finds_no_fault(client, description, operation, monkeypatch
     real = {"name": "mine", "id": query, "key": "none"}
     if path.startswith("/monitors/"):
         real["id"] = client.post("/monitors", json={"model": "mine"}).json()["id"]
+    if path.startswith("/filters"):
+        client.put("/models/belt", content=BELT)
+        real["id"] = client.post("/filters", json={"model": "belt"}).json()["id"]
+        client.post(f"/filters/{real['id']}/step", json={})
 
-    examples = 60 if method == "POST" and "/mo" not in path else 20
+    examples = 60 if method == "POST" and not path.startswith(("/mo", "/filters")) else 20
 
     @settings(max_examples=examples, suppress_health_check=list(HealthCheck))
     @given(cases, st.booleans())
@@ -99,7 +112,7 @@ def test_schemathesis_finds_no_fault(client, description, operation, monkeypatch
         if realistic:
             case.path_parameters = {key: real[key] for key in case.path_parameters or ()}
             if isinstance(case.body, dict) and "{" not in path:
-                case.body = case.body | {"model": "rain"}
+                case.body = case.body | {"model": "belt" if path == "/filters" else "rain"}
                 case.body |= {"faults": ["Rain"]} if "diagnose" in path else {}
         case.call_and_validate(base_url=client.url, headers=AUTHORIZATION, checks=CHECKS)
 

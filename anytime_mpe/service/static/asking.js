@@ -34,7 +34,7 @@ function request(findings, more = {}, deadline = state.deadline) {
   return [JSON.stringify([model.revision, about]), { ...about, deadline }];
 }
 
-const canAsk = () => state.model && !state.needsToken && faultNames().length > 0;
+const canAsk = () => state.model?.dynamic === false && !state.needsToken && faultNames().length > 0;
 const currentRequest = (deadline) => request(shownFindings(), { report: true }, deadline);
 
 /** Search on from the best answer so far. */

@@ -7,7 +7,8 @@ import { findingsOf, goToRow, replaceCase } from "./findings.js";
 import { uploadModel } from "./models.js";
 import { attempt, inform } from "./notices.js";
 import { openSavedCase, readSavedCase } from "./saved-case.js";
-import { state } from "./store.js";
+import { state, update } from "./store.js";
+import { USUAL_ALARM } from "./stream.js";
 import { count } from "./text.js";
 
 const TABLES = ["csv", "tsv", "xlsx", "xls", "cas", "txt"];
@@ -49,14 +50,19 @@ async function openFiles(files) {
   }
 }
 
-function openFile(file, options = []) {
+function kindOf(file) {
+  if (isModel(file)) return "Model";
+  if (state.model?.dynamic) return "Stream";
+  return TABLES.includes(suffixOf(file)) ? "Table" : "Case";
+}
+
+function openFile(file, options = [], kind = kindOf(file)) {
   const work = async () => {
     const most = state.limits?.[isModel(file) ? "upload_bytes" : "request_bytes"];
     // A browser reports a refusal during an upload as a lost connection.
     if (file.size > most) throw new Error(`The limit is ${+(most / 2 ** 20).toPrecision(3)} MB.`);
-    const kind = isModel(file) ? "Model" : TABLES.includes(suffixOf(file)) ? "Table" : "Case";
-    const action = optionsAction(kind, options, (chosen) => openFile(file, chosen));
-    const open = { Model: uploadModel, Table: openTable, Case: openCase }[kind];
+    const action = optionsAction(kind, options, (chosen) => openFile(file, chosen, kind));
+    const open = { Model: openUpload, Table: openTable, Case: openCase, Stream: openStream }[kind];
     await open(file, options, action).catch((error) => {
       if (error.status === 422) error.action = action;
       if (error.status === 404) error.message = "The service no longer has the open model.";
@@ -75,6 +81,19 @@ async function read(route, file, options) {
   return content;
 }
 
+async function openUpload(file, options, action) {
+  await uploadModel(file, options);
+  if (state.model?.dynamic) inform("To diagnose single cases instead, give its time steps.", action);
+}
+
+async function openStream(file, options, action) {
+  const followed = await read("stream", file, [["alarm", USUAL_ALARM], ...options]);
+  if (!followed.rows.length) throw new Error("It has a header, but no rows.");
+  const at = followed.rows.length - 1;
+  update({ stream: { file, options, action, ...followed, at, isPlaying: false } });
+  tellOfBadRows(followed.rows.map((row) => ({ ...row, error: !row.chances && row.reason })), action);
+}
+
 async function openCase(file, options) {
   const saved = await readSavedCase(file);
   if (saved) return openSavedCase(saved);
@@ -88,6 +107,10 @@ async function openTable(file, options, action) {
     cases = await read("cases", file, options);
   } catch (asTable) {
     if (asTable.status !== 422) throw asTable;
+    // Two slices that are not declared dynamic take a stream too, whose names have no step number.
+    if (state.model.two_slices && asTable.message.includes("No column names a variable")) {
+      return openFile(file, options, "Stream");
+    }
     // It may be one case, with a line for each variable. Text is more often that than a table.
     const isTable = suffixOf(file) !== "txt" || options.some(([key]) => key !== "encoding");
     return openCase(file, options).catch((asCase) => {
@@ -97,7 +120,12 @@ async function openTable(file, options, action) {
   if (!cases.length) throw new Error("It has a header, but no cases.");
   const table = { name: file.name, cases };
   reopenings.set(table, action);
+  update({ stream: null });
   goToRow(0, table);
+  tellOfBadRows(cases, action);
+}
+
+function tellOfBadRows(cases, action) {
   const bad = cases.filter(({ error }) => error);
   if (!bad.length) return;
   const share = `${bad.length.toLocaleString("en")} of ${count(cases.length, "row")}`;

@@ -13,10 +13,12 @@ import { casesPanel } from "./panels/cases.js";
 import { findingsPanel } from "./panels/findings.js";
 import { problemPanel } from "./panels/problem.js";
 import { statusPanel } from "./panels/status.js";
+import { streamPanel, streamToolbar } from "./panels/stream.js";
 import { toolbar } from "./panels/toolbar.js";
 import { welcomePanel } from "./panels/welcome.js";
 import { enableSearch } from "./search.js";
 import { state, watch } from "./store.js";
+import { showsStream } from "./stream.js";
 
 const TICK_MS = 250;
 const isOpen = () => Boolean(state.model) && !state.needsToken;
@@ -27,7 +29,7 @@ function show(id, keys, panel) {
 
 function pressShortcut(event) {
   const isTyping = event.target.matches("input[type=text]") && event.target.value !== "";
-  if (!isOpen() || byId("dialog").open || isTyping) return;
+  if (!isOpen() || showsStream() || byId("dialog").open || isTyping) return;
   const key = (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + event.key?.toLowerCase();
   if (key === "/") byId("search").focus();
   else if (key === "Ctrl+z") (event.shiftKey ? redo : undo)();
@@ -44,8 +46,12 @@ enableSearch();
 guardRepeats();
 document.onkeydown = pressShortcut;
 
+watch("model needsToken stream", () => {
+  byId("workbench").hidden = !isOpen() || showsStream();
+  byId("stream").hidden = !(isOpen() && showsStream());
+  render(byId("stream"), isOpen() && showsStream() && streamPanel());
+});
 watch("model models needsToken", () => {
-  byId("workbench").hidden = !isOpen();
   document.title = `${isOpen() ? `${titleOf(state.model)} · ` : ""}Diagnosis workbench`;
   render(byId("welcome"), !isOpen() && welcomePanel());
 });
@@ -55,7 +61,7 @@ watch("model needsToken", () => {
   if (isOpen() && matchMedia("(pointer: fine)").matches) byId("search").focus();
 });
 const ofCase = "findings row chosen usesFaultColumns";
-show("toolbar", `${ofCase} models run`, toolbar);
+show("toolbar", `${ofCase} models run stream`, () => (showsStream() ? streamToolbar : toolbar)());
 show("cases", `${ofCase} table`, casesPanel);
 show("findings", `${ofCase} name tried past future answer pinned shown`, findingsPanel);
 show("status", "run tried preview deadline limits", statusPanel);

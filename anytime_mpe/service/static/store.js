@@ -12,6 +12,7 @@ export const emptyCase = () => ({
   past: [],
   future: [],
   table: null, // {name, cases}
+  stream: null, // see stream.js
   row: null,
   usesFaultColumns: false,
   pinned: null, // {name, findings}: the case to compare with

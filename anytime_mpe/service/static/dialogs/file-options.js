@@ -5,7 +5,7 @@ import { field, openDialog } from "./dialog.js";
 const ENCODING = ["encoding", "Text encoding", "By default UTF-8; or such as cp1252"];
 const FIELDS = {
   Model: [
-    ["steps", "Time steps of a dynamic network", "By default as in the file"],
+    ["steps", "Time steps of a dynamic network", "By default it follows a stream"],
     ["mission_time", "Mission time of a fault tree", "In the unit of its failure rates"],
     ["table_order", "Table order", "standard, pyagrum or pgmpy"],
     ENCODING,
@@ -18,6 +18,13 @@ const FIELDS = {
     ENCODING,
   ],
 };
+FIELDS.Stream = [
+  ["faults", "Faults", "As in: *_fault. By default the model's own"],
+  ["normal", "Normal state of the faults", "By default from the model"],
+  ["alarm", "Probability that raises an alarm", "By default: 0.9"],
+  ["step_column", "Column that numbers the steps", "By default: step"],
+  ...FIELDS.Table,
+];
 
 const LABELS = new Map(Object.values(FIELDS).flat());
 
