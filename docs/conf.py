@@ -19,13 +19,24 @@ SECTIONS = {
         *("guides/marginal-map", "guides/mpe"),
     ],
     "More guides": [
-        *("guides/workbench", "guides/tables", "guides/models", "guides/monitoring"),
+        *(
+            "guides/workbench",
+            "guides/tables",
+            "guides/models",
+            "guides/monitoring",
+            "guides/streams",
+        ),
         *("guides/service", "guides/deployment", "guides/repeatable", "guides/portfolios"),
         "guides/*",
     ],
     "Reference": ["reference/python", "reference/commands", "reference/http", "reference/*"],
     "Explanations": [
-        *("explanations/solvers", "explanations/sums", "explanations/selectors"),
+        *(
+            "explanations/solvers",
+            "explanations/sums",
+            "explanations/filters",
+            "explanations/selectors",
+        ),
         *("explanations/restarts", "explanations/*", "*"),
     ],
 }

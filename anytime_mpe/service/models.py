@@ -57,9 +57,9 @@ def _stored(
     model: Model, title: str, identity: str, size: int | None, roles: Roles | None
 ) -> StoredModel:
     """Only an upload has a ``size``."""
-    by_kind = (None, roles) if model.marks.plate else (roles, None)
+    roles, step_roles = (None, roles) if model.marks.plate else (roles, None)
     uploaded, two_slices = size is not None, has_two_slices(model)
-    return StoredModel(model, title, identity, uploaded, size or 0, *by_kind, two_slices)
+    return StoredModel(model, title, identity, uploaded, size or 0, roles, step_roles, two_slices)
 
 
 class ModelStore:
