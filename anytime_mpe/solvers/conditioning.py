@@ -1,9 +1,9 @@
 """The solver ``conditioning``: exact posteriors where no clique tree fits."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from anytime_mpe.inference.simplify.gates import WIDEST
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.branches import (
     Branch,
+    asked_variables,
     restricted_order,
     restricted_sources,
     rewritten,
@@ -29,13 +30,15 @@ from anytime_mpe.kernels.network import Network, positions_of, starts_of
 
 MOST_SLOTS, MOST_ENTRIES = 100_000, 2**19  # each branch copies the network, in about a slice
 WIDEST_WITHOUT_ZEROS = 2.0**56
-WORK_PER_ENTRY = 2.0  # of the cliques, with all that finding them takes
+WORK_PER_ENTRY = 0.4  # of the cliques, on the way up
 HOPELESS_WORK = 1e14
 ON_TIME_PROMISE, LATE_PROMISE = 40.0, 0.05
 PATIENCE = 8  # with no deadline to go by, it is on time if it needs so many times the work so far
 ORDERING_SHARE, ORDERING_ROUND, MOST_ORDERING_WORK = 0.7, 2e8, 6e9
-ROOMY = 2**24  # entries
-SPLIT_MAY_COST = (1.0, 1.2)  # a little more past those, since it saves fresh memory
+REWRITE_COST, MOST_PLANNED_COST = 2.0**24, 2.0**46
+# The parts of a split may cost so many times the whole: more if a thread would else be idle,
+SPLIT_MAY_COST = (1.0, 1.5)
+LONG_COST = 2.0**32  # or if the sum would take seconds, which the next splits may yet save
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,7 @@ class ConditionedSum:
         A branch with fewer entries in its cliques is never split if it fits in the memory.
     """
 
-    leaf_cost: float = 2.0**25
+    leaf_cost: float = 2.0**28
 
     traits = Traits(answers=(Marginals,))
 
@@ -64,49 +67,69 @@ class ConditionedSum:
             return
         branches.threads += 1
         try:
-            with closing(self._sum(task, branches, len(part.targets) > 0)) as slices:
-                for progress in slices:
-                    if not _set_promise(task, branches):
-                        return
-                    yield progress
+            with closing(self._sum(task, branches)) as slices:
+                yield from _reports(task, part, branches, slices)
         finally:
             branches.threads -= 1
-        yield _answer(task, part, branches)
 
-    def _sum(
-        self, task: Task, branches: OpenBranches, passes_down: bool
-    ) -> Generator[Progress | None, None, None]:
+    def _sum(self, task: Task, branches: OpenBranches) -> Sliced[None]:
         yield from _race_orders(task, branches)
         arena = Arena(task.memory)
         while not branches.is_done:
-            total = branches.log10_total
             with branches.take() as branch:
                 task.is_idle = branch is None
                 if branch:
-                    yield from self._advance(task, branches, branch, arena, passes_down)
-            if branches.is_done:
-                return
-            has_news = branches.log10_total > total and task.best.states is not None
-            so_far = Incumbent(task.best.states, branches.log10_total, is_exact=False)
-            yield Progress(so_far) if has_news else None
+                    yield from self._advance(task, branches, branch, arena)
+            if not branches.is_done:
+                yield
 
     def _advance(
-        self, task: Task, branches: OpenBranches, branch: Branch, arena: Arena, passes_down: bool
+        self, task: Task, branches: OpenBranches, branch: Branch, arena: Arena
     ) -> Sliced[None]:
         """Sum the branch, or split it."""
-        net, order, _ = branch
-        planned = None
-        if order.cost < 1000 * max(arena.most_entries, ROOMY):
-            planned = PlannedSum(net, order.variables, passes_down, task.memory)
-            if len(net.sizes) and planned.entries > arena.most_entries / 2:
-                planned = None
-        if not planned or (order.cost > self.leaf_cost and len(net.sizes)):
+        planned, cost = _planned(branch, arena), branch.order.cost
+        is_wanted = branches.has_idle_threads
+        may_pay = cost > self.leaf_cost and (is_wanted or branches.has_zeros)
+        if not planned or (may_pay and len(branch.net.sizes)):
             parts = yield from split(branch, task.memory, task.seed)
-            allowed = order.cost * SPLIT_MAY_COST[bool(planned and planned.entries > ROOMY)]
-            if not planned or sum(own.order.cost for own in parts) < allowed:
+            allowed = cost * SPLIT_MAY_COST[is_wanted or cost > LONG_COST] if planned else math.inf
+            if sum(own.order.cost for own in parts) < allowed:
                 branches.replace(branch, parts)
                 return
-        branches.add(branch, *(yield from planned.run(arena)))
+        assert planned
+        total, marginals = (yield from planned.total(arena)), branch.net.unary
+        branches.add_total(branch, total)
+        if total > -math.inf:
+            marginals = yield from planned.marginals(arena)
+        branches.finish(branch, total, marginals)
+
+
+def _planned(branch: Branch, arena: Arena) -> PlannedSum | None:
+    """None if it does not fit in the memory."""
+    net, order, sources = branch
+    if order.cost > MOST_PLANNED_COST:
+        return None
+    planned = PlannedSum(net, order.variables, asked_variables(net, sources), arena.memory)
+    return planned if planned.entries <= arena.most_entries / 2 or not len(net.sizes) else None
+
+
+def _reports(
+    task: Task, part: RelevantPart, branches: OpenBranches, slices: Sliced[None]
+) -> Iterator[Progress | None]:
+    """The total so far is a lower bound. It is exact before the marginals are."""
+    reported, is_exact = -math.inf, False
+    for _ in slices:
+        if not _set_promise(task, branches):
+            return
+        is_summed, total, progress = branches.is_summed, branches.log10_total, None
+        if is_summed and not is_exact:
+            progress, is_exact = _total(task, part, branches), True
+        elif total > reported and task.best.states is not None and not is_exact:
+            progress = Progress(Incumbent(task.best.states, total, is_exact=False))
+        reported = total
+        yield progress
+    task.is_idle = False
+    yield _answer(task, part, branches)
 
 
 def is_small_enough(net: Network) -> bool:
@@ -127,7 +150,11 @@ def _begin(task: Task, part: RelevantPart) -> Sliced[OpenBranches | None]:
     widest = WIDEST if has_zeros else WIDEST_WITHOUT_ZEROS
     if order := (yield from orders.within(orders.best.cost if orders.best else widest)):
         root = Branch(net, order, sources)
-    if has_zeros and not (order and order.cost < ROOMY) and not problem.packed.has_rewritten_gates:
+    if (
+        has_zeros
+        and not (order and order.cost < REWRITE_COST)
+        and not problem.packed.has_rewritten_gates
+    ):
         other = yield from rewritten(net, sources, 0.0, memory, task.seed)
         root = other if other and not (order and order.cost <= other.order.cost) else root
     if root is None:
@@ -152,7 +179,7 @@ def _race_orders(task: Task, branches: OpenBranches) -> Sliced[None]:
     """Each thread looks for an order of its own, for as long as a better one could repay that."""
     orders = None
     while root := branches.root:
-        budget = min(ORDERING_SHARE * branches.cost_left(), MOST_ORDERING_WORK)
+        budget = min(ORDERING_SHARE * branches.cost_left, MOST_ORDERING_WORK)
         if (work := min(budget - branches.ordering_work, ORDERING_ROUND + budget / 8)) < 1e6:
             return
         if orders is None:
@@ -166,20 +193,24 @@ def _race_orders(task: Task, branches: OpenBranches) -> Sliced[None]:
 
 
 def _set_promise(task: Task, branches: OpenBranches) -> bool:
-    """It takes most of its worker while it can end in time. False if it never could."""
-    needed, left = WORK_PER_ENTRY * branches.cost_left(), task.workspace.work_left
+    """It takes most of its worker while P(e) can be had in time. False if it never could."""
+    needed, left = WORK_PER_ENTRY * branches.cost_left, task.workspace.work_left
     left = PATIENCE * (task.work + 1e8) if left is None else left * branches.threads
     task.promise = ON_TIME_PROMISE if needed < left else max(LATE_PROMISE, (left / needed) ** 2)
     return needed < HOPELESS_WORK
 
 
-def _answer(task: Task, part: RelevantPart, branches: OpenBranches) -> Progress:
-    task.is_idle = False
+def _total(task: Task, part: RelevantPart, branches: OpenBranches) -> Progress:
     if (total := branches.log10_total) == -math.inf:
         return IMPOSSIBLE
-    sizes, states = task.problem.net.sizes[part.targets], task.best.states
-    sums = np.add.reduceat(branches.weighted, starts_of(sizes)[:-1])
-    if states is None:
+    if (states := task.best.states) is None:
         states = part.reduction.lift(np.zeros(len(part.reduction.net.sizes), np.int64))
-    beliefs = Beliefs(branches.weighted / sums.repeat(sizes), total, 0.0)
-    return Progress(Incumbent(states, total), total, beliefs=beliefs)
+    return Progress(Incumbent(states, total), total)
+
+
+def _answer(task: Task, part: RelevantPart, branches: OpenBranches) -> Progress:
+    if (progress := _total(task, part, branches)) is IMPOSSIBLE:
+        return progress
+    sizes = task.problem.net.sizes[part.targets]
+    sums = np.add.reduceat(branches.weighted, starts_of(sizes)[:-1]).repeat(sizes)
+    return replace(progress, beliefs=Beliefs(branches.weighted / sums, branches.log10_total, 0.0))

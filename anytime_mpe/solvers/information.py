@@ -10,6 +10,7 @@ import numpy as np
 
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.questions import Information
+from anytime_mpe.inference.simplify.determination import determined
 from anytime_mpe.inference.sums.by_circuit import enumerate_by_circuit
 from anytime_mpe.inference.sums.causes import has_only_causes, sample_causes
 from anytime_mpe.inference.sums.information import (
@@ -72,14 +73,27 @@ class InformationGain:
 
 
 def _enumerate(task: Task, question: Information, known: ExactTests) -> Sliced[None]:
-    for method in (_by_circuit, _by_elimination, _test_by_test):
+    for method in (_by_logic, _by_circuit, _by_elimination, _test_by_test):
         with suppress(OverBudgetError):
             if (yield from method(task, question, known)):
                 return
 
 
+def _by_logic(task: Task, question: Information, known: ExactTests) -> Sliced[bool]:
+    """Each method returns False if it does not apply. This needs the faults to decide all tests."""
+    problem, tests = task.problem, question.targets
+    is_fault = np.zeros(len(problem.observed), np.bool_)
+    is_fault[question.faults] = True
+    if not (yield from determined(problem.net, is_fault))[tests].all():
+        return False
+    yield from _find_outcomes(task, tests, known)
+    if np.isnan(known.marginals).all():
+        return False
+    known.bits[tests] = 0.0
+    return True
+
+
 def _by_circuit(task: Task, question: Information, known: ExactTests) -> Sliced[bool]:
-    """Each method returns False if it does not apply."""
     problem = task.problem
     if not (circuit := small_circuit(problem, task.memory)):
         return False

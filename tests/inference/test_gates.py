@@ -14,6 +14,7 @@ from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.simplify import gate_form
+from anytime_mpe.inference.simplify.equal_gates import swept
 from anytime_mpe.inference.simplify.gates import gates_of, rewrite
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
@@ -38,6 +39,8 @@ def check_rewriting(seed):
         return
     asked, kept = rng.random((2, len(net.sizes))) < rng.random((2, 1)) ** 2
     asked[0] = True
+    if seed % 2:
+        gates = finish(swept(net, gates, MemoryBudget(2**30)))
 
     new = finish(rewrite(net, gates, asked, kept, MemoryBudget(2**30)))
 
@@ -57,7 +60,7 @@ def test_rewriting_keeps_the_sums_of_the_variables_that_are_asked_for(seed):
 def check_form(seed):
     model = gate_model(seed, directed=True)
     nothing = Findings(np.full(len(model.sizes), -1))
-    with patch.multiple(gate_form, NARROW=0, CHANCE=math.inf):
+    with patch.multiple(gate_form, NARROW=0, CHANCE=math.inf, SWEEP_COST=seed % 2 * 1e9):
         problem = Problem(gate_form.pack(model), nothing, has_sums=True)
 
     assert model_of(problem).directed
@@ -68,6 +71,29 @@ def check_form(seed):
 @given(seeds)
 def test_the_form_for_sums_is_a_bayesian_network_with_the_same_distribution(seed):
     check_form(seed)
+
+
+def test_gates_that_are_written_differently_are_found_to_be_equal():
+    either, both = np.eye(2)[[[0, 1], [1, 1]]], np.eye(2)[[[0, 0], [0, 1]]]
+    tables = {event: ([], [0.9, 0.1]) for event in "abc"} | {
+        "b or c": (["b", "c"], either),
+        "factored": (["a", "b or c"], both),
+        "ab": (["a", "b"], both),
+        "ac": (["a", "c"], both),
+        "expanded": (["ab", "ac"], either),
+        "absorbed": (["a", "expanded"], either),
+    }
+    model = Model.bayesian(dict.fromkeys(tables, ("ok", "failed")), tables)
+    net = PackedModel(model).net
+
+    gates = finish(swept(net, gates_of(net), MemoryBudget(2**30)))
+
+    def inputs_of(name):
+        table = model.index(name)
+        literals = gates.inputs[net.slot_start[table] : net.slot_start[table + 1]]
+        return [list(tables)[literal // 2] for literal in literals if literal >= 0]
+
+    assert inputs_of("expanded") == ["factored"] and inputs_of("absorbed") == ["a"]
 
 
 def shared_supplies(supplies=40, trains=40):
@@ -97,3 +123,14 @@ def test_the_engine_sums_shared_logic_exactly():
     supply = 1 - 0.99**40
     assert found.exact
     assert found.probabilities["s7"]["failed"] == pytest.approx(0.01 / (supply + 1e-4 * 0.99**40))
+
+
+def test_a_diagnosis_is_exact_where_many_faults_decide_every_test():
+    model = shared_supplies()
+
+    found = mpe.diagnose(model, {"t0": "failed"}, faults=["s*", "p*"], work=1e9, normal={"*": "ok"})
+
+    assert found.exact
+    works = 0.99**41 * 0.01 / (1 - 0.99**41)  # of another train
+    bits = -works * math.log2(works) - (1 - works) * math.log2(1 - works)
+    assert found.next_tests[0].information == pytest.approx(bits)

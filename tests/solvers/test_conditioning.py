@@ -14,6 +14,7 @@ from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.questions import Incumbent, Marginals
 from anytime_mpe.inference.shared_work import SharedWorkTable
+from anytime_mpe.inference.sums.open_branches import OpenBranches
 from anytime_mpe.inference.task import Task, Workspace
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
@@ -38,6 +39,7 @@ def always_splitting():
     """As if every branch were large, and any split paid."""
     stack = ExitStack()
     stack.enter_context(patch("anytime_mpe.solvers.conditioning.SPLIT_MAY_COST", (99, 99)))
+    stack.enter_context(patch.object(OpenBranches, "has_idle_threads", True))
     limits = {"REWRITE_COST": 0, "TRIAL_COST": 100}
     stack.enter_context(patch.multiple("anytime_mpe.inference.sums.branches", **limits))
     return stack
@@ -96,6 +98,17 @@ def test_large_products_are_exact_however_extreme_their_entries(sizes, spread):
     check_exact(news, problem, targets)
 
 
+def test_the_probability_of_the_evidence_is_exact_before_the_posteriors_are():
+    problem = complete_graph(0, [2] * 20)
+    space = Workspace(problem, MemoryBudget(2**28), Marginals(targets=np.arange(20)))
+
+    with closing(space):
+        first, last = filter(None, ConditionedSum().search(Task(space)))
+
+    assert first.beliefs is None and first.states.is_exact
+    assert first.log10_upper_bound == last.beliefs.log10_evidence
+
+
 def test_it_splits_a_sum_that_does_not_fit_in_the_memory():
     problem, targets = complete_graph(0, [2] * 19), np.arange(2)
 
@@ -134,8 +147,10 @@ def test_workers_share_the_branches_and_take_over_from_one_that_stops(problem, s
     assert finals
     for final in finals:
         assert final.log10_upper_bound == pytest.approx(total)
-        if total > -math.inf:
-            assert final.beliefs.probabilities == pytest.approx(true_posteriors(problem, targets))
+    if total > -math.inf:
+        assert finals[-1].beliefs
+        for beliefs in filter(None, (final.beliefs for final in finals)):
+            assert beliefs.probabilities == pytest.approx(true_posteriors(problem, targets))
 
 
 @pytest.mark.parametrize("budget", [{"deadline": 60}, {"work": 1e10, "seed": 3}])

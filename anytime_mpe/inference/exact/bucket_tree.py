@@ -48,11 +48,12 @@ def known_order(packed: PackedModel) -> EliminationOrder | None:
     return packed.cached(_THOROUGH_ORDER) or packed.cached(_MODEL_ORDER) or None
 
 
-def thorough_order(packed: PackedModel, memory: MemoryBudget) -> Sliced[None]:
-    """Make `known_order` one that took as long to find as a sum takes, however wide it is."""
-    if packed.cached(_THOROUGH_ORDER) is None:
-        order = yield from OrderSearch(packed.net, memory).improve(THOROUGH_WORK, share_of_cost=2)
-        packed.keep(_THOROUGH_ORDER, order._replace(contexts=order.contexts.copy()))
+def thorough_order(packed: PackedModel, memory: MemoryBudget) -> Sliced[EliminationOrder]:
+    """The model's order after a longer search, however wide it is. It becomes `known_order`."""
+    if kept := packed.cached(_THOROUGH_ORDER):
+        return kept
+    order = yield from OrderSearch(packed.net, memory).improve(THOROUGH_WORK, share_of_cost=2)
+    return packed.keep(_THOROUGH_ORDER, order._replace(contexts=order.contexts.copy()))
 
 
 def model_order(packed: PackedModel, memory: MemoryBudget) -> Sliced[EliminationOrder | None]:

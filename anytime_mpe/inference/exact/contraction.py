@@ -1,32 +1,27 @@
-"""An exact sum by products of two tables at a time, which skips the zeros of the smaller one.
+"""An exact sum by products of two tables at a time, few of which are ever stored.
 
-It is several times as fast as `Eliminator`, whose logarithms it needs only for extreme tables.
+It is many times as fast as `Eliminator`, and needs far less memory.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count, count_pass
-from anytime_mpe.jit import Floats, Ints
-from anytime_mpe.kernels.exact import products
-from anytime_mpe.kernels.exact.contraction import NODE, Contraction, plan_products
-from anytime_mpe.kernels.exact.products import LARGEST_BLOCK, MOST_AXES, Loops
+from anytime_mpe.jit import Flags, Floats, Ints
+from anytime_mpe.kernels.contraction import programs, running, stages
+from anytime_mpe.kernels.contraction.rows import WIDTH
+from anytime_mpe.kernels.contraction.tree import NODE, Contraction, plan_products
 from anytime_mpe.kernels.network import Network, starts_of
 
 SLICE_WORK = 1_000_000
+MOST_ROWS = 4096  # of terms in a slice, which should stay in the processor's cache
 AXES_PER_PRODUCT = 44  # the most that one within the kernel's limit can have
-
-
-class Sum(NamedTuple):
-    """``marginals`` go by state. They mean nothing if the sum is zero, or if nobody asked."""
-
-    log10_total: float
-    marginals: Floats
+_BITS_PER_DIGIT = math.log2(10)
+_Count = TypeVar("_Count", int, Ints)
 
 
 class Arena:
@@ -41,10 +36,19 @@ class Arena:
         return len(self.entries) + self.memory.available // 8
 
     def grow_to(self, entries: int) -> Floats:
-        if entries > len(self.entries):
+        """It starts at a line of the processor's cache."""
+        if (entries := entries + stages.ALIGNMENT) > len(self.entries):
             self.entries = np.empty(0)
             self.entries = self.memory.empty(max(entries, min(2 * entries, self.most_entries // 2)))
-        return self.entries
+        return self.entries[-self.entries.ctypes.data // 8 % stages.ALIGNMENT :]
+
+
+class _Room(NamedTuple):
+    """What the largest stage needs."""
+
+    instructions: int
+    offsets: int
+    local: int
 
 
 class PlannedSum:
@@ -52,91 +56,130 @@ class PlannedSum:
 
     Attributes
     ----------
-    terms, entries
-        The multiplications on the way up, and the room that it needs. Infinite if out of reach.
+    entries
+        The room that it needs. Infinite if it is out of reach.
     """
 
-    def __init__(self, net: Network, order: Ints, passes_down: bool, memory: MemoryBudget) -> None:
-        self._net, self._order, self._passes_down = net, order, passes_down
-        variables = len(net.sizes)
+    def __init__(self, net: Network, order: Ints, asked: Flags, memory: MemoryBudget) -> None:
+        """Only the variables that are ``asked`` for will have marginals."""
+        self._net, self._asked, variables = net, asked, len(net.sizes)
         self._leaves = leaves = len(net.table_start) + variables
+        axes = len(net.slot_variable) + (AXES_PER_PRODUCT + 1) * leaves
         self._plan = plan = Contraction(
-            nodes=memory.zeros(2 * leaves - 1, NODE, extra=48 * leaves + 32 * len(net.values)),
-            axes=memory.empty(len(net.slot_variable) + (AXES_PER_PRODUCT + 1) * leaves, np.int64),
+            nodes=memory.zeros(2 * leaves - 1, NODE, extra=80 * leaves + 32 * len(net.values)),
+            axes=memory.empty(axes, np.int64),
+            roles=memory.empty(axes, np.int64),
             steps=np.empty(leaves - 1, np.int64),
             holders=np.zeros(variables, np.int64),
             marks=np.zeros(variables, np.int64),
-            members=np.empty(leaves, np.int64),
+            members=np.empty(leaves + 1, np.int64),
         )
-        count_pass(net, slots=120, calls=20)
-        self.terms = self.entries = math.inf
-        if not plan_products(net, order, plan):
-            return
-        nodes = plan.nodes
-        sizes, stacks = nodes["entries"], nodes["stack"]
-        values = starts_of(sizes if passes_down else sizes[:leaves])
-        tops = nodes["height"] + sizes
-        lower = tops[stacks == 0].max()
-        nodes["value"] = nodes["derivative"] = values[-1] + stacks * lower + nodes["height"]
-        nodes["value"][: len(values) - 1] = values[:-1]
-        # The variables' own derivatives outlast the stacks.
-        end = values[-1] + lower + tops[stacks == 1].max(initial=0)
-        nodes["derivative"][leaves - 1 - variables : leaves - 1] = end + net.state_start[:-1]
-        self.terms, self.entries = float(nodes["terms"].sum()), float(end + len(net.unary))
+        self._variables = slice(leaves - 1 - variables, leaves - 1)
+        plan.nodes["is_asked"][self._variables] = asked
+        count_pass(net, slots=300, calls=50)
+        self.entries = math.inf
+        if plan_products(net, order, plan):
+            self._tops = self._group(min(MOST_ROWS, memory.available // 2**14 + 16))
+            self.entries = float(self._lay_out())
 
-    def run(self, arena: Arena) -> Sliced[Sum]:
+    def total(self, arena: Arena) -> Sliced[float]:
+        """log10 of the sum."""
         net, nodes, leaves = self._net, self._plan.nodes, self._leaves
         scores = np.concatenate((net.values, net.unary, [0.0]))
         starts, sizes = nodes["value"][:leaves], nodes["entries"][:leaves]
         peaks = np.maximum.reduceat(scores, starts)
         if peaks.min() == -np.inf:
-            return Sum(-math.inf, net.unary)
-        scores -= peaks.repeat(sizes)
+            return -math.inf
+        scores = (scores - peaks.repeat(sizes)) * _BITS_PER_DIGIT
         lows = np.minimum.reduceat(np.where(scores > -np.inf, scores, 0.0), starts)
-        nodes["low"][:leaves], nodes["high"][:leaves] = 10**lows, 1.0
-        entries = arena.grow_to(int(self.entries) + products.SPARE_ENTRIES)
-        np.power(10.0, scores, out=entries[: len(scores)])
-        count_pass(net, entries=20, slots=30, calls=20)
-        if (status := (yield from self._multiply(entries))) == products.ZERO:
-            return Sum(-math.inf, net.unary)
-        marginals = np.ones(len(net.unary))
-        if status == products.FINISHED and self._passes_down:
-            marginals = self._marginals(entries)
-        if status == products.FINISHED and np.isfinite(marginals).all():
-            return Sum(net.constant + peaks.sum() + np.log10(nodes["high"]).sum(), marginals)
-        del entries
-        arena.entries = np.empty(0)
-        return (yield from self._in_logarithms(arena.memory))
+        nodes["in_logs"][:leaves] = in_logs = lows < -programs.MOST_BITS
+        nodes["least"][:leaves] = np.exp2(lows, out=lows, where=~in_logs)
+        nodes["most"][:leaves] = ~in_logs
+        entries = arena.grow_to(int(self.entries))
+        entries[: len(scores)] = np.exp2(scores, out=scores, where=~in_logs.repeat(sizes))
+        count_pass(net, entries=20, slots=30, calls=30)
+        if not (yield from self._run(entries, self._tops, is_down=False)):
+            return -math.inf
+        bits, in_logs = nodes["most"][self._tops], nodes["in_logs"][self._tops]
+        if len(bits):
+            bits[-1] = entries[nodes["value"][-1]]
+        bits = np.log2(bits, out=bits, where=~in_logs)
+        return float(net.constant + peaks.sum() + bits.sum() / _BITS_PER_DIGIT)
 
-    def _multiply(self, entries: Floats) -> Sliced[int]:
-        loops = Loops(
-            cursor=np.zeros(4, np.int64),
-            sizes=np.empty(MOST_AXES, np.int64),
-            digits=np.empty(MOST_AXES, np.int64),
-            strides=np.empty(3 * MOST_AXES, np.int64),
-            patterns=np.empty(3, np.int64),
-            offsets=np.empty(3 * LARGEST_BLOCK, np.int64),
+    def marginals(self, arena: Arena) -> Sliced[Floats]:
+        """By state. This follows a `total` that is not zero, in the same arena."""
+        net, nodes, entries = self._net, self._plan.nodes, arena.grow_to(int(self.entries))
+        marginals, is_asked = np.zeros(len(net.unary)), self._asked.repeat(net.sizes)
+        if is_asked.any():
+            root, tops = nodes[-1], self._tops[nodes["is_asked"][self._tops]][::-1].copy()
+            most, total = root["most"], entries[root["value"]]
+            entries[root["derivative"]] = most - total if root["in_logs"] else most / total
+            yield from self._run(entries, tops, is_down=True)
+            first = nodes[self._variables][0]
+            values = entries[first["value"] :][: len(marginals)]
+            slopes = entries[first["derivative"] :][: len(marginals)]
+            in_logs = nodes["in_logs"][self._variables].repeat(net.sizes)
+            np.multiply(values, slopes, out=marginals, where=is_asked & ~in_logs)
+            chosen = is_asked & in_logs
+            marginals[chosen] = np.exp2(values[chosen] + slopes[chosen])
+        return marginals
+
+    def _group(self, most_rows: int) -> Ints:
+        """Fuse the products into stages. Returns their tops, in the order of the way up."""
+        plan, sizes, nodes = self._plan, self._net.sizes, self._plan.nodes
+        plan.roles[: nodes["end_summed"][-1]] = stages.LOOPED
+        large = self._leaves + (nodes["entries"][self._leaves :] >= WIDTH).nonzero()[0]
+        large = large[(-nodes["entries"][large]).argsort(kind="stable")]
+        stages.fuse_products(sizes, plan, large, most_rows)
+        turns = nodes["last_step"][nodes["top"][plan.steps]].argsort(kind="stable")
+        plan.steps[:] = plan.steps[turns]
+        nodes["last_step"][plan.steps] = np.arange(len(turns))
+        nodes["first_step"] = nodes["last_step"] + 1 - nodes["products"]
+        tops = plan.steps[nodes["top"][plan.steps] == plan.steps]
+        stages.shape_stages(sizes, plan, tops, np.zeros(len(sizes)), most_rows)
+        return tops
+
+    def _lay_out(self) -> int:
+        """The leaves, the tops that the way down needs, two stacks, and the room for a slice."""
+        net, nodes, tops = self._net, self._plan.nodes, self._tops
+        nodes["value"][: self._leaves] = starts_of(nodes["entries"][: self._leaves])[:-1]
+        # The variables' own derivatives outlast the stacks.
+        end = len(net.values) + len(net.unary) + 1
+        nodes["derivative"][self._variables] = end + net.state_start[:-1]
+        sizes = _aligned(nodes["entries"][tops])
+        kept = _aligned(end + len(net.unary)) + starts_of(sizes * self._asked.any())
+        stacks, heights = nodes["stack"][tops], nodes["height"][tops]
+        lower, upper = ((heights + sizes)[stacks == side].max(initial=0) for side in (0, 1))
+        nodes["derivative"][tops] = places = kept[-1] + stacks * lower + heights
+        nodes["value"][tops] = kept[:-1] if self._asked.any() else places
+        self._end = int(kept[-1] + lower + upper)
+        products, rows, lanes = (
+            nodes[field][tops] for field in ("products", "stage_rows", "lanes")
+        )
+        self._room = _Room(
+            instructions=11 * int(products.max(initial=0)) + 1,
+            offsets=int((11 * rows + (4 * products + 1) * (lanes + 2)).max(initial=0)),
+            local=2 * (programs.SCRATCH + 3 * WIDTH * int(rows.max(initial=0))),
+        )
+        return self._end + self._room.local + self._room.offsets
+
+    def _run(self, entries: Floats, tops: Ints, is_down: bool) -> Sliced[bool]:
+        """False if the sum is zero."""
+        room, sizes, cursor = self._room, self._net.sizes, np.zeros(4, np.int64)
+        program = programs.Program(
+            instructions=np.zeros(room.instructions, programs.INSTRUCTION),
+            offsets=entries[self._end + room.local :][: room.offsets].view(np.int64),
+            local=entries[self._end :][: room.local],
+            digits=np.zeros(len(sizes), np.int64),
         )
         while True:
-            loops.cursor[products.WORK] = SLICE_WORK
-            status = products.run_products(
-                self._net.sizes, self._plan, loops, entries, self._passes_down
-            )
-            count(SLICE_WORK - loops.cursor[products.WORK])
-            if status != products.UNFINISHED:
-                return status
+            cursor[running.WORK] = SLICE_WORK
+            status = running.run_stages(sizes, self._plan, program, entries, tops, is_down, cursor)
+            count(SLICE_WORK - cursor[running.WORK])
+            if status != running.UNFINISHED:
+                return status == running.FINISHED
             yield
 
-    def _marginals(self, entries: Floats) -> Floats:
-        start, states, end = len(self._net.values), len(self._net.unary), int(self.entries)
-        return entries[start : start + states] * entries[end - states : end]
 
-    def _in_logarithms(self, memory: MemoryBudget) -> Sliced[Sum]:
-        net, order = self._net, self._order
-        eliminator = Eliminator(net, memory)
-        yield from eliminator.lay_out(order, summed=np.full(len(order), True))
-        yield from eliminator.send_messages()
-        total = net.constant + eliminator.total()
-        if total == -math.inf or not self._passes_down:
-            return Sum(total, np.ones(len(net.unary)))
-        return Sum(total, (yield from eliminator.marginals()))
+def _aligned(entries: _Count) -> _Count:
+    return entries + -entries % stages.ALIGNMENT

@@ -9,6 +9,7 @@ from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.memory import Holdings, MemoryBudget, OverBudgetError
 from anytime_mpe.inference.problem import PackedModel
+from anytime_mpe.inference.simplify.equal_gates import swept
 from anytime_mpe.inference.simplify.gates import WIDEST, gates_of, rewrite
 from anytime_mpe.jit import read_only
 from anytime_mpe.kernels.logic.gates import NO_GATE
@@ -19,6 +20,7 @@ from anytime_mpe.model.model import Model
 # A query waits for this work, so past these limits it is left to the solver ``conditioning``.
 MOST_SLOTS, MOST_ENTRIES, MOST_BYTES = 40_000, 2**21, 2**26
 NARROW = 2.0**13  # a clique tree of so few entries has nothing to gain
+SWEEP_COST = 2.0**28  # below this, a sum takes no longer than looking for equal functions
 CHANCE = 16  # one greedy order may cost this many times another, on equally narrow networks
 
 
@@ -43,6 +45,11 @@ def _with_gates_rewritten(packed: PackedModel, variables: int) -> Chained | None
         if not (new := finish(rewrite(net, gates, kept, kept, memory))):
             return None
         cost = _cost(new.net, WIDEST, memory)
+        if cost > SWEEP_COST:
+            gates = finish(swept(net, gates, memory))
+            other = finish(rewrite(net, gates, kept, kept, memory))
+            if other and (lower := _cost(other.net, min(cost, WIDEST), memory)) < cost:
+                new, cost = other, lower
         if cost < math.inf and _cost(net, cost / CHANCE, memory) == math.inf:
             copied, own = packed.probabilities[new.copied], new.net
             values = read_only(np.append(copied, own.values[len(copied) :] == 0))

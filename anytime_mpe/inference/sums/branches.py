@@ -7,24 +7,25 @@ import numpy as np
 
 from anytime_mpe.inference.elimination.ordering import EliminationOrder, OrderSearch, context_bits
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.simplify.equal_gates import swept
 from anytime_mpe.inference.simplify.gates import WIDEST, gates_of, rewrite
 from anytime_mpe.inference.simplify.pipeline import propagate_zeros
 from anytime_mpe.inference.simplify.reduction import Reduction, Restriction, restrict
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count, pause
-from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.simplify.consistency import tables_with_zeros
 
 NEVER, ALWAYS = -1, -2
-REWRITE_COST = 2.0**29  # below this, finding another order for rewritten gates does not pay
-ORDERING_SHARE, MOST_ORDERING_WORK = 1.0, 3e8
-CANDIDATES = 48
-TRIAL_COST, MOST_TRIALS = 2.0**33, 3
-POWER = 0.5
-REWRITE_ORDER = 0.3
-WEIGHT = 1.3
-SIZE_POWER = 0.0
+REWRITE_COST = 2.0**28  # below this, finding another order for rewritten gates does not pay
+ORDERING_SHARE, MOST_ORDERING_WORK = 0.5, 1e8
+INCIDENCE_SHARE = 0.3  # more of that work, for the order that says where to split wide gates
+CANDIDATES = 48  # states that are propagated
+WEIGHT_PER_BIT = 1.3  # of a clique, in the choice of those
+SHRINKING_POWER = 0.6  # a new order wins back some of what the old one loses on a smaller network
+TRIAL_COST, MOST_TRIALS = 2.0**30, 4  # summing so much takes as long as a few splits
+GOOD_SPLIT = 0.9  # of the whole's cost
 
 
 class Branch(NamedTuple):
@@ -46,6 +47,12 @@ def restricted_sources(net: Network, step: Restriction, sources: Ints) -> Ints:
     return _through(positions, sources)
 
 
+def asked_variables(net: Network, sources: Ints) -> Flags:
+    asked = np.zeros(len(net.sizes), np.bool_)
+    asked[net.state_start.searchsorted(sources[sources >= 0], "right") - 1] = True
+    return asked
+
+
 def restricted_order(order: EliminationOrder, step: Restriction) -> Ints:
     variables = step.survivors.new_variable[order.variables]
     return variables[variables >= 0]
@@ -57,10 +64,10 @@ def rewritten(
     """The same sum with its gates rewritten. None if it has few, or if no order is in reach."""
     if not (gates := gates_of(net)):
         return None
-    asked, kept = np.zeros((2, len(net.sizes)), np.bool_)
-    asked[net.state_start.searchsorted(sources[sources >= 0], "right") - 1] = True
+    gates = yield from swept(net, gates, memory)
+    asked, kept = asked_variables(net, sources), np.zeros(len(net.sizes), np.bool_)
     if not (
-        new := (yield from rewrite(net, gates, asked, kept, memory, REWRITE_ORDER * work, seed))
+        new := (yield from rewrite(net, gates, asked, kept, memory, INCIDENCE_SHARE * work, seed))
     ):
         return None
     orders = OrderSearch(new.net, memory, seed)
@@ -71,17 +78,19 @@ def rewritten(
 
 
 def split(branch: Branch, memory: MemoryBudget, seed: int) -> Sliced[list[Branch]]:
-    """The parts that are not plainly zero."""
+    """The parts that are not plainly zero. A costly branch may try several variables."""
     best: list[Branch] = []
-    least, trials = math.inf, 1 if branch.order.cost < TRIAL_COST else MOST_TRIALS
+    least, trials = math.inf, math.ceil(min(branch.order.cost / TRIAL_COST, MOST_TRIALS))
     for variable in (yield from _promising_variables(branch))[:trials]:
         parts, cost = [], 0.0
         for state in range(branch.net.sizes[variable]):
             if cost < least and (part := (yield from _part(branch, variable, state, memory, seed))):
                 parts.append(part)
-                cost += part.order.cost**POWER
+                cost += part.order.cost
         if cost < least:
             best, least = parts, cost
+        if least < GOOD_SPLIT * branch.order.cost:
+            break
     return best
 
 
@@ -89,7 +98,7 @@ def _promising_variables(branch: Branch) -> Sliced[list[int]]:
     """Of those in large cliques, first the ones whose states leave least of the cliques."""
     net, order = branch.net, branch.order
     bits = np.add(*context_bits(net, order))
-    weights = WEIGHT ** (bits - bits.max())
+    weights = WEIGHT_PER_BIT ** (bits - bits.max())
     weights += np.bincount(order.contexts, weights.repeat(np.diff(order.context_start)), len(bits))
     candidates = order.variables[(-weights).argsort(kind="stable")]
     if not len(tables_with_zeros(net)):
@@ -100,8 +109,8 @@ def _promising_variables(branch: Branch) -> Sliced[list[int]]:
         for state in range(net.sizes[variable]):
             if (unary := (yield from _given(net, variable, state))) is not None:
                 live = np.add.reduceat(unary > -np.inf, net.state_start[:-1])
-                own, around = context_bits(net._replace(sizes=live), order)
-                scores[variable] += np.exp2(0.6 * (own + around)).sum() * own.sum() ** SIZE_POWER
+                left = np.add(*context_bits(net._replace(sizes=live), order))
+                scores[variable] += np.exp2(SHRINKING_POWER * left).sum()
                 count(10 * len(order.contexts) + 50_000)
             yield from pause()
     return sorted(scores, key=scores.__getitem__)

@@ -4,6 +4,7 @@ import numpy as np
 
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import PLAIN_RULE, Orderer
+from anytime_mpe.inference.exact.bucket_tree import thorough_order
 from anytime_mpe.inference.exact.compiled import CompiledModel, compile_model
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.problem import Problem
@@ -54,6 +55,9 @@ class Part:
         )
         cutoff = min(most_work / WORK_PER_ENTRY, self._memory.available / BYTES_PER_ENTRY)
         rule = PLAIN_RULE._replace(cutoff=float(cutoff))
+        if (packed := self.problem.packed).has_rewritten_gates:  # where a greedy order is poor
+            whole = (yield from thorough_order(packed, self._memory)).variables
+            free, rule = whole[np.isin(whole, free)], rule._replace(in_turn=True)
         order = yield from orderer.order(free, np.full(len(free), np.inf), rule)
         overhead = WORK_PER_SUM + WORK_PER_SLOT * len(self.net.slot_variable)
         return None if order is None else (order, WORK_PER_ENTRY * orderer.cost + overhead)

@@ -1,4 +1,4 @@
-"""Plans an exact sum as products of two tables at a time, for `products` to carry out.
+"""Plans an exact sum as products of two tables at a time.
 
 A *node* is a table of the network, a variable's own scores, or the product of two earlier nodes
 with each variable summed out that no other node has. Its *axes* are listed fastest first.
@@ -19,27 +19,45 @@ NODE = np.dtype(
     [
         ("first_axis", "i8"),
         ("end_axis", "i8"),
+        ("end_summed", "i8"),  # the variables that a product sums out follow its axes
         ("entries", "i8"),
+        ("terms", "f8"),  # in the product, before any sum
         ("large", "i8"),  # its factors
         ("small", "i8"),
-        ("terms", "f8"),  # in the product, before any sum
+        ("consumer", "i8"),  # the product of which it is a factor
         ("merged", "i8"),  # a node that has taken it in, or itself
         ("steps", "i8"),  # the products in its subtree
         ("last_step", "i8"),
-        ("stack", "i8"),  # 0 or 1, by its depth
+        ("top", "i8"),  # the last product of its stage; itself if it is stored
+        ("products", "i8"),  # of the stage whose top it is
+        ("first_step", "i8"),
+        ("stage_terms", "f8"),
+        ("stage_rows", "i8"),  # the same, in a slice and a lane
+        ("lanes", "i8"),
+        ("stack", "i8"),  # 0 or 1, by the depth of its stage
         ("height", "i8"),  # where it lies on that stack
         ("other_height", "i8"),
-        ("value", "i8"),  # where its entries lie
+        ("filled", "i8"),  # by its stage's inputs
+        ("value", "i8"),  # where its entries are stored
         ("derivative", "i8"),
-        ("low", "f8"),  # bounds on its entries that are not zero
+        ("least", "f8"),  # bounds on the stored entries that are not zero
+        ("most", "f8"),
+        ("low", "f8"),  # log2 of such bounds within a stage, whose inputs are scaled to 1
         ("high", "f8"),
-    ]
+        ("local", "i8"),  # where its slice lies
+        ("rows", "i8"),  # in that slice
+        ("has_lanes", "?"),
+        ("in_logs", "?"),
+        ("is_asked", "?"),  # it takes in a variable whose marginals are wanted
+    ],
+    align=True,
 )
 
 
 class Contraction(NamedTuple):
     nodes: Annotated[NDArray[Any], records(NODE)]
     axes: Ints  # variables
+    roles: Ints  # beside the axes of a stage's top
     steps: Ints  # the products, each after its factors, and with a subtree's together
     holders: Ints  # by variable: the nodes that have it and are not yet factors
     marks: Ints  # by variable
@@ -56,40 +74,43 @@ def _holder(plan: Contraction, node: int) -> int:
 
 @subroutine
 def _multiply(sizes: ReadInts, plan: Contraction, number: int, first: int, second: int) -> bool:
-    """The axes that only the larger factor has stay fastest, so that most loops are contiguous."""
     if plan.nodes[first]["entries"] < plan.nodes[second]["entries"]:
         first, second = second, first
     node, large, small = plan.nodes[number], plan.nodes[first], plan.nodes[second]
-    node["first_axis"] = end = plan.nodes[number - 1]["end_axis"]
-    for axis in range(small["first_axis"], small["end_axis"]):
-        plan.marks[plan.axes[axis]] = 2 * number
-    terms = entries = 1.0
-    for group in range(3):
-        factor = small if group == 2 else large
+    start = plan.nodes[number - 1]["end_summed"]
+    node["first_axis"], kept, end, terms, entries = start, start, start, 1.0, 1.0
+    for side in range(2):
+        factor = small if side else large
         for axis in range(factor["first_axis"], factor["end_axis"]):
             variable = plan.axes[axis]
-            if (plan.marks[variable] == 2 * number) != (group > 0):
-                continue
-            if group == 1:
-                plan.marks[variable] += 1
+            if plan.marks[variable] == number:
                 plan.holders[variable] -= 1
+                continue
             terms *= sizes[variable]
-            if terms > MOST_ENTRIES or end == len(plan.axes):
+            if terms > MOST_ENTRIES:
                 return False
-            if plan.holders[variable] > 1:
-                plan.axes[end], end, entries = variable, end + 1, entries * sizes[variable]
-    node["end_axis"], node["entries"], node["terms"] = end, int(entries), terms
+            plan.marks[variable], plan.axes[end], end = number, variable, end + 1
+    for axis in range(start, end):
+        variable = plan.axes[axis]
+        if plan.holders[variable] > 1:
+            plan.axes[axis], plan.axes[kept] = plan.axes[kept], variable
+            kept, entries = kept + 1, entries * sizes[variable]
+    node["end_axis"], node["end_summed"] = kept, end
+    node["entries"], node["terms"] = int(entries), terms
     node["large"], node["small"], node["steps"] = first, second, 1 + large["steps"] + small["steps"]
     node["merged"] = large["merged"] = small["merged"] = number
+    node["consumer"] = large["consumer"] = small["consumer"] = number
+    node["is_asked"] = large["is_asked"] or small["is_asked"]
     return True
 
 
 @subroutine
 def _take_smallest(plan: Contraction, count: int) -> int:
-    """Remove one of the ``count`` members."""
+    """Remove one of the ``count`` members. Equals pair off, so that their ranges grow slowly."""
     members, best = plan.members, count - 1
     for place in range(max(0, count - WINDOW), count - 1):
-        if plan.nodes[members[place]]["entries"] < plan.nodes[members[best]]["entries"]:
+        node, other = plan.nodes[members[place]], plan.nodes[members[best]]
+        if (node["entries"], node["steps"]) < (other["entries"], other["steps"]):
             best = place
     smallest, members[best] = members[best], members[count - 1]
     return smallest
@@ -118,7 +139,7 @@ def _lay_out_leaves(net: Network, plan: Contraction) -> None:
                 plan.axes[end], end = net.slot_variable[slot], end + 1
         elif number < tables + len(net.sizes):
             plan.axes[end], end = number - tables, end + 1
-        node["end_axis"] = end
+        node["end_axis"] = node["end_summed"] = end
         for axis in range(node["first_axis"], end):
             node["entries"] *= net.sizes[plan.axes[axis]]
             plan.holders[plan.axes[axis]] += 1
@@ -126,7 +147,7 @@ def _lay_out_leaves(net: Network, plan: Contraction) -> None:
 
 @subroutine
 def _schedule(plan: Contraction, leaves: int) -> None:
-    """Depth first, on two stacks by turns, so that no product lies over its factors."""
+    """Depth first."""
     plan.nodes[-1]["last_step"] = len(plan.steps) - 1
     for number in range(len(plan.nodes) - 1, leaves - 1, -1):
         node = plan.nodes[number]
@@ -134,10 +155,6 @@ def _schedule(plan: Contraction, leaves: int) -> None:
         plan.steps[node["last_step"]] = number
         small["last_step"] = node["last_step"] - 1
         large["last_step"] = small["last_step"] - small["steps"]
-        large["stack"] = small["stack"] = 1 - node["stack"]
-        large["other_height"] = small["other_height"] = node["height"]
-        large["height"] = node["other_height"]
-        small["height"] = node["other_height"] + large["entries"]
 
 
 @kernel
