@@ -27,12 +27,13 @@ from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.repairs.worlds import ANY, CHECK, GIVE_UP, Worlds
 
-FIRST_WORLDS, LEAST_FOR_ROLLOUTS, MOST_WORLDS, GROWTH = 256, 2048, 2**17, 2
+FIRST_WORLDS, LEAST_FOR_ROLLOUTS, MOST_WORLDS, GROWTH = 256, 1024, 2**17, 2
 MOST_TESTS = 24  # that the rule considers after the first step
 STEPS_PER_ROUND, RETRIED_STEPS = 8, 4
 # In standard errors: how far a step must beat the rule's, and how far off it is still tried again.
 CAUTION, HOPE = 0.7, 2.0
 FIRST_LISTED, MOST_LISTED, LISTED_GROWTH = 2**12, 2**21, 8
+BATCHES = 32
 MOST_SUM_WORK, WORK_PER_COPY = 1e9, 40_000
 
 
@@ -40,9 +41,9 @@ MOST_SUM_WORK, WORK_PER_COPY = 1e9, 40_000
 class PolicyRollouts:
     """Tries first steps on drawn worlds, with a quick rule for all later steps (Bertsekas, 1997).
 
-    The rule learns from half of the worlds. It does too well on those, and on the others worse than
-    someone who asks again at each step, so a cost is the mean over both. Each round has more worlds
-    than the last, and tries some new steps and those that may still be the best.
+    Each round has more worlds than the last, and tries some new steps and those that may still be
+    the best. A cost is measured on the worlds that guide the rule, which is optimistic where they
+    are few. On fresh worlds it would be far too high, since a user asks again at each step.
     """
 
     traits = Traits(answers=(LeastCost,))
@@ -131,10 +132,8 @@ class _Tally:
 def _round(
     asked: LeastCost, worlds: Worlds, chances: Chances, tally: _Tally, with_rollouts: bool
 ) -> Iterator[Progress | None]:
-    steps, total, repairs = asked.steps, *worlds.works.shape
-    learns = np.arange(total) < total // 2  # not in turn, since a chain's neighbours are alike
-    weights = worlds.weights
-    follower, tests = Follower(asked, worlds, learns), np.arange(repairs, len(steps.costs))
+    steps, weights, repairs = asked.steps, worlds.weights, len(asked.steps.success)
+    follower, tests = Follower(asked, worlds), np.arange(repairs, len(steps.costs))
     values = follower.appraise(tests)
     tests = tests[np.lexsort((steps.costs[tests], values))[:MOST_TESTS]]
     yield None
@@ -154,9 +153,12 @@ def _round(
 
 
 def _mean(values: Floats, weights: Floats) -> tuple[float, float, float]:
-    """With its standard error, and the worlds that it is worth."""
+    """With its standard error, by batches since a chain's worlds are alike; and their worth."""
     mean = float((weights * values).sum())
-    return mean, math.sqrt(np.square(weights * (values - mean)).sum()), worth(weights)
+    batches = np.bincount(
+        np.arange(len(values)) * BATCHES // len(values), weights * (values - mean)
+    )
+    return mean, math.hypot(*batches), worth(weights)
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +196,7 @@ class PolicySearch:
         if not asked.must_check:
             costs[place_of(GIVE_UP)] = steps.give_up
         first = min([GIVE_UP, *firsts], key=lambda step: costs[place_of(step)])
-        follower = Follower(asked, worlds, np.ones(len(worlds.weights), np.bool_))
+        follower = Follower(asked, worlds)
         _, tree = yield from follower.follow(first, solved=solved)
         yield Progress(policy=known._replace(costs=costs, tree=tree, worlds=math.inf))
 

@@ -10,7 +10,7 @@ from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.policy import LeastCost
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count
-from anytime_mpe.jit import Flags, Floats, Ints
+from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.repairs import exhaustive, following
 from anytime_mpe.kernels.repairs.exhaustive import PolicyStack, SolvedNodes
 from anytime_mpe.kernels.repairs.following import Course
@@ -31,10 +31,10 @@ def place_of(step: int) -> int:
 
 
 class Follower:
-    """Follows policies on some worlds. The rule learns only from those that ``learns`` marks."""
+    """Follows policies on some worlds."""
 
-    def __init__(self, asked: LeastCost, worlds: Worlds, learns: Flags) -> None:
-        self._asked, self._worlds, self._learns = asked, worlds, learns
+    def __init__(self, asked: LeastCost, worlds: Worlds) -> None:
+        self._asked, self._worlds = asked, worlds
         total, repairs = worlds.works.shape
         self._changed = worlds._replace(states=worlds.states.copy(), held=worlds.held.copy())
         self._unsolved = SolvedNodes(
@@ -84,12 +84,10 @@ class Follower:
         np.copyto(self._changed.states, self._worlds.states)
         np.copyto(self._changed.held, self._worlds.held)
         count(30_000 + self._worlds.states.size)
-        total, (branches, done, shares) = len(self._learns), self._stack
+        total, (branches, done, shares) = len(self._worlds.weights), self._stack
         branches[0], done[0], shares[0] = (0, total, -1, 0, 0), False, 1e-9
         members, spent, counters = np.arange(total), np.zeros(total), np.array([1, 0])
-        return Course(
-            *self._stack, members, self._learns, spent, self._nodes, least_weight, counters
-        )
+        return Course(*self._stack, members, spent, self._nodes, least_weight, counters)
 
     def _advance(
         self, rule: QuickRule, solved: SolvedNodes, course: Course, first: int, units: int

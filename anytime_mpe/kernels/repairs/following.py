@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anytime_mpe.jit import Flags, Floats, Ints, kernel, records, subroutine
+from anytime_mpe.jit import Floats, Ints, kernel, records, subroutine
 from anytime_mpe.kernels.repairs.device import Device, FlagRows, FloatRows
 from anytime_mpe.kernels.repairs.exhaustive import SolvedNodes, key_of, slot_of
 from anytime_mpe.kernels.repairs.greedy import QuickRule, choose
@@ -35,7 +35,6 @@ class Course(NamedTuple):
     done: FlagRows
     shares: FloatRows
     members: Ints
-    learns: Flags  # by world: whether the rule may look at it
     spent: Floats  # by world
     nodes: Annotated[NDArray[Any], records(NODE)]
     least_weight: float  # of a node that is noted
@@ -102,7 +101,7 @@ def follow_policy(
             step = solved.choices[slot_of(solved, key_of(solved, members, branch.repairs_key))]
         elif not is_root or first == ANY:
             done, shares = course.done[at], course.shares[at]
-            step, used = choose(device, steps, worlds, rule, members, course.learns, done, shares)
+            step, used = choose(device, steps, worlds, rule, members, done, shares)
             work -= used
         if is_root and first != ANY:
             step = first

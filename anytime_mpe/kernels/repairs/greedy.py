@@ -27,7 +27,7 @@ class QuickRule(NamedTuple):
 
     tests: Ints  # that it considers
     values: Floats  # by step: what the latest choice expected it to cost
-    members: Ints  # the worlds that it learns from; the next three go by their places here
+    members: Ints  # the worlds at hand; the next three go by their places here
     outcomes: Ints
     needs: IntRows  # those that are left, ended by -1
     portions: Floats  # the weight, divided among them
@@ -68,20 +68,16 @@ def _order_cost(steps: Steps, order: NDArray[np.integer], ends: Floats, done: in
 
 
 @subroutine
-def _enlist(worlds: Worlds, rule: QuickRule, members: Ints, learns: Flags, done: Flags) -> int:
-    count = 0
-    for world in members:
-        if learns[world]:
-            left = 0
-            for repair in worlds.needs[world]:
-                if repair < 0:
-                    break
-                rule.needs[count, left] = repair
-                left += not done[repair]
-            rule.members[count], rule.needs[count, left] = world, -1
-            rule.portions[count] = worlds.weights[world] / max(left, 1)
-            count += 1
-    return count
+def _enlist(worlds: Worlds, rule: QuickRule, members: Ints, done: Flags) -> None:
+    for place, world in enumerate(members):
+        left = 0
+        for repair in worlds.needs[world]:
+            if repair < 0:
+                break
+            rule.needs[place, left] = repair
+            left += not done[repair]
+        rule.members[place], rule.needs[place, left] = world, -1
+        rule.portions[place] = worlds.weights[world] / max(left, 1)
 
 
 @subroutine
@@ -161,15 +157,15 @@ def choose(
     worlds: Worlds,
     rule: QuickRule,
     members: Ints,
-    learns: Flags,
     done: Flags,
     shares: Floats,
 ) -> tuple[int, int]:
-    """The next step for ``members``, going by those that it ``learns`` from; and the work.
+    """The next step for ``members``, and the work.
 
     ``shares`` says by repair how much it was needed a step earlier, and is brought up to date.
     """
-    count, repairs = _enlist(worlds, rule, members, learns, done), len(shares)
+    count, repairs = len(members), len(shares)
+    _enlist(worlds, rule, members, done)
     _tally(worlds, rule, count, 0, 1)
     best, kept, weight, work = GIVE_UP, 0, rule.weights[0], len(members) + repairs
     for repair in range(repairs):

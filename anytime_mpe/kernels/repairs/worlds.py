@@ -44,7 +44,7 @@ class Worlds(NamedTuple):
     held: IntRows
     works: FlagRows  # by repair
     needs: IntRows  # a cheap set of repairs that mends it, ended by -1
-    least: Floats  # no way to mend it or to give up is cheaper
+    least: Floats  # the cheapest way to mend it or to give up; for a proof, a bound on that
     stale: Ints
 
 
@@ -149,8 +149,8 @@ def _thin_out(
 @subroutine
 def _cheapest_cure(
     device: Device, steps: Steps, worlds: Worlds, world: int, chosen: Ints, best: float, tries: int
-) -> float:
-    """Branch and bound over sets of repairs. Returns the least cost, or 0 if the tries run out."""
+) -> tuple[float, int]:
+    """Branch and bound over sets of repairs. Returns the least cost found, and the tries left."""
     count, repair, cost, repairs = 0, 0, 0.0, len(steps.success)
     while count or repair < repairs:
         if repair >= repairs:
@@ -170,7 +170,7 @@ def _cheapest_cure(
                 _note_need(worlds, world, chosen, count)
                 best, repair = cost, repairs
         repair += 1
-    return best if tries else 0.0
+    return best, tries
 
 
 @kernel
@@ -181,7 +181,7 @@ def survey(
     first: int,
     end: int,
     tries: int,
-    tries_all: bool,
+    is_for_proof: bool,
     mends: FlagRows,
     chosen: Ints,
     may_matter: Flags,
@@ -189,7 +189,7 @@ def survey(
     """Find these worlds' ``needs`` and ``least``, and whether each repair ``mends`` them alone.
 
     The last column of ``mends`` is for all repairs together, or for none. One repair may undo
-    another's good, so ``tries_all`` looks for a cure even where all together are none.
+    another's good, so a proof looks for a cure even where all together are none.
     ``chosen`` and ``may_matter`` are working arrays, by repair.
     """
     repairs = len(steps.success)
@@ -206,5 +206,6 @@ def survey(
         cost = 0.0 if mended else _thin_out(device, steps, worlds, world, chosen, may_matter)
         mends[world, repairs] = cost < np.inf
         best = min(cost, steps.give_up)
-        if best < np.inf or tries_all:
-            worlds.least[world] = _cheapest_cure(device, steps, worlds, world, chosen, best, tries)
+        if best < np.inf or is_for_proof:
+            best, left = _cheapest_cure(device, steps, worlds, world, chosen, best, tries)
+            worlds.least[world] = best if left or not is_for_proof else 0.0
