@@ -1,7 +1,6 @@
 """Troubleshooting, against brute force on small devices."""
 
 import json
-import math
 import pickle
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 
 import anytime_mpe as mpe
-from anytime_mpe.inference.repairs import worlds
+from anytime_mpe.inference.repairs import sampling
 from anytime_mpe.solvers import troubleshooting as solvers
 from tests.repairs import SmallDevice
 
@@ -94,7 +93,7 @@ def test_the_sums_over_a_history_are_those_of_brute_force(advise, seed, monkeypa
 def test_drawn_worlds_come_close_and_claim_no_proof(advise, seed, by_chain, monkeypatch):
     switch_off(monkeypatch, "HistorySums", "PolicySearch")
     if by_chain:
-        monkeypatch.setattr(worlds, "LEAST_WORTH", math.inf)
+        monkeypatch.setattr(sampling, "LEAST_YIELD", 2)
     device, history, weights, done = case(seed)
 
     advice = advise(*history, model=device.model, **device.options, work=3e7)

@@ -25,6 +25,7 @@ YOUNG_OBJECTS = 200_000
 COMMANDS = (
     *(
         "diagnose",
+        "troubleshoot",
         "solve",
         "posteriors",
         "batch",

@@ -252,7 +252,7 @@ Versus = Annotated[
 ]
 RolesFile = Annotated[
     Path | None,
-    Option("--roles", metavar="FILE", help="Faults, normal states, tests and costs, in YAML."),
+    Option("--roles", metavar="FILE", help="Faults, tests, repairs and their costs, in YAML."),
 ]
 TopDiagnoses = Annotated[
     int, Option("--top-k", "-k", min=1, metavar="K", help="Find the K best joint diagnoses.")

@@ -20,7 +20,12 @@ def diagnosis_keywords(
     return picked | ({"roles": read_roles(model, roles)} if any(vars(roles).values()) else {})
 
 
-def read_roles(model: Model, given: groups.RoleOptions) -> Roles:
+def read_roles(
+    model: Model,
+    given: groups.RoleOptions,
+    goal: Sequence[str] | None = None,
+    repairs: Sequence[str] | None = None,
+) -> Roles:
     states = {}
     for names, text in _assignments(model, given.normal, "--normal", "VARS=STATE").items():
         variables = map(model.name_at, select_variables(model, names))
@@ -28,7 +33,10 @@ def read_roles(model: Model, given: groups.RoleOptions) -> Roles:
         states[names] = [text] if is_one else text.split(",") if text else []
     prices = _costs(model, given.costs, "--cost")
     faults, tests = given.faults or None, given.observable or None
-    return roles_of(model, faults, states or None, tests, prices or None, given.roles_file)
+    mending = parse_findings(goal or (), model) or None, _costs(model, repairs, "--repair") or None
+    return roles_of(
+        model, faults, states or None, tests, prices or None, given.roles_file, *mending
+    )
 
 
 def read_sensors(model: Model, given: Sequence[str] | None) -> dict[str, float | None] | None:

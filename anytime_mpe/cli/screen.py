@@ -53,7 +53,7 @@ def table_lines(table: Table, most: int | None, width: int | None) -> list[str]:
         return []
     remarks = [f"{len(rows):,} of {len(table.rows):,}"] * (len(rows) < len(table.rows))
     has_headings = any(row.is_heading for row in rows)
-    if not (remarks or table.heads or has_headings):
+    if not (remarks or table.heads or has_headings or table.is_drawing):
         remarks.append(f"{len(rows):,}")
     remarks += ["estimated"] * table.estimated
     title = printable(table.title + f" ({', '.join(remarks)})" * bool(remarks))

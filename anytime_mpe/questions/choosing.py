@@ -16,7 +16,7 @@ _KINDS: tuple[type[Question[Any]], ...] = (
     PosteriorsQuestion,
     DiagnosisQuestion,
 )
-_SHOWN = ("show", "posterior", "limit")
+_SHOWN = ("show", "posterior", "limit", "policy")
 
 
 class AnyKeywords(ExplanationKeywords, DiagnosisKeywords, total=False):

@@ -46,6 +46,7 @@ from anytime_mpe.service.schemas import (
 from anytime_mpe.service.served_queries import ServedQueries
 from anytime_mpe.service.served_query import ServedQuery
 from anytime_mpe.service.streams import EventStream, result_unless_abandoned
+from anytime_mpe.service.troubleshooting import add_troubleshooting_routes
 from anytime_mpe.service.ui import add_page_routes
 from anytime_mpe.service.uploads import Upload
 from anytime_mpe.solvers.registry import solver_names
@@ -80,7 +81,9 @@ class Service:
         _add_query_routes(api, self)
         _add_monitor_routes(api, self, engine)
         for kind in KINDS:
-            _add_starting_routes(api, self, kind, on_monitor=True)
+            if kind.on_monitor:
+                _add_starting_routes(api, self, kind, on_monitor=True)
+        add_troubleshooting_routes(api, self.models)
         add_diagnosis_routes(api, self.models, limits)
         add_filter_routes(api, engine, self.models, self.filters, limits)
         _add_status_routes(api, self)
@@ -179,7 +182,7 @@ async def _read(request: Request, fields: type[_Body], limits: Limits) -> _Body:
 def _add_starting_routes(api: FastAPI, service: Service, kind: Kind, on_monitor: bool) -> None:
     models, monitors, limits = service.models, service.monitors, service.limits
     folder, prefix = ("/monitors/{id}", "monitor_") if on_monitor else ("", "")
-    waiting = kind.on_monitor if on_monitor else kind.on_model
+    waiting = (on_monitor and kind.on_monitor) or kind.on_model
     submitting = submission(waiting)
 
     def route(path: str, name: str, body: type[Body], status: int) -> Callable[..., Any]:

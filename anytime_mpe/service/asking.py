@@ -21,14 +21,15 @@ from anytime_mpe.questions.diagnosis.question import TOP_K, DiagnosisQuestion
 from anytime_mpe.questions.explanation.question import ExplanationQuestion
 from anytime_mpe.questions.posteriors.question import PosteriorsQuestion
 from anytime_mpe.questions.question import Answer, Question
-from anytime_mpe.service import diagnosis_schemas, schemas
+from anytime_mpe.questions.troubleshooting.question import TroubleshootingQuestion
+from anytime_mpe.service import diagnosis_schemas, schemas, troubleshooting
 from anytime_mpe.service.limits import Limits
 from anytime_mpe.service.models import StoredModel
 
 # A fault's own text quotes an exception, which may name the server's files.
 FAULT = "A solver or a worker failed. The service's log has the cause."
 QUICK_STATES, QUICK_BYTES = 1000, 2**20
-_NAMING = ("over", "of", "show", "faults", "normal", "observable", "costs")
+_NAMING = ("over", "of", "show", "faults", "normal", "observable", "costs", "repairs")
 _OF_THE_SERVICE = ("model", "evidence", "deadline", "detach", "report", "resume")
 
 Start = Callable[[Engine], Query[Any]]
@@ -42,8 +43,9 @@ class Kind(NamedTuple):
     suffix: str
     submitting: str  # the OpenAPI operation of the route that does not wait
     on_model: type[schemas.Asked]
-    on_monitor: type[schemas.Asked]
+    on_monitor: type[schemas.Asked] | None
     answer: type[BaseModel]
+    reports: str = "reports"  # the folder of their paths
 
 
 KINDS = (
@@ -74,6 +76,16 @@ KINDS = (
         diagnosis_schemas.MonitorDiagnosisQuestion,
         diagnosis_schemas.DiagnosisAnswer,
     ),
+    Kind(
+        TroubleshootingQuestion,
+        "troubleshoot",
+        "/troubleshoot",
+        "submit_troubleshooting",
+        troubleshooting.TroubleshootingBody,
+        None,
+        troubleshooting.AdviceAnswer,
+        troubleshooting.ADVICE_REPORTS,
+    ),
 )
 
 
@@ -92,6 +104,7 @@ class Asking:
         if (body.deadline or 0) > limits.deadline:
             raise InputError(f"deadline must be at most {limits.deadline:g} seconds here.")
         self.body, self._kind, self._limits = body, kind.question, limits
+        self._reports = kind.reports
         self._name, self._stored, self._monitor = name, stored, monitor
         self._question: Question[Any] | None = None
 
@@ -135,8 +148,8 @@ class Asking:
         public = answer.redacted(_Answered(findings, later), FAULT)
         fields = self.question.fields(public, brief)
         if not brief and getattr(self.body, "report", False):
-            self._stored.reports.append((key := secrets.token_hex(16), public))
-            fields["report"] = f"/models/{self._name}/reports/{key}"
+            self._stored.reports.append((key := f"{self._reports}/{secrets.token_hex(16)}", public))
+            fields["report"] = f"/models/{self._name}/{key}"
         return fields
 
     def _checked(self) -> Question[Any]:
@@ -144,8 +157,10 @@ class Asking:
         given = {name: getattr(body, name) for name in body.model_fields_set}
         keywords = self._monitor.defaults_for(self._kind) if self._monitor else {}
         if "roles" in self._kind.KEYWORDS:
+            keywords["roles"] = stored.roles
+        if "why" in self._kind.KEYWORDS:
             earlier = stored.reported(given.get("resume", ""))
-            keywords |= {"roles": stored.roles, "start": earlier and earlier.explanation}
+            keywords["start"] = earlier and earlier.explanation
             keywords["top_k"] = min(TOP_K, most_top_k(stored.model, limits))
         keywords |= {k: v for k, v in given.items() if v is not None and k not in _OF_THE_SERVICE}
         if keywords.get("within") is not None and keywords.get("top_k") is None:

@@ -105,6 +105,8 @@ class Variable(BaseModel):
     normal: list[str] | None = Field(description="A fault's normal states.")
     observable: bool
     cost: float | None
+    repair_cost: float | None
+    goal: list[str] | None = Field(description="If it is in the goal, the states that meet that.")
 
 
 class ServedRoles(BaseModel):

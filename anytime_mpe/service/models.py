@@ -16,7 +16,6 @@ from anytime_mpe.formats.source import uncompressed_name
 from anytime_mpe.formats.unrolling import has_two_slices
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
-from anytime_mpe.questions.diagnosis.result import Diagnosis
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.service.identity import identity_of
 from anytime_mpe.service.limits import Limits, size_text
@@ -31,7 +30,7 @@ ReadUpload = Callable[[], Awaitable[Upload]]
 
 @dataclass(frozen=True, slots=True)
 class StoredModel:
-    """``reports`` has the latest diagnoses that asked for one, by key. They go with the model.
+    """``reports`` has the latest answers that asked for one, by key. They go with the model.
 
     ``step_roles`` are those of a dynamic network, in the names of one step.
     """
@@ -47,10 +46,10 @@ class StoredModel:
     revision: str = field(default_factory=lambda: secrets.token_hex(8))
     reports: deque[tuple[str, Any]] = field(default_factory=lambda: deque(maxlen=REPORTS_KEPT))
 
-    def reported(self, path: str) -> Diagnosis | None:
+    def reported(self, path: str, folder: str = "reports") -> Any:
         """By its report's key, or the path that ends in it."""
         reports = dict(self.reports.copy())  # a query's thread may add one meanwhile
-        return reports.get(path.rpartition("/")[2])
+        return reports.get(f"{folder}/{path.rpartition('/')[2]}")
 
 
 def _stored(

@@ -14,6 +14,7 @@ def describe_variables(model: Model, roles: Roles | None) -> Iterator[dict[str, 
     roles = roles or (roles_of(model) if marks.faults else None)
     normal = dict(zip(roles.faults.tolist(), roles.normal, strict=True)) if roles else {}
     tests = set(roles.observable.tolist() if roles else map(model.index, marks.observable or names))
+    goal, repairs = (roles.goal, roles.repairs) if roles else ({}, {})
     arcs = arcs_of(model).tocsc() if model.directed else None
     for at, name in enumerate(names):
         states, intervals = model.states_at(at), model.lookup.states(at).intervals
@@ -29,6 +30,8 @@ def describe_variables(model: Model, roles: Roles | None) -> Iterator[dict[str, 
             "normal": [states[state] for state in normal[at]] if at in normal else None,
             "observable": at in tests,
             "cost": roles.costs.get(at) if roles else marks.costs.get(name),
+            "repair_cost": repairs[at].cost if at in repairs else None,
+            "goal": [states[state] for state in goal[at]] if at in goal else None,
         }
 
 

@@ -19,7 +19,8 @@ from anytime_mpe.inference.policy import (
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.repairs.history import contradicted, history_network
 from anytime_mpe.inference.repairs.policies import Follower, best_policies, place_of
-from anytime_mpe.inference.repairs.worlds import WorldSource, world_bytes, worth
+from anytime_mpe.inference.repairs.sampling import world_bytes, worth
+from anytime_mpe.inference.repairs.worlds import WorldSource
 from anytime_mpe.inference.sums.repeated import Part
 from anytime_mpe.inference.task import Progress, Solver, Task
 from anytime_mpe.inference.traits import Traits
@@ -28,6 +29,8 @@ from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.repairs.worlds import ANY, CHECK, GIVE_UP, Worlds
 
 FIRST_WORLDS, LEAST_FOR_ROLLOUTS, MOST_WORLDS, GROWTH = 256, 1024, 2**17, 2
+MANY_VARIABLES = 256
+NEAR_WORTH = 1e-6  # of worlds that contradict a finding, so that any that fit outweigh them
 MOST_TESTS = 24  # that the rule considers after the first step
 STEPS_PER_ROUND, RETRIED_STEPS = 8, 4
 # In standard errors: how far a step must beat the rule's, and how far off it is still tried again.
@@ -53,15 +56,18 @@ class PolicyRollouts:
         assert isinstance(asked, LeastCost)
         source, tally = WorldSource(asked, task.memory, task.seed), _Tally(asked)
         most = max(min(MOST_WORLDS, task.memory.available // (5 * world_bytes(asked))), 2)
-        wanted = min(FIRST_WORLDS, most)
+        wanted = min(FIRST_WORLDS // (4 if len(asked.device.sizes) > MANY_VARIABLES else 1), most)
         while True:
             worlds, chances = yield from source.drawn(wanted)
+            yield None
+            if tally.worlds >= 1 and not chances.worlds:
+                continue
             if len(worlds.weights) > 1 and not asked.is_over:
                 has_enough = wanted >= min(LEAST_FOR_ROLLOUTS, most) and not asked.must_check
-                yield from _round(asked, worlds, chances, tally, has_enough)
+                yield from _round(asked, worlds, chances, tally, has_enough and chances.worlds > 0)
             elif not tally.worlds:
                 yield Progress(policy=Policy(chances))
-            wanted = min(max(GROWTH * wanted, LEAST_FOR_ROLLOUTS), most)
+            wanted = min(max(GROWTH * wanted, min(4 * wanted, LEAST_FOR_ROLLOUTS)), most)
 
 
 class _Tally:
@@ -138,7 +144,8 @@ def _round(
     tests = tests[np.lexsort((steps.costs[tests], values))[:MOST_TESTS]]
     yield None
     spent, tree = yield from follower.follow(CHECK if asked.must_check else ANY, tests)
-    tally.add_rule(_mean(spent, weights), tree)
+    mean, error, known = _mean(spent, weights)
+    tally.add_rule((mean, error, known if chances.worlds else NEAR_WORTH * known), tree)
     yield Progress(policy=tally.policy(chances))
     if not with_rollouts:
         return

@@ -13,7 +13,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.noisy_max import full_entries
 
 ROW_TOLERANCE = 0.02  # a row that misses 1 by no more was rounded, and is scaled
-MOST_EXPANDED_ENTRIES = 2**24
+MOST_EXPANDED_ENTRIES, MOST_BINS = 2**24, 8
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ def device_of(model: Model) -> NumberedDevice:
         children=np.arange(len(order)).repeat(counts)[parents.argsort()],
         table_start=starts_of(np.array(list(map(len, tables)))),
         cumulative=np.concatenate(tables),
+        bins=_bins(tables),
     )
     return NumberedDevice(device, positions, numbers)
 
@@ -67,6 +68,16 @@ def _cumulative(model: Model, position: int) -> Floats:
             "does not say what a repair would do to it."
         )
     return (sums / sums[:, -1:]).ravel()
+
+
+def _bins(tables: list[Floats]) -> Floats:
+    """They end where a row's state changes. Of many such places, the outermost are kept."""
+    bins = np.ones((len(tables), MOST_BINS))
+    for row, table in zip(bins, tables, strict=True):
+        if len(ends := np.unique(table[(table > 1e-15) & (table < 1 - 1e-15)])) >= MOST_BINS:
+            ends = ends[np.linspace(0, len(ends) - 1, MOST_BINS - 1).round().astype(int)]
+        row[: len(ends)] = ends
+    return bins
 
 
 def above(device: Device, variables: Ints | Flags | list[int]) -> Flags:

@@ -59,12 +59,15 @@ def past_of(device: Device, normal: Ints, events: Sequence[Findings | Attempt]) 
         likelihoods[since[owner], entries] *= weights
         has_finding[event.variables()] = True
     repaired, success = map(np.array, zip(*attempts, strict=True))
-    return Past(repaired, success, normal, may_change, observed, likelihoods, has_finding)
+    starts = starts_of(may_change.sum(axis=0))
+    copies = (may_change.cumsum(axis=0) + (starts[:-1] - 1)).astype(np.int32)
+    findings, periods = (observed, likelihoods, has_finding), may_change.T.nonzero()[1].copy()
+    return Past(repaired, success, normal, may_change, *findings, starts, periods, copies)
 
 
 def periods_of(past: Past) -> Ints:
     """By period and variable: the last period until then in which it may have changed."""
-    return np.maximum.accumulate(past.may_change * np.arange(len(past.repaired))[:, None])
+    return past.periods[past.copies]
 
 
 def findings_by_period(device: Device, past: Past) -> Flags:

@@ -28,6 +28,7 @@ class Device(NamedTuple):
     children: Ints
     table_start: Ints
     cumulative: Floats  # each row ends with exactly 1
+    bins: FloatRows  # by variable: the ends of some intervals of its number, padded with 1
 
 
 @subroutine

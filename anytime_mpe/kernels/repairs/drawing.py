@@ -1,12 +1,13 @@
-"""Draws worlds that fit a history: by weighted draws, or by a Markov chain.
+"""Draws worlds that fit a history: by importance sampling, or by a Markov chain.
 
-A *world* fixes every random number. Each repair of the history begins a new *period*.
+A *world* fixes every random number. Each repair of the history begins a new *period*, and a
+variable has a *copy* for each period in which it may have changed.
 """
 
 from typing import NamedTuple
 
 from anytime_mpe.jit import Flags, Floats, Ints, kernel, subroutine
-from anytime_mpe.kernels.random import random_below, random_unit
+from anytime_mpe.kernels.random import random_unit
 from anytime_mpe.kernels.repairs.device import (
     Device,
     FlagRows,
@@ -14,13 +15,11 @@ from anytime_mpe.kernels.repairs.device import (
     IntRows,
     mark_children,
     mark_stale,
-    row_of,
     state_at,
     take_stale,
 )
 
 BELOW_ONE = 1 - 2.0**-53
-EVEN_PROPOSALS = 0.5  # of the chain's, which choose among the possible states alike
 # A finding that the chain contradicts counts as this unlikely, and less the longer that lasts.
 LARGEST_FLOOR, SMALLEST_FLOOR, FLOOR_FALL = 1e-3, 1e-30, 0.7
 
@@ -35,6 +34,9 @@ class Past(NamedTuple):
     observed: IntRows  # the state, or -1
     likelihoods: FloatRows  # by period and state, for findings of every kind
     has_finding: Flags
+    copy_start: Ints  # by variable
+    periods: Ints  # by copy
+    copies: IntRows  # by period and variable: the latest
 
 
 class Draft(NamedTuple):
@@ -42,10 +44,12 @@ class Draft(NamedTuple):
 
     order: Ints  # the variables that matter, parents first
     matters: Flags
-    evenness: Floats  # by variable: how often a draw chooses among its possible states alike
+    is_aimed: Flags  # by variable: whether its uniform is drawn from the proposal
+    proposal: FloatRows  # by variable and bin: the chance of that bin and those before it
+    masses: FloatRows  # by variable and bin: the weight of the worlds that were kept
     uniforms: Floats  # by variable and then by period; see `_settle`
     numbers: Floats
-    states: IntRows  # by period
+    states: Ints  # by copy
     held: Flags  # by a repair that worked
     fits: Floats  # by variable: the likelihood of its findings
     stale: Ints
@@ -69,70 +73,86 @@ def _is_set(past: Past, draft: Draft, period: int, variable: int) -> bool:
 
 
 @subroutine
+def _row_in(device: Device, past: Past, draft: Draft, period: int, variable: int) -> int:
+    """Where the row that the parents select in this period begins."""
+    row = 0
+    for arc in range(device.parent_start[variable], device.parent_start[variable + 1]):
+        parent = device.parents[arc]
+        row = row * device.sizes[parent] + draft.states[past.copies[period, parent]]
+    return device.table_start[variable] + row * device.sizes[variable]
+
+
+@subroutine
 def _settle(device: Device, past: Past, draft: Draft, variable: int) -> bool:
-    """Compute a variable in all periods, and return whether it has changed.
+    """Compute a variable's copies, and return whether any has changed.
 
     Its uniform is scaled into the interval that its findings leave, whose length is their chance.
     """
-    low, high, held, periods = 0.0, 1.0, False, len(past.repaired)
-    for period in range(periods if past.has_finding[variable] else 0):
+    low, high, held = 0.0, 1.0, False
+    first, end = past.copy_start[variable], past.copy_start[variable + 1]
+    for copy in range(first, end if past.has_finding[variable] else first):
+        period = past.periods[copy]
         held |= _is_set(past, draft, period, variable)
         seen = past.observed[period, variable]
         if seen >= 0 and not held:
-            entry = row_of(device, variable, draft.states, period) + seen
+            entry = _row_in(device, past, draft, period, variable) + seen
             low = max(low, device.cumulative[entry - 1] if seen else 0.0)
             high = min(high, device.cumulative[entry])
     fit = max(high - low, 0.0)
     number = low + draft.uniforms[variable] * fit
     number = number if number < high else min(low, BELOW_ONE)
-    held, changed, state = False, False, 0
-    for period in range(periods):
-        if past.may_change[period, variable]:
-            held |= _is_set(past, draft, period, variable)
-            if held:
-                state = past.normal[variable]
-            else:
-                state = state_at(device, row_of(device, variable, draft.states, period), number)
-            fit *= past.likelihoods[period, device.state_start[variable] + state]
-        changed |= draft.states[period, variable] != state
-        draft.states[period, variable] = state
+    held, changed = False, False
+    for copy in range(first, end):
+        period, state = past.periods[copy], past.normal[variable]
+        held |= _is_set(past, draft, period, variable)
+        if not held:
+            state = state_at(device, _row_in(device, past, draft, period, variable), number)
+        fit *= past.likelihoods[period, device.state_start[variable] + state]
+        changed |= draft.states[copy] != state
+        draft.states[copy] = state
     draft.numbers[variable], draft.held[variable], draft.fits[variable] = number, held, fit
     return changed
 
 
 @subroutine
-def _interval(device: Device, row: int, state: int) -> tuple[float, float]:
-    low = device.cumulative[row + state - 1] if state else 0.0
-    return low, device.cumulative[row + state] - low
+def _bin_of(ends: FloatRows, variable: int, uniform: float) -> int:
+    at = 0
+    while uniform >= ends[variable, at]:
+        at += 1
+    return at
 
 
 @subroutine
-def _propose(device: Device, draft: Draft, variable: int, row: int, evenness: float) -> float:
-    """A uniform, which with the chance ``evenness`` is aimed at any state, however rare."""
+def _span(ends: FloatRows, variable: int, at: int) -> tuple[float, float]:
+    """Where a bin begins, and its width."""
+    low = ends[variable, at - 1] if at else 0.0
+    return low, ends[variable, at] - low
+
+
+@subroutine
+def _propose(device: Device, draft: Draft, variable: int) -> tuple[float, float]:
+    """A uniform, and the weight that makes up for how it was drawn."""
     uniform = random_unit(draft.rng)
-    if uniform >= evenness:
-        return min((uniform - evenness) / (1 - evenness), BELOW_ONE)
-    low, width = _interval(device, row, random_below(draft.rng, device.sizes[variable]))
-    uniform /= evenness
-    return min(low + uniform * width if width else uniform, BELOW_ONE)
+    if not draft.is_aimed[variable]:
+        return uniform, 1.0
+    at = _bin_of(draft.proposal, variable, uniform)
+    start, chance = _span(draft.proposal, variable, at)
+    low, width = _span(device.bins, variable, at)
+    return min(low + (uniform - start) * (width / chance), BELOW_ONE), width / chance
 
 
 @subroutine
-def _density(device: Device, variable: int, row: int, evenness: float, uniform: float) -> float:
-    """That of `_propose`."""
-    aimed = 1 / _interval(device, row, state_at(device, row, uniform))[1]
-    for state in range(device.sizes[variable]):
-        aimed += _interval(device, row, state)[1] == 0
-    return 1 - evenness + evenness * aimed / device.sizes[variable]
-
-
-@subroutine
-def _keep(draft: Draft, drawn: DrawnWorlds, world: int, weight: float) -> None:
+def _keep(
+    device: Device, past: Past, draft: Draft, drawn: DrawnWorlds, world: int, weight: float
+) -> None:
     drawn.weights[world] = weight
     for variable in range(len(draft.numbers)):
         drawn.numbers[world, variable] = draft.numbers[variable]
-        drawn.states[world, variable] = draft.states[len(draft.states) - 1, variable]
+        drawn.states[world, variable] = draft.states[past.copy_start[variable + 1] - 1]
         drawn.held[world, variable] = draft.held[variable]
+        if draft.is_aimed[variable]:
+            at = _bin_of(device.bins, variable, draft.uniforms[variable])
+            draft.masses[variable, at] += weight
 
 
 @kernel
@@ -145,7 +165,7 @@ def draw_worlds(
     tries: int,
     given: FloatRows,
 ) -> tuple[int, int]:
-    """Likelihood weighting. Fills rows from ``count``, and returns their new count and the tries.
+    """Fills rows from ``count``, and returns their new count and the tries.
 
     If uniforms are ``given``, a row for each try, then those that don't fit are kept too.
     """
@@ -157,21 +177,15 @@ def draw_worlds(
         for variable in draft.order:
             if len(given):
                 draft.uniforms[variable] = given[tried, variable]
-            elif draft.evenness[variable]:
-                evenness = draft.evenness[variable]
-                row = row_of(device, variable, draft.states, 0)
-                uniform = draft.uniforms[variable] = _propose(
-                    device, draft, variable, row, evenness
-                )
-                weight /= _density(device, variable, row, evenness, uniform)
             else:
-                draft.uniforms[variable] = random_unit(draft.rng)
+                draft.uniforms[variable], factor = _propose(device, draft, variable)
+                weight *= factor
             _settle(device, past, draft, variable)
             weight *= draft.fits[variable]
             if not weight:
                 break
         if weight or len(given):
-            _keep(draft, drawn, count, weight)
+            _keep(device, past, draft, drawn, count, weight)
             count += 1
         tried += 1
     return count, tried
@@ -194,11 +208,10 @@ def _pass_on(device: Device, past: Past, draft: Draft, variable: int) -> float:
 def _move(device: Device, past: Past, draft: Draft, at: int, variable: int) -> None:
     """A Metropolis-Hastings step on the uniform ``at``, which acts on ``variable``."""
     old, new, odds = draft.uniforms[at], random_unit(draft.rng), 1.0
-    if at == variable and not past.has_finding[variable]:
-        row = row_of(device, variable, draft.states, 0)
-        new = _propose(device, draft, variable, row, EVEN_PROPOSALS)
-        odds = _density(device, variable, row, EVEN_PROPOSALS, old)
-        odds /= _density(device, variable, row, EVEN_PROPOSALS, new)
+    if at == variable and draft.is_aimed[variable]:
+        new, odds = _propose(device, draft, variable)
+        was = _bin_of(device.bins, variable, old)
+        odds *= _span(draft.proposal, variable, was)[1] / _span(device.bins, variable, was)[1]
     for uniform in (new, old):
         draft.uniforms[at] = uniform
         if random_unit(draft.rng) < odds * _pass_on(device, past, draft, variable):
@@ -209,7 +222,10 @@ def _move(device: Device, past: Past, draft: Draft, at: int, variable: int) -> N
 def sweep_worlds(
     device: Device, past: Past, draft: Draft, drawn: DrawnWorlds, count: int, sweeps: int
 ) -> int:
-    """Keep the chain's world after each sweep, if it fits. Returns the new count of rows."""
+    """Keep the chain's world after each sweep, with a weight of 0 unless it fits.
+
+    Returns the new count of rows.
+    """
     for variable in draft.order:
         mark_stale(draft.stale, variable)
     _pass_on(device, past, draft, take_stale(draft.stale, 0))
@@ -223,7 +239,7 @@ def sweep_worlds(
         if not fits:
             floor = draft.floor[0] * FLOOR_FALL
             draft.floor[0] = floor if floor > SMALLEST_FLOOR else LARGEST_FLOOR
-        elif count < len(drawn.weights):
-            _keep(draft, drawn, count, 1.0)
+        if count < len(drawn.weights):
+            _keep(device, past, draft, drawn, count, 1.0 * fits)
             count += 1
     return count

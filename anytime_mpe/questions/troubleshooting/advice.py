@@ -25,6 +25,8 @@ class Move:
         Its own cost, and that of all steps from here on if it comes first, or None if not known.
     stop
         Why to stop: ``"mended"``, ``"nothing_left"``, ``"give_up"`` or ``"impossible"``.
+    shows
+        The variable to look at: a test's own, or after a repair one of the goal's.
     """
 
     action: str
@@ -33,6 +35,7 @@ class Move:
     cost: float
     expected_cost: float | None = None
     stop: str | None = None
+    shows: str | None = None
 
 
 @dataclass(slots=True)
@@ -177,6 +180,7 @@ class Advice(Displayed):
         """Strict JSON, with the same names. It has the whole `policy` only on request."""
         names = [*_FIELDS, *["policy"] * policy]
         fields = {name: strict_json(getattr(self, name)) for name in names}
+        fields["history"] = [str(own) if isinstance(own, str) else own for own in self.history]
         return {"version": ADVICE_VERSION} | fields | ({} if brief else self._provenance())
 
     def __repr__(self) -> str:
@@ -190,5 +194,5 @@ class Advice(Displayed):
 _FIELDS = (
     *("status", "final", "elapsed", "next_step", "why", "expected_cost", "standard_error"),
     *("cost_if_known", "runners_up", "mendable", "repairs", "chances_are_exact", "faults"),
-    *("faults_are_exact", "next_steps", "history", "notes", "conflict", "errors"),
+    *("faults_are_exact", "next_steps", "notes", "conflict", "errors"),
 )

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anytime_mpe.inference.policy import POLICY_SEARCH, ROLLOUTS, Policy
+from anytime_mpe.inference.repairs.devices import below
 from anytime_mpe.jit import Floats
 from anytime_mpe.kernels.repairs.worlds import CHECK, GIVE_UP, MENDED
 from anytime_mpe.model.result import Outcome, Provenance, Status
@@ -65,10 +66,10 @@ def _decision(case: RepairCase, policy: Policy) -> tuple[Status, Move]:
         return Status.OPTIMAL, _stop("mended")
     if asked.is_over:
         return Status.OPTIMAL, _stop("nothing_left", asked.steps.give_up)
+    status = Status.FEASIBLE if policy.chances and policy.chances.worlds else Status.UNKNOWN
     if policy.costs is not None and policy.tree is not None:
         step = _move(case, int(policy.tree["step"][0]), float(policy.costs.min()))
-        return Status.OPTIMAL if is_proved else Status.FEASIBLE, step
-    status = Status.FEASIBLE if policy.chances and policy.chances.worlds else Status.UNKNOWN
+        return Status.OPTIMAL if is_proved else status, step
     if asked.must_check:
         return status, _move(case, CHECK)
     if (repair := _last_resort(case, policy)) is None:
@@ -113,7 +114,15 @@ def _move(case: RepairCase, step: int, expected_cost: float | None = None) -> Mo
         action = REPAIR if step < len(steps.success) else TEST
         at, cost = case.positions[steps.variables[step]], float(steps.costs[step])
     name = case.model.name_at(at)
-    return Move(action, name, case.model.marks.label(name), cost, expected_cost)
+    shows = name if action == TEST else case.model.name_at(_goal_after(case, steps.variables[step]))
+    return Move(action, name, case.model.marks.label(name), cost, expected_cost, None, shows)
+
+
+def _goal_after(case: RepairCase, repaired: int) -> int:
+    """The first of the goal's variables that this repair may change, or else just the first."""
+    goal = case.objective.steps.goal
+    first = below(case.objective.device, repaired)[goal].argmax() if len(goal) > 1 else 0
+    return int(case.positions[goal[first]])
 
 
 def _runners_up(case: RepairCase, costs: Floats) -> tuple[Move, ...]:

@@ -20,7 +20,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.questions.troubleshooting.history import REPAIR, TEST, Event, Repair, Skip
 
-MOST_GOAL_OUTCOMES = 2**62
+MOST_GOAL_OUTCOMES, MOST_PAST_STATES = 2**62, 2**22
 _devices = RecentModels[NumberedDevice]()
 
 
@@ -41,6 +41,10 @@ def case_of(
     model: Model, roles: Roles, history: Sequence[Event], give_up: float, fixed: Collection[int]
 ) -> RepairCase:
     """The ``fixed`` variables are set by an intervention, so they take no steps."""
+    if sum(isinstance(event, Repair) for event in history) * model.sizes.sum() > MOST_PAST_STATES:
+        raise InputError(
+            f"The history's repairs times the model's states may be at most {MOST_PAST_STATES:,}."
+        )
     numbered = _devices.get(model) or _devices.keep(model, device_of(model))
     device, numbers = numbered.device, numbered.numbers
     normal = np.full(len(numbers), -1)

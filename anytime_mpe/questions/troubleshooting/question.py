@@ -23,6 +23,10 @@ from anytime_mpe.questions.troubleshooting.view import view_of
 from anytime_mpe.report.view import View
 from anytime_mpe.solvers.troubleshooting import SOLVERS
 
+NO_ROLES = (
+    "Troubleshooting needs a goal and repairs. Give goal= and repairs= (--goal and --repair on the "
+    "command line), or put them in a roles file."
+)
 _ROLES = ("faults", "normal", "observable", "costs", "roles", "goal", "repairs")
 
 
@@ -47,10 +51,7 @@ class TroubleshootingQuestion(Question[Advice]):
         super().__init__(model, deadline, **keywords)
         roles = kept_roles(model, *given) if any(own is not None for own in given[4:]) else None
         if not roles or not roles.goal or not roles.repairs:
-            raise InputError(
-                "Troubleshooting needs a goal and repairs. Give goal= and repairs= (--goal and "
-                "--repair on the command line), or put them in a roles file."
-            )
+            raise InputError(NO_ROLES)
         price = math.inf if give_up is None else check_number("give_up", give_up, 0, MOST_COST)
         events = checked_history(model, history)
         self.case = case_of(self.model, roles, events, price, self.interventions)

@@ -34,7 +34,7 @@ def why(advice: Advice) -> str:
     if step.action == TEST and not step.cost and not advice.runners_up:
         return "See whether the problem is still there."
     if advice.status is Status.UNKNOWN:
-        return "No state of the model that fits the history was found in time. This may help."
+        return "Nothing that explains the whole history was found in time, so this is a guess."
     if step.expected_cost is None:
         return "The open repairs are unlikely to mend it, but this one might."
     return " ".join(_purpose(advice))

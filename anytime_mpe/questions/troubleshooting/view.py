@@ -19,6 +19,10 @@ _HEADLINES = {
     Status.IMPOSSIBLE: "impossible: the model gives this history probability zero.",
     Status.UNKNOWN: "unknown: the steps could not be weighed in time.",
 }
+_ENDINGS = {
+    "mended": "mended: the goal is met.",
+    "nothing_left": "not mended: no open repair can help.",
+}
 
 
 def view_of(advice: Advice, terse: bool = False, whole: bool = False) -> View:
@@ -67,14 +71,15 @@ def view_of(advice: Advice, terse: bool = False, whole: bool = False) -> View:
             on_screen=4,
         ),
     ]
+    lead = f"{words[0].upper()}{words[1:]}. {advice.why}"
     return View(
         "Troubleshooting",
         f"Troubleshooting: {counted(len(advice.history), 'event')} so far",
         advice.status,
-        _HEADLINES[advice.status],
+        _ENDINGS.get(advice.next_step.stop or "", _HEADLINES[advice.status]),
         advice.search,
         tables,
-        lead=f"{words[0].upper()}{words[1:]}. {advice.why}",
+        lead="" if advice.next_step.stop == "mended" else lead,
         figures=list(_figures(advice)),
         caveats=advice.notes,
         errors=advice.errors,

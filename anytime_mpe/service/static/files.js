@@ -4,6 +4,7 @@ import { call } from "./api.js";
 import { optionsAction } from "./dialogs/file-options.js";
 import { byId } from "./dom.js";
 import { findingsOf, goToRow, replaceCase } from "./findings.js";
+import { openHistory } from "./mending.js";
 import { uploadModel } from "./models.js";
 import { attempt, inform } from "./notices.js";
 import { openSavedCase, readSavedCase } from "./saved-case.js";
@@ -95,6 +96,7 @@ async function openStream(file, options, action) {
 }
 
 async function openCase(file, options) {
+  if (await openHistory(file)) return;
   const saved = await readSavedCase(file);
   if (saved) return openSavedCase(saved);
   const name = file.name.replace(/(\.case)?\.\w+(\.[gx]z)?$/i, "");

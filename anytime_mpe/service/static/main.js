@@ -6,11 +6,13 @@ import { byId, guardRepeats, render } from "./dom.js";
 import { acceptFiles } from "./files.js";
 import { redo, undo } from "./findings.js";
 import { keepCases } from "./kept-case.js";
+import { isMending, keepMending } from "./mending.js";
 import { connect, refresh, titleOf } from "./models.js";
 import { showNotices } from "./notices.js";
 import { answerPanels } from "./panels/answer.js";
 import { casesPanel } from "./panels/cases.js";
 import { findingsPanel } from "./panels/findings.js";
+import { mendingPanels } from "./panels/mending.js";
 import { problemPanel } from "./panels/problem.js";
 import { statusPanel } from "./panels/status.js";
 import { streamPanel, streamToolbar } from "./panels/stream.js";
@@ -29,7 +31,7 @@ function show(id, keys, panel) {
 
 function pressShortcut(event) {
   const isTyping = event.target.matches("input[type=text]") && event.target.value !== "";
-  if (!isOpen() || showsStream() || byId("dialog").open || isTyping) return;
+  if (!isOpen() || showsStream() || isMending() || byId("dialog").open || isTyping) return;
   const key = (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + event.key?.toLowerCase();
   if (key === "/") byId("search").focus();
   else if (key === "Ctrl+z") (event.shiftKey ? redo : undo)();
@@ -40,14 +42,16 @@ function pressShortcut(event) {
 
 keepCases();
 keepAsking();
+keepMending();
 showNotices();
 acceptFiles();
 enableSearch();
 guardRepeats();
 document.onkeydown = pressShortcut;
 
-watch("model needsToken stream", () => {
-  byId("workbench").hidden = !isOpen() || showsStream();
+watch("model needsToken stream mending", () => {
+  byId("workbench").hidden = !isOpen() || showsStream() || isMending();
+  byId("mending").hidden = !(isOpen() && isMending());
   byId("stream").hidden = !(isOpen() && showsStream());
   render(byId("stream"), isOpen() && showsStream() && streamPanel());
 });
@@ -61,7 +65,9 @@ watch("model needsToken", () => {
   if (isOpen() && matchMedia("(pointer: fine)").matches) byId("search").focus();
 });
 const ofCase = "findings row chosen usesFaultColumns";
-show("toolbar", `${ofCase} models run stream`, () => (showsStream() ? streamToolbar : toolbar)());
+const bar = () => (showsStream() ? streamToolbar : toolbar)();
+show("toolbar", `${ofCase} models run stream mending advising`, bar);
+show("mending", "mending advising shown", () => isMending() && mendingPanels());
 show("cases", `${ofCase} table`, casesPanel);
 show("findings", `${ofCase} name tried past future answer pinned shown`, findingsPanel);
 show("status", "run tried preview deadline limits", statusPanel);

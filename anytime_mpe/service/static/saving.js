@@ -8,7 +8,7 @@ import { comparisonAsText } from "./panels/compare.js";
 import { measuredOf, savedCaseText } from "./saved-case.js";
 import { state } from "./store.js";
 
-function save(content, ending) {
+export function save(content, ending) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(content);
   link.download = [state.model.title, caseName(), ending].filter(Boolean).join(".");

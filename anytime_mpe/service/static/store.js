@@ -32,6 +32,8 @@ export const state = {
   limits: null,
   model: null, // a summary, with its `roles`, and `variables` by name
   deadline: DEFAULT_DEADLINE,
+  mending: null, // {isOpen, entries}: see mending.js
+  advising: null, // {advice, error, isRunning}
   notice: null, // {text, kind, action}
   needsToken: false, // or else "none" or "refused", for the token that was sent
   ...emptyCase(),

@@ -4,19 +4,23 @@ import { chooseFaults } from "../dialogs/faults.js";
 import { button, h } from "../dom.js";
 import { pickFiles } from "../files.js";
 import { unreadRow } from "../findings.js";
+import { canMend, isMending, openMending } from "../mending.js";
 import { closeModel, titleOf } from "../models.js";
 import { faultNames } from "../roles.js";
 import { saveCase, saveReport } from "../saving.js";
 import { state } from "../store.js";
+import { mendingActions } from "./mending.js";
 
 export function toolbar() {
   const { model, run } = state;
   const faults = faultNames().length;
   const name = [h("span.hint", "Model"), " ", h("span.name", titleOf(model))];
+  const picker = button(name, closeModel, { class: "picker", title: "Choose another model" });
+  if (isMending()) return [h("div.actions", picker), h("div.actions", mendingActions())];
   return [
     h(
       "div.actions",
-      button(name, closeModel, { class: "picker", title: "Choose another model" }),
+      picker,
       button(
         [h("span.hint", "Faults"), " ", h("span.name", faults || "none chosen")],
         chooseFaults,
@@ -25,6 +29,7 @@ export function toolbar() {
           title: "Choose the faults",
         },
       ),
+      canMend() && button("Troubleshoot", openMending, { title: "What to test or repair next" }),
     ),
     h(
       "div.actions",
