@@ -4,6 +4,7 @@ scale: 0.3
 instances: 4
 exact_instances: 2
 marginal_instances: 1
+posterior_instances: 1
 solvers: [lns, annealing, sgs-fs, gibbs]
 pilot_instances: 1
 finalists: 3

@@ -12,6 +12,7 @@ scale: 1.0              # multiplies the largest size that each family draws
 instances: 32           # [60] of each family, for every selector of the MPE
 exact_instances: 20     # [100] more of each family, on which only the clique tree runs
 marginal_instances: 6   # [0] of each family and folder, for marginal MAP; with 0, the shipped selector serves
+posterior_instances: 6  # [0] likewise, for posteriors
 
 # Your own models, in folders relative to this file. A model is run with each row of NAME.cases.csv
 # if there is one, else with MODEL.evid, else without evidence.

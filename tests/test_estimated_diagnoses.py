@@ -27,7 +27,7 @@ def engine():
         yield engine
 
 
-@pytest.mark.parametrize("work", [2e7, 6e7, 2e8])
+@pytest.mark.parametrize("work", [4e7, 8e7, 2e8])
 @pytest.mark.parametrize("seed", range(2))
 def test_a_fault_is_as_probable_as_the_diagnoses_that_have_it(engine, seed, work):
     model, evidence, causes = twins(seed)

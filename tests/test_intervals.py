@@ -137,3 +137,14 @@ def test_a_run_counts_by_its_estimate_of_the_evidence():
     assert mean.probabilities == pytest.approx([0.2, 0.8])
     assert mean.log10_evidence == pytest.approx(-400 + np.log10(4 / 3))
     assert mean.spread == pytest.approx([2 * 0.075**2 / (1 - 0.625)] * 2)
+
+
+def test_an_explanation_gives_a_rough_estimate_until_a_solver_has_one(engine):
+    names, factors = spin_glass(0, 150, 0.1)
+    model = mpe.Model.markov(dict.fromkeys(names, NO_YES), factors)
+    found = engine.posteriors(model, {"s0": "yes"}, work=1e4)
+
+    assert found.solver == "greedy"
+    assert found.intervals["s0"] == {"no": (0, 0), "yes": (1, 1)}
+    assert found.intervals["s1"] == {"no": (0, 1), "yes": (0, 1)}
+    assert sum(found.probabilities["s1"].values()) == pytest.approx(1)

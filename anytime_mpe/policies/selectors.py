@@ -18,10 +18,10 @@ from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.decision_trees import TreeEnsemble, constant
 from anytime_mpe.policies.features.query import FEATURES
 from anytime_mpe.policies.planning.allocation import CROSSOVER, EXACT, PROVER
-from anytime_mpe.policies.teams import MARGINAL_CHOICES, members
+from anytime_mpe.policies.teams import MARGINAL_CHOICES, POSTERIOR_CHOICES, members
 from anytime_mpe.solvers.registry import solver_named
 
-SELECTORS_VERSION = 2
+SELECTORS_VERSION = 3
 SHIPPED = Path(__file__).with_name("selectors.json")
 YES_OR_NO = ("no", "yes")
 _LARGEST_FILE = 2**24
@@ -68,22 +68,24 @@ class Selectors:
         Whether branch and bound does.
     shares
         Of the time of an MPE query, for solvers and teams.
-    marginal
-        Of the time of a marginal MAP query, for `MARGINAL_CHOICES`, if training had such queries.
+    marginal, posteriors
+        Of the time of such a query, for `MARGINAL_CHOICES` or `POSTERIOR_CHOICES`, if training had
+        any.
     """
 
     exact: Selector
     proof: Selector
     shares: Blend
     marginal: Blend = Blend(())
+    posteriors: Blend = Blend(())
 
     def to_json(self, configuration: Mapping[str, Any]) -> str:
-        shares, marginal = (
+        blends = (
             [_StoredPart(weight, _stored(own)) for weight, own in blend.parts if weight]
-            for blend in (self.shares, self.marginal)
+            for blend in (self.shares, self.marginal, self.posteriors)
         )
         exact, proof = _stored(self.exact), _stored(self.proof)
-        stored = _SelectorsFile(dict(configuration), list(FEATURES), exact, proof, shares, marginal)
+        stored = _SelectorsFile(dict(configuration), list(FEATURES), exact, proof, *blends)
         fields = {"version": SELECTORS_VERSION, **msgspec.structs.asdict(stored)}
         return msgspec.json.encode(fields).decode() + "\n"
 
@@ -114,6 +116,7 @@ class _SelectorsFile(msgspec.Struct):
     proof: _StoredSelector
     shares: Annotated[list[_StoredPart], msgspec.Meta(min_length=1, max_length=16)]
     marginal: Annotated[list[_StoredPart], msgspec.Meta(max_length=16)]
+    posteriors: Annotated[list[_StoredPart], msgspec.Meta(max_length=16)] = []  # since version 3
 
 
 class _VersionOne(msgspec.Struct):
@@ -147,7 +150,7 @@ def shipped_selectors() -> Selectors:
 
 def load_selectors(path: str | PathLike[str]) -> Selectors:
     """Read and check a file that `train` wrote."""
-    shapes: dict[int, Any] = {1: _VersionOne, SELECTORS_VERSION: _SelectorsFile}
+    shapes: dict[int, Any] = {1: _VersionOne, 2: _SelectorsFile, SELECTORS_VERSION: _SelectorsFile}
     found = read_versions(path, shapes, "a selectors file", "train", _LARGEST_FILE)
     stored: _SelectorsFile = found.migrated() if isinstance(found, _VersionOne) else found
     with reading(path):
@@ -158,12 +161,14 @@ def load_selectors(path: str | PathLike[str]) -> Selectors:
                 solver_named(name)
         for choice in (own for part in stored.marginal for own in part.selector.choices):
             check_known(choice, MARGINAL_CHOICES, "Marginal MAP has no choice")
+        for choice in (own for part in stored.posteriors for own in part.selector.choices):
+            check_known(choice, POSTERIOR_CHOICES, "Posteriors have no choice")
         checked = partial(_checked, features=stored.features)
-        shares, marginal = (
+        blends = (
             Blend(tuple((part.weight, checked(part.selector)) for part in parts))
-            for parts in (stored.shares, stored.marginal)
+            for parts in (stored.shares, stored.marginal, stored.posteriors)
         )
-        return Selectors(checked(stored.exact), checked(stored.proof), shares, marginal)
+        return Selectors(checked(stored.exact), checked(stored.proof), *blends)
 
 
 def _stored(selector: Selector) -> _StoredSelector:

@@ -7,6 +7,9 @@ from anytime_mpe.solvers.registry import is_registered, solver_named
 PROJECTION = "projection"
 SEARCH, NEIGHBOURHOODS = "marginal-search", "marginal-lns"
 MARGINAL_CHOICES = (SEARCH, NEIGHBOURHOODS, PROJECTION, f"{PROJECTION}+{NEIGHBOURHOODS}")
+SUM_TREE, CONDITIONING = "sum-tree", "conditioning"
+FIRST_ESTIMATE, SAMPLER = "sum-product", "importance-sampling"
+POSTERIOR_CHOICES = (SUM_TREE, CONDITIONING, FIRST_ESTIMATE, SAMPLER)
 
 
 def members(choice: str) -> list[str]:

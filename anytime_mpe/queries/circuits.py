@@ -47,8 +47,7 @@ from anytime_mpe.policies.features.model import ModelFeatures, has_model_feature
 from anytime_mpe.policies.features.tree_estimate import TreeEstimate, known_tree
 from anytime_mpe.policies.planning import compiling
 from anytime_mpe.policies.planning.allocation import EXACT
-from anytime_mpe.policies.planning.sums import SUM_TREE
-from anytime_mpe.policies.teams import SEARCH
+from anytime_mpe.policies.teams import SEARCH, SUM_TREE
 
 _Outcome = TypeVar("_Outcome")
 _OPTIMAL = Status.OPTIMAL

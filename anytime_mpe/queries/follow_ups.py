@@ -14,7 +14,7 @@ from anytime_mpe.inference.questions import Conflict, Marginals
 from anytime_mpe.inference.questions import Question as Objective
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
-from anytime_mpe.policies.planning.sums import SUM_TREE
+from anytime_mpe.policies.teams import SUM_TREE
 from anytime_mpe.queries.options import QueryOptions
 from anytime_mpe.queries.query import Query, wait_for
 from anytime_mpe.queries.solver_query import Runner, Snapshot

@@ -62,7 +62,7 @@ def tuning_lines(tuning: Tuning, cases_given: int) -> list[str]:
         lines.append(f"These figures cover {len(cases)} of the {cases_given:,} cases.")
     if not all(case.proved for case in cases):
         lines.append("Not every best answer was proved optimal in the time given.")
-    if lowered := sum(case.target < case.best_known for case in cases):
+    if lowered := sum(case.target < case.best_known and not case.has_chains for case in cases):
         scope = f"In {lowered} of the cases the" if len(cases) > 1 else "The"
         lines.append(f"{scope} best answer was out of reach, so the target is a lower one.")
     return lines

@@ -54,7 +54,7 @@ class ImportanceSampling:
         runs, narrow = _Runs(task, part, eliminator), NarrowTargets(part, memory)
         summed, beam, is_last = np.ones(len(net.sizes), np.bool_), None, False
         shifter = yield from start_cost_shifter(part.reduction, memory)
-        for effort in rounds_of_effort(net, FIRST_EFFORT):
+        for number, effort in enumerate(rounds_of_effort(net, FIRST_EFFORT)):
             if not is_last:
                 beam = None  # frees its memory
                 room = MESSAGE_MEMORY_SHARE * (memory.available + eliminator.messages.nbytes)
@@ -78,7 +78,8 @@ class ImportanceSampling:
                 beam = BeamSearch(eliminator, order, memory)
                 is_last = not eliminator.totals["splits"] or 2 * eliminator.message_bytes > room
             assert beam is not None
-            yield from narrow.improve(runs.bounds, beam.is_linked, NARROW_SHARE * effort)
+            if number:  # the first run gives the first intervals, and nothing may hold it up
+                yield from narrow.improve(runs.bounds, beam.is_linked, NARROW_SHARE * effort)
             if (yield from runs.make(beam, effort)):
                 return
 

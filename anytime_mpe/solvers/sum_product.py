@@ -18,7 +18,8 @@ from anytime_mpe.kernels.network import Network, starts_of
 from anytime_mpe.kernels.sums import sum_product
 from anytime_mpe.kernels.sums.sum_product import CHANGE, LOG10_EVIDENCE, Messages
 
-SLICE_WORK = 2_000_000
+SLICE_WORK, WORK_PER_ENTRY, WORK_PER_SLOT = 2_000_000, 6, 50
+LEAST_WORK_FOR_A_REPORT = 500_000  # a single sweep has hardly spread the findings
 UNDAMPED_SWEEPS, MOST_SWEEPS, DAMPED_STEP = 8, 128, 0.5
 CONVERGED = 1e-5
 EAGER_SWEEPS, LATER_PROMISE = 4, 0.05  # after its first estimates, sampling matters more
@@ -39,10 +40,12 @@ class SumProduct:
         net = part.reduction.net
         messages, scales = _start(net, task.memory), np.empty(len(net.table_start) - 1)
         yield from _scale(net, messages, scales)
+        sweep_work = WORK_PER_ENTRY * len(net.values) + WORK_PER_SLOT * len(net.slot_variable)
         for sweep in range(1, MOST_SWEEPS + 1):
             task.promise = 1.0 if sweep <= EAGER_SWEEPS else LATER_PROMISE
             has_converged = yield from _sweep(net, messages, sweep)
-            if has_converged or sweep.bit_count() == 1:
+            is_due = sweep >= EAGER_SWEEPS or sweep * sweep_work >= LEAST_WORK_FOR_A_REPORT
+            if has_converged or (is_due and sweep.bit_count() == 1):
                 peaks = scaling.peaks(net, messages.beliefs)
                 if peaks.min(initial=0.0) == -np.inf or scales.min(initial=0.0) == -np.inf:
                     yield IMPOSSIBLE
@@ -82,7 +85,7 @@ def _sweep(net: Network, messages: Messages, sweep: int) -> Sliced[bool]:
     messages.totals[:], done = 0.0, 0
     while done < len(tables):
         done = sum_product.update_tables(net, messages, tables, step, done, SLICE_WORK)
-        count_part(net, entries=6, slots=50)
+        count_part(net, entries=WORK_PER_ENTRY, slots=WORK_PER_SLOT)
         yield
     return bool(messages.totals[CHANGE] < CONVERGED)
 

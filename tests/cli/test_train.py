@@ -31,6 +31,7 @@ def test_the_tiny_configuration_trains_selectors_that_plan_queries(run, folder):
         used = {name for lineup in lineups for name in lineup}
         assert used <= {"greedy", *summary["ranks"]}
     assert sum(summary["shares"]["weights"].values()) == pytest.approx(1) and stored["marginal"]
+    assert stored["posteriors"] and summary["posteriors"]["rows"]
     again = run("train", CONFIGS / "training-tiny.yaml")
     assert again.code == 2 and "--overwrite" in again.err
 

@@ -14,7 +14,7 @@ from anytime_mpe.inference.simplify.pipeline import zero_tables
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
-from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE
+from anytime_mpe.policies.teams import FIRST_ESTIMATE
 from anytime_mpe.solvers.greedy import Greedy, usual_states
 from anytime_mpe.solvers.sum_product import SumProduct
 

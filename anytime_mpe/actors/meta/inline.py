@@ -9,6 +9,7 @@ from anytime_mpe.actors.meta.planned_query import PlannedQuery
 from anytime_mpe.actors.meta.query_state import QueryState
 from anytime_mpe.actors.meta.reports import consider
 from anytime_mpe.actors.worker.lineup_run import LineupRun
+from anytime_mpe.inference.questions import Marginals
 from anytime_mpe.jit.clock import now
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
 
@@ -41,6 +42,7 @@ def run_inline(
     """
     seconds = max(seconds, waiting_seconds(order.clock))
     only, seconds = (None, seconds) if planned.plan.inline else (FIRST_ANSWER, FIRST_ANSWER_SECONDS)
+    needs_beliefs = isinstance(order.question, Marginals)
     run = LineupRun(order, planned.planning.problem, pool)
     try:
         until = now() + min(seconds, order.clock.left())
@@ -51,7 +53,7 @@ def run_inline(
                 return
             if order.worker not in planned.orders or now() >= until:
                 break
-            if only and report is not None and (report.beliefs or report.candidates):
+            if only and report and (report.beliefs or (report.candidates and not needs_beliefs)):
                 break
         if order.worker not in planned.orders:
             run.close()  # now, since the standby needs its memory

@@ -16,8 +16,8 @@ from anytime_mpe.inference.subproblems import Allotment, SubproblemOutcome
 from anytime_mpe.inference.task import Split
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
-from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE
 from anytime_mpe.policies.restarts.online import OnlineRestarts
+from anytime_mpe.policies.teams import FIRST_ESTIMATE
 from anytime_mpe.solvers.split_proof import SPLIT_PROOF
 
 _FIRST = (FIRST_ANSWER, FIRST_ESTIMATE)

@@ -2,8 +2,9 @@
 
 from anytime_mpe.actors.messages import Report
 from anytime_mpe.inference.questions import Incumbent, Marginals, Question
-from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE, SAMPLER, Fallback
+from anytime_mpe.policies.planning.fallback import Fallback
 from anytime_mpe.policies.planning.time_shares import TimeShares
+from anytime_mpe.policies.teams import FIRST_ESTIMATE, SAMPLER
 
 SHARE_AFTER_ANSWER = 0.2
 
@@ -24,13 +25,12 @@ class FallbackRun:
         if self._seconds < fallback.first_after:
             return None
         needs = {FIRST_ESTIMATE: self._needs_beliefs, SAMPLER: self._needs_run}
-        needs_answer = self._needs_beliefs or best.states is None
         for solver in fallback.first:
-            if needs.get(solver, needs_answer):
+            if needs.get(solver, best.states is None):
                 self._admit(solver, fallback.others.get(solver, SHARE_AFTER_ANSWER))
                 if solver in self._shares:
                     return solver
-        if needs_answer:
+        if self._needs_beliefs or best.states is None:
             self._admit_others()
         return None
 

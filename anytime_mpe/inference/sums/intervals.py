@@ -9,20 +9,21 @@ import math
 import numpy as np
 
 from anytime_mpe.inference.sums.runs import Sampled
-from anytime_mpe.jit import Flags, Floats
+from anytime_mpe.jit import Flags, Floats, Ints
 
-STANDARD_ERRORS = 1.96
+# All the states of a variable should lie in their intervals, so more states need wider ones.
+STANDARD_ERRORS, ERRORS_BY_STATES = 1.85, 0.4
 # A probability's variance over p(1 - p) gains so much of each sign of error,
-NOISE_BY_SPREAD, NOISE_BY_VARIANCE, NOISE_BY_EVIDENCE = 0.4, 0.05, 0.1
+NOISE_BY_SPREAD, NOISE_BY_VARIANCE, NOISE_BY_EVIDENCE = 0.2, 0.08, 0.03
 # and the share of the posterior that no run may have seen is so much of each.
-UNSEEN_BY_SPREAD, UNSEEN_BY_VARIANCE, UNSEEN_BY_EVIDENCE, UNSEEN_BY_GAP = 0.25, 0.025, 0.6, 0.01
-VARIANCE_POWER = 0.9  # on a long network, most of that variance is far from any one variable
-GAP_EFFORT, GAP_POWER = 1e7, 0.3  # the gap to the upper bound matters less with more effort
-LEAST_UNCERTAINTY, OWN_UNCERTAINTY = 0.01, 0.3
+UNSEEN_BY_SPREAD, UNSEEN_BY_VARIANCE, UNSEEN_BY_EVIDENCE, UNSEEN_BY_GAP = 3.5, 0.015, 0.25, 0.028
+# The gap to the upper bound matters less with more effort, and where belief propagation agrees.
+GAP_POWER, GAP_EFFORT, LEAST_DISTANCE, USUAL_DISTANCE, DISTANCE_POWER = 0.87, 1e7, 0.03, 0.1, 0.45
+LEAST_UNCERTAINTY, OWN_UNCERTAINTY, OWN_DISTANCE = 0.01, 0.29, 0.27
 # Belief propagation's variance over the sampler's: at least, and by how far the two are apart.
-LEAST_DISTRUST, DISTRUST_BY_ALL, DISTRUST_BY_OWN = 0.05, 0.2, 0.125
+LEAST_DISTRUST, DISTRUST_BY_ALL, DISTRUST_BY_OWN = 0.025, 0.22, 0.15
 # For log10 P(e).
-EVIDENCE_ERRORS, EVIDENCE_BY_VARIANCE, EVIDENCE_BY_GAP = 1.5, 0.1, 0.1
+EVIDENCE_ERRORS, EVIDENCE_BY_VARIANCE, EVIDENCE_BY_GAP, EFFORT_POWER = 1.5, 0.1, 0.1, 0.3
 NOISY_EVIDENCE = 5.0  # past this variance, belief propagation is believed if it finds more
 LEAST_HALF_WIDTH = 1e-9
 
@@ -37,6 +38,7 @@ def intersection(one: Floats, other: Floats) -> Floats:
 def with_intervals(
     sampled: Sampled,
     propagated: Floats | None,
+    sizes: Ints,
     is_open: Flags,
     is_drawn: Flags,
     evidence_bounds: tuple[float, float],
@@ -44,17 +46,18 @@ def with_intervals(
     """Estimates of the probabilities, and a row for each with the ends of its interval.
 
     They lean on those ``propagated`` as far as the sampler's noise explains the difference.
-    ``is_open`` marks those that are not exact, and ``is_drawn`` those below all findings.
+    ``sizes`` has the number of states of each one's variable. ``is_open`` marks those that are not
+    exact, and ``is_drawn`` those below all findings.
     """
     chances, opened = sampled.probabilities, max(np.count_nonzero(is_open), 1)
     middle = (chances if propagated is None else (chances + propagated) / 2).clip(0.0, 1.0)
     uncertainty = middle * (1 - middle)
     spread = sampled.spread @ is_open / ((chances * (1 - chances)) @ is_open + 1e-9)
-    variance, apart = sampled.variance**VARIANCE_POWER, sampled.spread_of_evidence
+    variance, apart = sampled.variance, sampled.spread_of_evidence
     noise = NOISE_BY_SPREAD * spread + NOISE_BY_VARIANCE * variance + NOISE_BY_EVIDENCE * apart
     squares = sampled.spread + np.minimum(noise + sampled.drawing * is_drawn, 1) * uncertainty
     squares += LEAST_HALF_WIDTH**2
-    kept = np.ones(len(chances))
+    kept, distances = np.ones(len(chances)), np.full(len(chances), USUAL_DISTANCE)
     if propagated is not None:
         distances = (chances - propagated) ** 2
         in_all = DISTRUST_BY_ALL * (distances @ is_open) / (squares @ is_open + 1e-300)
@@ -63,12 +66,17 @@ def with_intervals(
 
     lower, upper = evidence_bounds
     unseen = UNSEEN_BY_SPREAD * spread + UNSEEN_BY_VARIANCE * variance + UNSEEN_BY_EVIDENCE * apart
-    unseen += UNSEEN_BY_GAP * _gap(sampled, upper)
+    gap = max(upper - sampled.log10_evidence, 0.0) ** GAP_POWER * GAP_EFFORT / sampled.effort
+    unseen += (
+        UNSEEN_BY_GAP * gap * (distances @ is_open / opened + LEAST_DISTANCE) ** DISTANCE_POWER
+    )
     # Another mode changes more variables where many are uncertain, and those first.
     reach = math.sqrt(4 * uncertainty @ is_open / opened + LEAST_UNCERTAINTY)
-    seen = np.exp(-unseen * (reach + OWN_UNCERTAINTY * np.sqrt(4 * uncertainty)) * kept)
+    reaches = reach + OWN_UNCERTAINTY * np.sqrt(4 * uncertainty) + OWN_DISTANCE * np.sqrt(distances)
+    seen = np.exp(-unseen * reaches * kept)
     seen *= 10 ** min(sampled.log10_evidence - lower, 0.0)  # that much is proved to be missing
-    half = STANDARD_ERRORS * np.sqrt(squares * kept)
+    errors = STANDARD_ERRORS + ERRORS_BY_STATES * np.log(np.maximum(sizes - 1, 1))
+    half = errors * np.sqrt(squares * kept)
     return chances, np.stack(((chances - half) * seen, 1 - (1 - chances - half) * seen), axis=1)
 
 
@@ -82,10 +90,6 @@ def evidence_with_interval(
     low = estimate - min(EVIDENCE_ERRORS * error, math.log10(40))  # by Markov's inequality
     if propagated is not None and sampled.variance > NOISY_EVIDENCE:
         estimate = min(max(estimate, propagated), upper)
-    high = estimate + EVIDENCE_ERRORS * error + EVIDENCE_BY_GAP * _gap(sampled, upper)
+    gap = max(upper - sampled.log10_evidence, 0.0) * (GAP_EFFORT / sampled.effort) ** EFFORT_POWER
+    high = estimate + EVIDENCE_ERRORS * error + EVIDENCE_BY_GAP * gap
     return estimate, (max(low, lower), min(high, upper))
-
-
-def _gap(sampled: Sampled, upper: float) -> float:
-    gap = max(upper - sampled.log10_evidence, 0.0)
-    return float(gap * (GAP_EFFORT / sampled.effort) ** GAP_POWER)

@@ -59,7 +59,12 @@ class PosteriorPool:
         if self.has_runs:
             sampled, propagated = self._runs.mean(), other.probabilities if other else None
             chances, ends = with_intervals(
-                sampled, propagated, least < most, self._is_drawn, evidence_bounds
+                sampled,
+                propagated,
+                self._sizes.repeat(self._sizes),
+                least < most,
+                self._is_drawn,
+                evidence_bounds,
             )
             total: float | None
             bethe = other.log10_evidence if other else None

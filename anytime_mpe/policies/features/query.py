@@ -88,7 +88,7 @@ def core_shares(nodes: float, core: float, width: float) -> dict[str, float]:
 
 
 def query_share(problem: Problem, variables: Ints) -> float:
-    """Of the unobserved variables, the part that marginal MAP maximises."""
+    """Of the unobserved variables, the part that marginal MAP or posteriors ask for."""
     is_open = problem.observed < 0
     return int(np.count_nonzero(is_open[variables])) / max(int(np.count_nonzero(is_open)), 1)
 

@@ -9,15 +9,14 @@ from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Questio
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import AMPLE_SHARE, Budget
 from anytime_mpe.policies.planning.allocation import CROSSOVER, FIRST_ANSWER, PROVER
-from anytime_mpe.policies.teams import NEIGHBOURHOODS
+from anytime_mpe.policies.teams import FIRST_ESTIMATE, NEIGHBOURHOODS, SAMPLER
 
-FIRST_ESTIMATE, SAMPLER = "sum-product", "importance-sampling"
 LONGEST_WAIT_SECONDS = 0.01  # for a first answer, however long the deadline
 LEAST_PATIENCE_SECONDS = 0.004  # within this, other solvers would hardly have set themselves up
 _FIRST: dict[type, tuple[str, ...]] = {
     Mpe: (FIRST_ANSWER,),
     MarginalMap: (FIRST_ANSWER,),
-    Marginals: (FIRST_ESTIMATE, FIRST_ANSWER, SAMPLER),
+    Marginals: (FIRST_ANSWER, FIRST_ESTIMATE, SAMPLER),
 }
 _OTHERS: dict[type, dict[str, float]] = {
     Mpe: {CROSSOVER: 0.25},

@@ -53,8 +53,10 @@ from anytime_mpe.policies.planning.allocation import (
     in_turn,
 )
 from anytime_mpe.policies.planning.compiling import tiny_tree
+from anytime_mpe.policies.planning.posteriors import posterior_lineups
 from anytime_mpe.policies.selectors import load_selectors, shipped_selectors
 from anytime_mpe.policies.teams import NEIGHBOURHOODS, PROJECTION, SEARCH, members
+from anytime_mpe.solvers.conditioning import is_small_enough
 from anytime_mpe.solvers.registry import solver_named
 
 INLINE_ENTRIES, FEW_VARIABLES = 1_000_000, 64
@@ -80,6 +82,9 @@ _WITHIN_REACH_REASON = (
     "bound starts alone, and the selectors are asked only if the tree stays large."
 )
 _LISTING_REASON = f"The tables are mostly logic, so {LISTER} lists the runners-up."
+_POSTERIORS_REASON = (
+    "Belief propagation gives a first estimate. Sampling improves it until an exact sum is done."
+)
 NAMED_REASON = "The solvers were named, so the selectors had no say."
 
 
@@ -147,6 +152,20 @@ class Planner:
         return Plan(
             features, exact >= 0.5, choice.lineups, False, reasons, restarts, choice.head_start
         )
+
+    def plan_posteriors(
+        self, problem: Problem, budget: Budget, solvers: Sequence[str], targets: Ints
+    ) -> Plan:
+        """For a clique tree that is not small."""
+        features = query_features(problem, budget, budget.workers)
+        features["query_share"] = query_share(problem, targets)
+        if solvers:
+            return Plan(features, False, in_turn(solvers, budget.workers), False, (NAMED_REASON,))
+        selectors = self._selectors if self._selectors.posteriors.parts else shipped_selectors()
+        shares = selectors.posteriors.shares(feature_row(features))
+        has_gates = problem.packed.has_rewritten_gates and is_small_enough(problem.net)
+        lineups = posterior_lineups(shares, budget, has_gates)
+        return Plan(features, False, lineups, False, (_POSTERIORS_REASON, _shares_reason(shares)))
 
     def _plan_listing(
         self, problem: Problem, budget: Budget, top_k: int, measured: TreeSize | None

@@ -1,4 +1,4 @@
-"""Plans for the questions other than the MPE. Only those of marginal MAP are learned."""
+"""Plans for the questions other than the MPE. Those of marginal MAP and posteriors are learned."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,16 +16,11 @@ from anytime_mpe.inference.questions import (
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import Budget
-from anytime_mpe.policies.features.query import query_features
 from anytime_mpe.policies.planning.allocation import (
     CROSSOVER,
     FIRST_ANSWER,
-    Lineup,
-    in_turn,
 )
-from anytime_mpe.policies.planning.fallback import FIRST_ESTIMATE, SAMPLER
 from anytime_mpe.policies.planning.planner import (
-    NAMED_REASON,
     SMALL_REASON,
     Planner,
     plans_as_mpe,
@@ -33,7 +28,7 @@ from anytime_mpe.policies.planning.planner import (
     small_tree,
     tree_plan,
 )
-from anytime_mpe.policies.teams import NEIGHBOURHOODS, SEARCH
+from anytime_mpe.policies.teams import CONDITIONING, NEIGHBOURHOODS, SEARCH, SUM_TREE
 from anytime_mpe.solvers.conditioning import is_small_enough
 from anytime_mpe.solvers.noisy_max import is_two_layered
 
@@ -42,14 +37,7 @@ _STANDBY = {FIRST_ANSWER: 20.0, NEIGHBOURHOODS: 0.6, CROSSOVER: 0.4}
 _TWO_LAYERS = (({NOISY: 0.9, SEARCH: 0.1},), ({NOISY: 1.0}, {SEARCH: 1.0}))
 
 _OWN_SOLVERS: dict[type, str] = {Information: "information", Retraction: "retraction"}
-SUM_TREE, CONDITIONING = "sum-tree", "conditioning"
-_CONDITIONING_SHARE = 0.25  # it takes far more while it can end in time, and else far less
 _FEW_ENTRIES, _FEW_ENTRIES_OF_GATES = 2**22, 2**16  # up to these, a clique tree is as quick
-_ESTIMATES = {FIRST_ESTIMATE: 6.0, FIRST_ANSWER: 1.0, SAMPLER: 1.0}
-_ALONE = _ESTIMATES | {SUM_TREE: 0.7}
-# Beside the clique tree, the sampler has about so many seconds, and a share within these limits.
-SAMPLING_SECONDS, LEAST_SAMPLING, MOST_SAMPLING = 0.02, 0.15, 2.0
-HOPELESS_TREE = 1e4  # times the work. A rough tree is often a hundred times too large
 _EXACT_POLICY = {ROLLOUTS: 1.0, HISTORY_SUMS: 1.0, POLICY_SEARCH: 1.0}
 
 _POLICY_REASON = "Steps are tried on drawn worlds, until a search of all policies is done."
@@ -57,9 +45,6 @@ _TWO_LAYERS_REASON = f"Independent causes explain observed noisy nodes, which {N
 _MARGINAL_MAP_REASON = (
     f"The MPE solvers' answers are summed exactly. {NEIGHBOURHOODS} improves on them, and {SEARCH} "
     "bounds and proves."
-)
-_POSTERIORS_REASON = (
-    "Belief propagation gives a first estimate. Sampling improves it until an exact sum is done."
 )
 
 
@@ -93,13 +78,7 @@ def plan_sums(
             return tree_plan(problem, budget, tree, ({CONDITIONING: 1.0},), SMALL_REASON)
         if tree and (not solvers or list(solvers) == [SUM_TREE]):
             return tree_plan(problem, budget, tree, ({SUM_TREE: 1.0},), SMALL_REASON)
-        features = query_features(problem, budget, workers)
-        if solvers:
-            return Plan(features, False, in_turn(solvers, workers), False, (NAMED_REASON,))
-        lineups = _for_posteriors(budget, 10 ** features["log10_tree_size"])
-        has_gates = packed.has_rewritten_gates and is_small_enough(problem.net)
-        lineups = tuple(_with_conditioning(own, has_gates) for own in lineups)
-        return Plan(features, False, lineups, False, (_POSTERIORS_REASON,))
+        return planner.plan_posteriors(problem, budget, solvers, question.targets)
     if tree and not solvers:
         return tree_plan(problem, budget, tree, ({SEARCH: 1.0}, _STANDBY)[:workers], SMALL_REASON)
     assert isinstance(question, MarginalMap)
@@ -111,20 +90,3 @@ def plan_sums(
     if packed.unchained:
         plan = replace(plan, lineups=({NOISY: 1.0, **first}, *others))
     return replace(plan, exact=False, reasons=(_MARGINAL_MAP_REASON, *plan.reasons))
-
-
-def _with_conditioning(lineup: Lineup, has_gates: bool) -> Lineup:
-    """On gates it does all that a clique tree would, and sooner."""
-    if has_gates and SUM_TREE in lineup:
-        return {CONDITIONING if name == SUM_TREE else name: own for name, own in lineup.items()}
-    return {**lineup, CONDITIONING: _CONDITIONING_SHARE}
-
-
-def _for_posteriors(budget: Budget, tree_entries: float) -> tuple[Lineup, ...]:
-    if budget.workers == 1:
-        return (_ALONE,)
-    sampling = min(max(SAMPLING_SECONDS / budget.seconds, LEAST_SAMPLING), MOST_SAMPLING)
-    if tree_entries > HOPELESS_TREE * budget.work:
-        sampling = MOST_SAMPLING
-    others: list[Lineup] = [{SAMPLER: 1.0}] * (budget.workers - 2)
-    return _ESTIMATES, {SAMPLER: sampling, SUM_TREE: 1.0}, *others

@@ -18,4 +18,10 @@ For marginal MAP, a training query maximises 5% to 90% of an instance's unobserv
 ``gls`` and ``lns`` together stand for the MPE solvers, under the name ``projection``. In a plan,
 their time is divided by the shares selector. Selectors trained without ``marginal_instances`` use
 the shipped marginal selector.
+
+For posteriors, a training query asks for all unobserved variables, or a tenth of them. The loss
+takes a solver's error in percentage points where the MPE's takes its gap in log10, and an exact
+answer counts as a proof. Without ``posterior_instances``, the shipped selector serves.
+
+The MPE of a compact model is marginal MAP over its own variables, in training as in a query.
 """

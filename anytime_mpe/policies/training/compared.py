@@ -55,7 +55,7 @@ class ComparedTraces:
 
     def added_to(self, job: Job) -> Job:
         """With each solver's median run. They join its key, so that no older outcome is reused."""
-        if job.source.is_marginal:
+        if job.source.asks != "mpe":
             return job
         chosen: dict[str, RunRecord] = {}
         for solver in job.solvers:

@@ -32,6 +32,7 @@ class Configuration(msgspec.Struct, frozen=True):
     instances: _Count = 60
     exact_instances: _Count = 100
     marginal_instances: _Count = 0
+    posterior_instances: _Count = 0
     folders: tuple[str, ...] = ()
     comparisons: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ A ``selectors.json`` of version 1 opens as a blend of its trees: approximate 40%
 22%, exact 11% and hedge 12%. It gives no time to solvers that it never saw.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from typing import NamedTuple
 from anytime_mpe.jobs.protocol import Jobs
 from anytime_mpe.policies.planning.allocation import EXACT, PROVER
 from anytime_mpe.policies.selectors import Selectors
-from anytime_mpe.policies.teams import MARGINAL_CHOICES
+from anytime_mpe.policies.teams import MARGINAL_CHOICES, POSTERIOR_CHOICES
 from anytime_mpe.policies.training.compared import ComparedTraces
 from anytime_mpe.policies.training.comparison import Comparison, compare
 from anytime_mpe.policies.training.configuration import Configuration
@@ -76,7 +76,7 @@ def train(
         ]
         return list(zip(jobs, journal.records(stage, jobs), strict=True))
 
-    piloted, others, exact_only, marginal = _sources(configuration, home, read_folder)
+    piloted, others, exact_only, marginal, posteriors = _sources(configuration, home, read_folder)
     outputs = [home / Path(folder).expanduser() for folder in configuration.comparisons]
     compared = ComparedTraces(outputs, piloted + others, memory)
     candidates = finalists = configuration.candidates
@@ -90,7 +90,10 @@ def train(
     choices = (EXACT, PROVER, *finalists)
     finished = [*finished, *run("Runs of the finalists", others, choices, long_share, longer)]
     trees = run("Runs of the clique tree", exact_only, (EXACT,), 1.0)
-    sums = run("Runs of marginal MAP", marginal, MARGINAL_CHOICES, long_share)
+    sums = {
+        "marginal": run("Runs of marginal MAP", marginal, MARGINAL_CHOICES, long_share),
+        "posteriors": run("Runs of posteriors", posteriors, POSTERIOR_CHOICES, long_share),
+    }
     dropped = tuple(name for name in candidates if name not in finalists)
     return Training(*_learn(configuration, choices, finished, trees, sums, progress), dropped)
 
@@ -100,7 +103,7 @@ def _learn(
     choices: Sequence[str],
     finished: Finished,
     trees: Finished,
-    sums: Finished,
+    sums: Mapping[str, Finished],
     progress: Progress,
 ) -> tuple[Selectors, dict[str, Comparison], dict[str, Blending]]:
     limits = [megabytes * 2**20 for megabytes in configuration.memory_mb]
@@ -116,8 +119,9 @@ def _learn(
         comparisons[name] = compare(data, configuration)
     progress("Learning", len(tables), len(tables) + 1)
     blendings = {"shares": learn_shares(played, configuration, comparisons["approximate"])}
-    if sums:
-        blendings["marginal"] = learn_shares(contests(sums, MARGINAL_CHOICES), configuration)
+    for name, solvers in (("marginal", MARGINAL_CHOICES), ("posteriors", POSTERIOR_CHOICES)):
+        if sums[name]:
+            blendings[name] = learn_shares(contests(sums[name], solvers), configuration)
     progress("Learning", len(tables) + 1, len(tables) + 1)
     blends = {name: own.blend for name, own in blendings.items()}
     selectors = Selectors(comparisons["exact"].selector, comparisons["proof"].selector, **blends)
@@ -135,7 +139,7 @@ def _finalists(pilot: Contests, configuration: Configuration) -> tuple[str, ...]
 def _sources(
     configuration: Configuration, home: Path, read_folder: ReadFolder
 ) -> list[list[Source]]:
-    """Those for the pilot, for the finalists, for the clique tree alone, and for marginal MAP."""
+    """Those for the pilot, the finalists, the clique tree alone, marginal MAP and posteriors."""
 
     def numbered(start: int, stop: int) -> list[Source]:
         return [
@@ -148,14 +152,17 @@ def _sources(
     piloted = numbered(0, min(count, configuration.pilot_instances))
     others = numbered(configuration.pilot_instances, count)
     marginal = numbered(0, configuration.marginal_instances)
+    posteriors = numbered(0, configuration.posterior_instances)
     for folder in configuration.folders:
         own = list(read_folder(home / Path(folder).expanduser()))
         step = -(-len(own) // configuration.pilot_instances)
         piloted += own[::step]
         others += [source for place, source in enumerate(own) if place % step]
         marginal += own[: configuration.marginal_instances]
+        posteriors += own[: configuration.posterior_instances]
     exact_only = numbered(count, count + configuration.exact_instances)
-    return [piloted, others, exact_only, [source.as_marginal() for source in marginal]]
+    sums = list(map(Source.as_marginal, marginal)), list(map(Source.as_posteriors, posteriors))
+    return [piloted, others, exact_only, *sums]
 
 
 def _deadlines_of(

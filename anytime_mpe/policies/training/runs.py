@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES, simplified_tree
-from anytime_mpe.inference.questions import MarginalMap, Question
+from anytime_mpe.inference.questions import MarginalMap, Marginals, Question
 from anytime_mpe.jobs import digests
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.policies.features.costs import Budget
@@ -18,6 +18,7 @@ from anytime_mpe.policies.features.query import (
     query_share,
 )
 from anytime_mpe.policies.planning.allocation import EXACT
+from anytime_mpe.policies.training.posterior_runs import cold_sum, posterior_traces
 from anytime_mpe.policies.training.race import SolverRace
 from anytime_mpe.policies.training.sources import Source
 from anytime_mpe.policies.training.traces import Trace, TracedRun, cold_problem
@@ -54,6 +55,8 @@ class Job(NamedTuple):
 def run_job(job: Job) -> JobRecord:
     instance, seconds = job.source.instance(), job.deadlines[-1]
     question = job.source.question(instance)
+    if isinstance(question, Marginals):
+        return _run_posteriors(job, instance, question)
     record = job.earlier[0] if job.earlier else _described(job, instance, question)
     known = {name: trace for own in job.earlier for name, trace in own.traces.items()}
     known |= job.compared
@@ -72,6 +75,16 @@ def run_job(job: Job) -> JobRecord:
     known |= {name: run.trace for name, run in runs.items()}
     traces = {name: known[name] for name in job.solvers}
     return msgspec.structs.replace(record, traces=traces)
+
+
+def _run_posteriors(job: Job, instance: Instance, question: Marginals) -> JobRecord:
+    problem = cold_sum(instance)
+    share = {"query_share": query_share(problem, question.targets)}
+    features = [query_features(problem, Budget(own, 1, job.memory), 1) for own in job.deadlines]
+    traces = {}
+    if len(question.targets):
+        traces = posterior_traces(instance, question, job.solvers, job.deadlines[-1], job.memory)
+    return JobRecord([own | share for own in features], traces, code=digests.package_digest())
 
 
 def _described(job: Job, instance: Instance, question: Question) -> JobRecord:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,8 @@ from anytime_mpe.formats.evidence.loading import checked_evidence
 from anytime_mpe.formats.folder_cases import FolderCases
 from anytime_mpe.formats.folders import model_files
 from anytime_mpe.formats.loading import load
-from anytime_mpe.inference.questions import BEST_EXPLANATION, MarginalMap, Question
+from anytime_mpe.inference.questions import BEST_EXPLANATION, MarginalMap, Marginals, Question
 from anytime_mpe.jobs.run_records import instance_digest
-from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.model.generators.families import generate
@@ -25,14 +24,14 @@ class Source(NamedTuple):
 
     Instances of one ``network`` stay together in cross-validation. ``key`` seeds the draws for
     it. One from a folder has an `instance_digest` too.
-    One that ``is_marginal`` asks for the marginal MAP of some variables, drawn at random.
+    One that ``asks`` for marginal MAP or posteriors draws its variables at random.
     """
 
     family: str
     network: str
     key: str
     content: Instance | tuple[int, int, float]
-    is_marginal: bool = False
+    asks: Literal["mpe", "marginal", "posteriors"] = "mpe"
     digest: str = ""
 
     def instance(self) -> Instance:
@@ -41,13 +40,20 @@ class Source(NamedTuple):
         return generate(self.family, *self.content)
 
     def as_marginal(self) -> "Source":
-        return self._replace(key=f"marginal {self.key}", is_marginal=True)
+        return self._replace(key=f"marginal {self.key}", asks="marginal")
+
+    def as_posteriors(self) -> "Source":
+        return self._replace(key=f"posteriors {self.key}", asks="posteriors")
 
     def question(self, instance: Instance) -> Question:
-        if not self.is_marginal:
-            return BEST_EXPLANATION
+        if self.asks == "mpe":
+            every = np.arange(len(instance.model.sizes))  # a compact model's chains are summed
+            return MarginalMap(every) if instance.model.is_compact else BEST_EXPLANATION
         rng = np.random.default_rng(list(self.key.encode()))
         unobserved = rng.permutation((instance.findings.observed < 0).nonzero()[0])
+        if self.asks == "posteriors":
+            share = rng.choice([0.1, 1.0])
+            return Marginals(targets=np.sort(unobserved[: 1 + int(share * len(unobserved))]))
         return MarginalMap(np.sort(unobserved[: 1 + int(rng.uniform(0.05, 0.9) * len(unobserved))]))
 
 
@@ -69,9 +75,6 @@ def in_folder(
     tables = FolderCases(carry, encoding)
     for path in model_files(folder):
         model = load(path)
-        if model.is_compact:
-            reason = "Training needs full tables, and this model has compact noisy nodes."
-            raise InputError(reason, path)
         for case in checked_evidence(list(tables.beside(path, model).values())):
             key = hashlib.sha256(f"{model.digest} {case}".encode()).hexdigest()
             findings = resolve_evidence(model, case)

@@ -25,6 +25,8 @@ class TuningCase:
     ----------
     number
         Its position among the cases that the user gave.
+    has_chains
+        Whether ``target`` is a score with a compact model's chains maximised, and not summed.
     best_known, proved
         The best answer that the engine found, and whether that is optimal.
     """
@@ -34,6 +36,7 @@ class TuningCase:
     target: float
     best_known: float
     proved: bool
+    has_chains: bool = False
 
 
 class Batch(NamedTuple):

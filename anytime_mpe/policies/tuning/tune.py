@@ -11,7 +11,8 @@ import numpy as np
 
 from anytime_mpe.inference.local.restarting import TARGET_TOLERANCE
 from anytime_mpe.jobs.protocol import Jobs
-from anytime_mpe.model.errors import InputError
+from anytime_mpe.model.chains import chained
+from anytime_mpe.model.evidence import UNOBSERVED, Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.plan import Restarts
 from anytime_mpe.model.result import Result, Status
@@ -45,7 +46,7 @@ _FLEXIBLE_MIXTURE: tuple[Family, ...] = ("log-normal", "log-normal", "exponentia
 _CHECK_RUNS = 1000
 _CHECK_ROUNDS = 8
 
-Solve = Callable[[Model, Mapping[Any, Any], float], Result]
+Solve = Callable[[Model, Mapping[Any, Any] | Findings, float], Result]
 """An engine's ``solve``."""
 
 
@@ -129,8 +130,6 @@ def tune(
     announce
         Called with a few words as each stage starts.
     """
-    if model.is_compact:
-        raise InputError("Tuning needs full tables, and this model has compact noisy nodes.")
     # A cluster starts a process at its first job, which must not come out of the budget.
     list(jobs.run(select_mixture, [Histogram.of()] * jobs.workers))
     end = time.monotonic() + seconds
@@ -175,17 +174,31 @@ def _solved_cases(
     solve: Solve,
     after: Callable[[float], float],
 ) -> list[TuningCase]:
-    seconds = max((after(0.2) - time.monotonic()) / len(cases), 0.01)
+    seconds = max((after(0.2) - time.monotonic()) / len(cases) / (1 + model.is_compact), 0.01)
     results = {number: solve(model, evidence, seconds) for number, evidence in cases.items()}
     if all(result.status is Status.IMPOSSIBLE for result in results.values()):
         raise TuningError("The evidence of every case has probability zero.", impossible=True)
-    return [
+    solved = [
         TuningCase(
             number, found.findings, found.log10_prob, found.log10_prob, found.status == "optimal"
         )
         for number, found in results.items()
         if found.states is not None
     ]
+    return list(_aimed_at_chains(model, solved, solve, seconds)) if model.is_compact else solved
+
+
+def _aimed_at_chains(
+    model: Model, cases: Sequence[TuningCase], solve: Solve, seconds: float
+) -> Iterator[TuningCase]:
+    """On a compact model a local search maximises the chains too, and the engine then sums them."""
+    tables = chained(model)
+    searched = Model(tables.sizes, tables.scope_start, tables.scope_variables, tables.probabilities)
+    hidden = np.full(len(tables.sizes) - len(model.sizes), UNOBSERVED)
+    for case in cases:
+        findings = Findings(np.append(case.findings.observed, hidden), case.findings.likelihoods)
+        if (found := solve(searched, findings, seconds)).states is not None:
+            yield replace(case, target=found.log10_prob, has_chains=True)
 
 
 def _lower_distant_targets(race: Race, model: Model, jobs: Jobs) -> None:

@@ -18,6 +18,7 @@ from anytime_mpe.questions.diagnosis.items import Fault
 
 LEADING_FAULTS = 3
 NEGLIGIBLE = 0.01  # after the first fault, the order of those below this does not matter
+ROUGH_SHARE = 0.1
 _TINY = 1e-300
 
 
@@ -26,7 +27,7 @@ def reconciled(posteriors: Posteriors, *rankings: Result) -> Posteriors:
     found: list[Result | Alternative] = [best for best in rankings if best.states is not None]
     found += [own for best in rankings for own in best.alternatives]
     chances, total = posteriors.values, posteriors.log10_evidence
-    if posteriors.exact or chances is None or total is None or not found:
+    if posteriors.exact or chances is None or not found:
         return posteriors
     sizes = posteriors.model.sizes[posteriors.variables]
 
@@ -36,6 +37,9 @@ def reconciled(posteriors: Posteriors, *rankings: Result) -> Posteriors:
     shares, log10_found = _shares(posteriors, found)
     low, high = posteriors.interval_ends.T
     is_exact, (lower, upper) = low == high, posteriors.log10_evidence_bounds
+    if total is None:  # it is a rough estimate from one explanation, and the diagnoses know better
+        values = np.where(is_exact, chances, shares + ROUGH_SHARE * (chances - shares))
+        return replace(posteriors, values=read_only(values))
     # P(e) rises until it has room for both the sampler's weight and the diagnoses' in each state.
     unit = max(total, log10_found)
     known, sampled = shares * 10 ** (log10_found - unit), chances * 10 ** (total - unit)

@@ -2,14 +2,21 @@
 
 import math
 
+import numpy as np
+
 from anytime_mpe.inference.questions import Marginals
-from anytime_mpe.jit import read_only
+from anytime_mpe.inference.task import Beliefs
+from anytime_mpe.jit import Ints, read_only
+from anytime_mpe.kernels.network import starts_of
+from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import FollowUp, Status
 from anytime_mpe.queries.circuits import CompiledAnswer
 from anytime_mpe.queries.solver_query import Snapshot
 from anytime_mpe.questions.posteriors.view import notebook
+
+_DOUBT = 0.1  # the part of a rough estimate that is spread over all states
 
 
 def read_posteriors(known: Snapshot) -> Posteriors:
@@ -18,6 +25,11 @@ def read_posteriors(known: Snapshot) -> Posteriors:
         return compiled_posteriors(estimate.compiled, model, elapsed, follow_up, request.seed)
     assert isinstance(request.question, Marginals)
     beliefs, status = estimate.beliefs, estimate.status
+    if beliefs is None and estimate.best.states is not None and not request.solvers:
+        targets = request.question.targets
+        beliefs = (
+            _rough(estimate.best.states, model, request.findings, targets) if len(targets) else None
+        )
     lower, upper = estimate.best.log10_prob, estimate.log10_upper_bound
     log10_evidence = beliefs.log10_evidence if beliefs else None
     if exact := beliefs is not None and not beliefs.doubt:
@@ -34,7 +46,7 @@ def read_posteriors(known: Snapshot) -> Posteriors:
     low, high = beliefs.log10_evidence_interval if beliefs else (lower, upper)
     return Posteriors(
         status=status,
-        solver=estimate.source,
+        solver=estimate.source or (estimate.solver if beliefs else None),
         variables=request.question.targets,
         values=read_only(beliefs.probabilities) if beliefs else None,
         exact=exact,
@@ -44,6 +56,18 @@ def read_posteriors(known: Snapshot) -> Posteriors:
         ends=None if beliefs is None or beliefs.ends is None else read_only(beliefs.ends),
         notebook=notebook,
         **known.common_fields(),
+    )
+
+
+def _rough(states: Ints, model: Model, findings: Findings, targets: Ints) -> Beliefs:
+    """Until a solver has an estimate, the states of the best explanation count as probable."""
+    sizes = model.sizes[targets]
+    chosen = np.zeros(sizes.sum())
+    chosen[starts_of(sizes)[:-1] + states[targets]] = 1.0
+    is_fixed = ((findings.observed[targets] >= 0) | (sizes == 1)).repeat(sizes)
+    chances = np.where(is_fixed, chosen, chosen + _DOUBT * (1 / sizes.repeat(sizes) - chosen))
+    return Beliefs(
+        chances, None, 1.0, ends=np.where(is_fixed[:, None], chosen[:, None], [0.0, 1.0])
     )
 
 

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +16,26 @@ import anytime_mpe as mpe
 from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.inference.exact.tree_size import simplified_tree
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import MarginalMap
+from anytime_mpe.inference.questions import MarginalMap, Marginals
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.model.evidence import Findings, resolve_evidence
 from anytime_mpe.model.generators.building import field
 from anytime_mpe.model.generators.families import generate
-from anytime_mpe.policies.decision_trees import TreeEnsemble
+from anytime_mpe.policies.decision_trees import TreeEnsemble, constant
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.features.query import FEATURES
 from anytime_mpe.policies.planning.allocation import allocate
 from anytime_mpe.policies.planning.planner import Planner, needs_selectors
 from anytime_mpe.policies.planning.sums import plan_sums
-from anytime_mpe.policies.selectors import SHIPPED, YES_OR_NO, Blend, Selector, Selectors
+from anytime_mpe.policies.selectors import (
+    SHIPPED,
+    YES_OR_NO,
+    Blend,
+    Selector,
+    Selectors,
+    shipped_selectors,
+)
+from anytime_mpe.policies.teams import POSTERIOR_CHOICES
 from anytime_mpe.solvers.registry import solver_named
 from tests.reference import model_of, run_solver
 
@@ -172,6 +181,23 @@ def test_the_shipped_selectors_back_the_solver_that_suits_a_family(family, solve
     assert sum(lineup.get(solver, 0) for lineup in plan.lineups) > 0.4
 
 
+@pytest.mark.parametrize("workers", [1, 2, 3])
+@pytest.mark.parametrize("favourite", ["sum-tree", "conditioning", "importance-sampling"])
+def test_the_selectors_share_out_the_time_for_posteriors(tmp_path, favourite, workers):
+    scores = np.array([9.0 * (name == favourite) for name in POSTERIOR_CHOICES])
+    blend = Blend(((1.0, Selector("fixed", POSTERIOR_CHOICES, constant(scores))),))
+    path = tmp_path / "selectors.json"
+    path.write_text(replace(shipped_selectors(), posteriors=blend).to_json({}))
+    question = Marginals(targets=np.arange(60))
+
+    plan = plan_sums(Planner(path), clique(60), Budget(1.0, workers, 2**32), question, ())
+
+    last = {name: plan.lineups[-1].get(name, 0) for name in POSTERIOR_CHOICES}
+    del last["sum-product"]  # which soon ends
+    assert max(last, key=last.get) == favourite
+    assert all("importance-sampling" in lineup for lineup in plan.lineups)
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_selectors_without_marginal_map_leave_that_to_the_shipped_ones(planner, workers):
     question = MarginalMap(np.arange(15))
@@ -235,7 +261,7 @@ def test_a_planner_survives_the_trip_to_a_cluster():
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: file.update(version=3), "version 3"),
+        (lambda file: file.update(version=4), "version 4"),
         (lambda file: file.pop("proof"), "not a selectors file"),
         (lambda file: file["exact"]["branches"].__setitem__(0, 0), "damaged"),
         (lambda file: file["exact"]["roots"].append(-(10**6)), "damaged"),

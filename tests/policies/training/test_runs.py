@@ -6,7 +6,7 @@ from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.jobs import digests
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.generators.building import Instance
-from anytime_mpe.policies.teams import MARGINAL_CHOICES
+from anytime_mpe.policies.teams import MARGINAL_CHOICES, POSTERIOR_CHOICES
 from anytime_mpe.policies.training.datasets import exact_dataset
 from anytime_mpe.policies.training.journal import Journal
 from anytime_mpe.policies.training.race import SolverRace
@@ -85,6 +85,17 @@ def test_another_programs_file_is_not_written_to(tmp_path):
         Journal(path, runner, lambda *_: None).records("stage", [job(0)])
 
     assert path.read_text() == '{"day": 1}\n'
+
+
+def test_a_job_for_posteriors_traces_each_solvers_error():
+    source = generated("ising", 0, 0, 0.02).as_posteriors()
+
+    traces = run_job(Job(source, POSTERIOR_CHOICES, (60.0,), 2**28)).traces
+
+    assert traces["sum-tree"].proved_by(60) and not traces["sum-product"].proved_by(60)
+    assert traces["sum-tree"].values == [pytest.approx(0, abs=1e-9)]
+    assert -100 < traces["sum-product"].values[-1] < -1e-6
+    assert all(own.values == sorted(own.values) for own in traces.values())
 
 
 def test_a_marginal_map_job_proves_a_sum_above_the_mpe():
