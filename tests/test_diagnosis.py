@@ -328,7 +328,9 @@ def without_own_findings(model, prior, evidence):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_retraction_without_a_circuit(monkeypatch, seed):
+@pytest.mark.parametrize("contracted_cost", [-1, 1e9])
+def test_retraction_without_a_circuit(monkeypatch, seed, contracted_cost):
+    monkeypatch.setattr("anytime_mpe.inference.sums.marginals.CONTRACTED_COST", contracted_cost)
     monkeypatch.setattr(repeated, "MOST_TERMS", 0)
     model, evidence, prior, _ = case(seed)
     if weighted(model, prior, evidence).any():

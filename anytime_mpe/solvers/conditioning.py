@@ -9,7 +9,7 @@ import numpy as np
 
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.exact.bucket_tree import known_order, thorough_order
-from anytime_mpe.inference.exact.contraction import Arena, PlannedSum
+from anytime_mpe.inference.exact.contraction import Arena, PlannedSum, is_small_enough
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import Incumbent, Marginals
 from anytime_mpe.inference.simplify.gates import WIDEST
@@ -17,7 +17,6 @@ from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.branches import (
     Branch,
     asked_variables,
-    restricted_order,
     restricted_sources,
     rewritten,
     split,
@@ -28,7 +27,6 @@ from anytime_mpe.inference.task import Beliefs, Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.kernels.network import Network, positions_of, starts_of
 
-MOST_SLOTS, MOST_ENTRIES = 100_000, 2**19  # each branch copies the network, in about a slice
 WIDEST_WITHOUT_ZEROS = 2.0**56
 WORK_PER_ENTRY = 0.4  # of the cliques, on the way up
 HOPELESS_WORK = 1e14
@@ -132,10 +130,6 @@ def _reports(
     yield _answer(task, part, branches)
 
 
-def is_small_enough(net: Network) -> bool:
-    return len(net.slot_variable) <= MOST_SLOTS and len(net.values) <= MOST_ENTRIES
-
-
 def _begin(task: Task, part: RelevantPart) -> Sliced[OpenBranches | None]:
     """The whole sum with a first order. None if it is far out of reach."""
     problem, net, memory = task.problem, part.reduction.net, task.memory
@@ -146,7 +140,7 @@ def _begin(task: Task, part: RelevantPart) -> Sliced[OpenBranches | None]:
     if _has_most_of(problem, net) and problem.packed.has_rewritten_gates:
         yield from thorough_order(problem.packed, memory)
     if whole := known_order(problem.packed):
-        yield from orders.follow(restricted_order(whole, part.restriction))
+        yield from orders.follow(part.restriction.order_among_kept(whole.variables))
     widest = WIDEST if has_zeros else WIDEST_WITHOUT_ZEROS
     if order := (yield from orders.within(orders.best.cost if orders.best else widest)):
         root = Branch(net, order, sources)

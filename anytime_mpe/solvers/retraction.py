@@ -13,6 +13,7 @@ from anytime_mpe.inference.questions import Retraction
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.sums.by_circuit import retract_by_circuit, with_findings
+from anytime_mpe.inference.sums.marginals import MarginalPart
 from anytime_mpe.inference.sums.relevance import beliefs_of
 from anytime_mpe.inference.sums.repeated import (
     MOST_EXACT_WORK,
@@ -22,7 +23,7 @@ from anytime_mpe.inference.sums.repeated import (
 )
 from anytime_mpe.inference.task import Beliefs, Progress, Sliced, Task
 from anytime_mpe.inference.traits import Traits
-from anytime_mpe.jit import Floats, Ints, read_only
+from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.network import positions_of
 from anytime_mpe.solvers.sum_product import CONVERGED_DOUBT, sweeps
 
@@ -50,7 +51,7 @@ class FindingRetraction:
             yield Progress(beliefs=beliefs)
             return
         targets, retracted = question.targets, with_findings(problem.net, findings, question)
-        part = Part(problem, targets[:0], targets, task.memory)
+        part = MarginalPart(problem, targets, task.memory)
         found = yield from part.exact_order(MOST_EXACT_WORK / (1 + len(retracted)))
         if found is None or found[1] * (1 + len(retracted)) > QUICK_WORK:
             estimate = yield from _propagated(part, retracted, task.memory)
@@ -68,23 +69,23 @@ def _beliefs(problem: Problem, targets: Ints, found: _Retracted, doubt: float) -
     return Beliefs(np.concatenate((posteriors, chances[targets])), None, doubt)
 
 
-def _summed(part: Part, order: Ints, retracted: Ints) -> Sliced[_Retracted | None]:
-    net, states = part.net, part.fixed
-    if (score := (yield from part.sum(order, states))) == -math.inf:
+def _summed(part: MarginalPart, order: Ints, retracted: Ints) -> Sliced[_Retracted | None]:
+    net, states, without = part.net, part.fixed, []
+    score, marginals = yield from part.posteriors(order, net.unary)
+    if score == -math.inf:
         return None
-    marginals, without = (yield from part.marginals(states)), []
     part.add_hanging(marginals, states)
     for variable in retracted.tolist():
         entries, unary = slice(*net.state_start[variable : variable + 2]), net.unary.copy()
         unary[entries] = 0.0
-        part.eliminator.net = net._replace(unary=read_only(unary))
         if states[variable] < 0:
             wider = order
         else:  # a variable in one table widens nothing if it goes first
             is_leaf = net.link_start[variable + 1] - net.link_start[variable] == 1
             wider = np.append(variable, order) if is_leaf else np.append(order, variable)
-        without.append((yield from part.sum(wider, states)))
-        marginals[entries] = (yield from part.eliminator.marginals())[entries]
+        total, others = yield from part.posteriors(wider, unary)
+        without.append(total)
+        marginals[entries] = others[entries]
         yield
     return _Retracted(marginals, retracted, score - np.array(without))
 

@@ -52,7 +52,7 @@ def thorough_order(packed: PackedModel, memory: MemoryBudget) -> Sliced[Eliminat
     """The model's order after a longer search, however wide it is. It becomes `known_order`."""
     if kept := packed.cached(_THOROUGH_ORDER):
         return kept
-    order = yield from OrderSearch(packed.net, memory).improve(THOROUGH_WORK, share_of_cost=2)
+    order = yield from OrderSearch(packed.net, memory).improve(THOROUGH_WORK, share_of_cost=0.8)
     return packed.keep(_THOROUGH_ORDER, order._replace(contexts=order.contexts.copy()))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count, count_pass
 from anytime_mpe.jit import Flags, Floats, Ints
@@ -18,10 +18,16 @@ from anytime_mpe.kernels.contraction.tree import NODE, Contraction, plan_product
 from anytime_mpe.kernels.network import Network, starts_of
 
 SLICE_WORK = 1_000_000
+MOST_SLOTS, MOST_ENTRIES = 100_000, 2**19
 MOST_ROWS = 4096  # of terms in a slice, which should stay in the processor's cache
 AXES_PER_PRODUCT = 44  # the most that one within the kernel's limit can have
 _BITS_PER_DIGIT = math.log2(10)
 _Count = TypeVar("_Count", int, Ints)
+
+
+def is_small_enough(net: Network) -> bool:
+    """A sum copies the network and plans its products in one step, which must be short."""
+    return len(net.slot_variable) <= MOST_SLOTS and len(net.values) <= MOST_ENTRIES
 
 
 class Arena:
@@ -85,6 +91,8 @@ class PlannedSum:
     def total(self, arena: Arena) -> Sliced[float]:
         """log10 of the sum."""
         net, nodes, leaves = self._net, self._plan.nodes, self._leaves
+        if self.entries == math.inf:
+            raise OverBudgetError("needs a product that is far too large")
         scores = np.concatenate((net.values, net.unary, [0.0]))
         starts, sizes = nodes["value"][:leaves], nodes["entries"][:leaves]
         peaks = np.maximum.reduceat(scores, starts)

@@ -73,6 +73,17 @@ class Restriction:
     def select(self, flags: Flags) -> Flags:
         return flags[self.kept]
 
+    def order_among_kept(self, order: Ints) -> Ints:
+        variables = self.survivors.new_variable[order]
+        return variables[variables >= 0]
+
+    def lift_marginals(self, net: Network, marginals: Floats, included: Flags) -> Floats:
+        """By state of the old network. Fixed variables that are not ``included`` get zeros."""
+        lifted = np.zeros(len(net.unary))
+        lifted[net.state_start[:-1] + self.survivors.fixed_state] = included
+        lifted[self.positions] = marginals
+        return lifted
+
     @property
     def positions(self) -> Ints:
         """By new state, where it lies in a per-state array of the old network."""

@@ -53,11 +53,6 @@ def asked_variables(net: Network, sources: Ints) -> Flags:
     return asked
 
 
-def restricted_order(order: EliminationOrder, step: Restriction) -> Ints:
-    variables = step.survivors.new_variable[order.variables]
-    return variables[variables >= 0]
-
-
 def rewritten(
     net: Network, sources: Ints, work: float, memory: MemoryBudget, seed: int
 ) -> Sliced[Branch | None]:
@@ -134,7 +129,7 @@ def _part(
     assert isinstance(step, Restriction)
     sources = restricted_sources(branch.net, step, branch.sources)
     orders = OrderSearch(net, memory, seed)
-    order = yield from orders.follow(restricted_order(branch.order, step))
+    order = yield from orders.follow(step.order_among_kept(branch.order.variables))
     work = min(ORDERING_SHARE * order.cost, MOST_ORDERING_WORK)
     if order.cost > REWRITE_COST:
         other = yield from rewritten(net, sources, work, memory, seed)

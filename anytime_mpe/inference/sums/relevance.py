@@ -34,11 +34,7 @@ class RelevantPart:
 
     def lift(self, marginals: Floats) -> Floats:
         """Marginals by state of the part, as marginals by state of the model."""
-        net, step = self.problem.net, self.restriction
-        lifted = np.zeros(len(net.unary))
-        lifted[net.state_start[:-1] + step.survivors.fixed_state] = ~self.barren
-        lifted[step.positions] = marginals
-        return lifted
+        return self.restriction.lift_marginals(self.problem.net, marginals, ~self.barren)
 
     @cached_property
     def positions(self) -> Ints:

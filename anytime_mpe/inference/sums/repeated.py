@@ -32,6 +32,9 @@ class Part:
     with one unknown parent takes no sum: it is *hanging*, and all others are *inner*.
     """
 
+    work_per_entry: float = WORK_PER_ENTRY
+    bytes_per_entry: float = BYTES_PER_ENTRY
+
     def __init__(self, problem: Problem, given: Ints, targets: Ints, memory: MemoryBudget) -> None:
         model, leaves = problem.net, problem.packed.leaves
         self.problem, self._memory = problem, memory
@@ -45,6 +48,7 @@ class Part:
         self.hanging = leaves_among(leaves, wanted & ~self.inner)
         self.net = _among(model, self.inner, memory)
         self.eliminator = Eliminator(self.net, memory)
+        self.cost = 0.0  # the entries in the cliques of the last `exact_order`
         self._scores = np.empty(model.sizes.max(initial=0))
 
     def exact_order(self, most_work: float) -> Sliced[tuple[Ints, float] | None]:
@@ -53,14 +57,15 @@ class Part:
             Orderer(self.net, self._memory),
             (self.inner & (self.fixed < 0)).nonzero()[0],
         )
-        cutoff = min(most_work / WORK_PER_ENTRY, self._memory.available / BYTES_PER_ENTRY)
+        cutoff = min(most_work / self.work_per_entry, self._memory.available / self.bytes_per_entry)
         rule = PLAIN_RULE._replace(cutoff=float(cutoff))
         if (packed := self.problem.packed).has_rewritten_gates:  # where a greedy order is poor
             whole = (yield from thorough_order(packed, self._memory)).variables
             free, rule = whole[np.isin(whole, free)], rule._replace(in_turn=True)
         order = yield from orderer.order(free, np.full(len(free), np.inf), rule)
         overhead = WORK_PER_SUM + WORK_PER_SLOT * len(self.net.slot_variable)
-        return None if order is None else (order, WORK_PER_ENTRY * orderer.cost + overhead)
+        self.cost = orderer.cost
+        return None if order is None else (order, self.work_per_entry * self.cost + overhead)
 
     def send_messages(self, order: Ints, states: Ints) -> Sliced[None]:
         """Sum over ``order``, with the other inner variables at ``states``."""

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.exact.bucket_tree import known_order
+from anytime_mpe.inference.exact.contraction import is_small_enough
 from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.questions import MarginalMap
@@ -56,7 +57,6 @@ from anytime_mpe.policies.planning.compiling import tiny_tree
 from anytime_mpe.policies.planning.posteriors import posterior_lineups
 from anytime_mpe.policies.selectors import load_selectors, shipped_selectors
 from anytime_mpe.policies.teams import NEIGHBOURHOODS, PROJECTION, SEARCH, members
-from anytime_mpe.solvers.conditioning import is_small_enough
 from anytime_mpe.solvers.registry import solver_named
 
 INLINE_ENTRIES, FEW_VARIABLES = 1_000_000, 64

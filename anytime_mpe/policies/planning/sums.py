@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from anytime_mpe.inference.exact.contraction import is_small_enough
 from anytime_mpe.inference.policy import HISTORY_SUMS, POLICY_SEARCH, ROLLOUTS, LeastCost
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.questions import (
@@ -29,7 +30,6 @@ from anytime_mpe.policies.planning.planner import (
     tree_plan,
 )
 from anytime_mpe.policies.teams import CONDITIONING, NEIGHBOURHOODS, SEARCH, SUM_TREE
-from anytime_mpe.solvers.conditioning import is_small_enough
 from anytime_mpe.solvers.noisy_max import is_two_layered
 
 NOISY = "noisy-max"
