@@ -16,7 +16,7 @@ SECTIONS = {
     "Start here": ["guides/tutorial", "guides/embedding", "guides/cluster"],
     "Questions": [
         *("guides/diagnosis", "guides/evaluation", "guides/posteriors"),
-        *("guides/marginal-map", "guides/mpe"),
+        *("guides/marginal-map", "guides/mpe", "guides/fault-trees"),
     ],
     "More guides": [
         *(

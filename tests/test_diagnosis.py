@@ -272,6 +272,7 @@ def test_information_without_a_circuit(monkeypatch, seed, method):
         monkeypatch.setattr(information_solver, "_by_elimination", lambda *_: iter(()))
     if method == "sampling":
         monkeypatch.setattr(information_solver, "MOST_EXACT_WORK", 1)
+        monkeypatch.setattr(information_solver, "_by_logic", lambda *_: iter(()))
     model, evidence, prior, faults = case(seed)
     joint = weighted(model, prior, evidence)
     tests = [v for v in range(prior.ndim) if str(v) not in evidence]

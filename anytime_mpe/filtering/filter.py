@@ -219,7 +219,7 @@ class Filter:
             model, findings = present_step(level, step)
             is_exact = level.is_exact or not step.number
             estimates = None if is_exact else self._estimates(level, roles.faults)
-        roles = replace(roles, digest=model.digest)
+        roles = replace(roles, model=model)
         question = DiagnosisQuestion(model, clock.seconds, None, top_k, roles=roles, **asked)
         found: Diagnosis = wait_for(partial(self._ask, question, findings, clock.origin))
         if is_exact or found.status is Status.IMPOSSIBLE:

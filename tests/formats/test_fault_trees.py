@@ -226,6 +226,8 @@ def test_galileo_gives_the_probability_at_the_mission_time():
         ("prob=0.3", "prob=0.3 lambda=1", "either prob or lambda", 7),
         ("Pipe prob", "Pype prob", "does not define the event 'Pipe'", 3),
         ("prob=0.3;", "prob=0.3", "Expected ';'", 8),
+        ('"B" "C";', '"B" "C"', "Expected ';' after the inputs of 'Pumps'", 4),
+        ('"B" "C";', '"B" "C"\nMore or "A";', "Expected ';' after the inputs of 'Pumps'", 4),
     ],
 )
 def test_galileo_that_is_not_read_is_refused_by_name_with_its_line(old, new, words, line):
@@ -233,6 +235,16 @@ def test_galileo_that_is_not_read_is_refused_by_name_with_its_line(old, new, wor
         mpe.load(io.StringIO(GALILEO.replace(old, new)), mission_time=10)
 
     assert refusal.value.line == line
+
+
+def test_a_diagnosis_never_writes_out_a_wide_gate():
+    events = [f"e{at}" for at in range(24)]
+    text = f"toplevel top; top or {' '.join(events)};" + "".join(f"{e} prob=0.1;" for e in events)
+    model = mpe.load(io.StringIO(text))
+
+    found = mpe.diagnose(model, {"top": "failed"}, work=1e9)
+
+    assert found.exact and "digest" not in vars(model)
 
 
 def test_a_mission_time_is_never_guessed_and_never_ignored():

@@ -174,7 +174,7 @@ class PlannedSum:
     def _run(self, entries: Floats, tops: Ints, is_down: bool) -> Sliced[bool]:
         """False if the sum is zero."""
         room, sizes, cursor = self._room, self._net.sizes, np.zeros(4, np.int64)
-        program = programs.Program(
+        program = programs.StageProgram(
             instructions=np.zeros(room.instructions, programs.INSTRUCTION),
             offsets=entries[self._end + room.local :][: room.offsets].view(np.int64),
             local=entries[self._end :][: room.local],

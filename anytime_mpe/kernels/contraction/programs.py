@@ -38,7 +38,7 @@ INSTRUCTION = np.dtype(
 )
 
 
-class Program(NamedTuple):
+class StageProgram(NamedTuple):
     instructions: Annotated[NDArray[Any], records(INSTRUCTION)]
     offsets: Ints
     local: Floats  # the slice's values, and then their derivatives
@@ -71,7 +71,9 @@ def _place(sizes: ReadInts, plan: Contraction, top: int) -> int:
 
 
 @subroutine
-def _emit(program: Program, count: int, kind: int, node: int, product: int, is_down: bool) -> int:
+def _emit(
+    program: StageProgram, count: int, kind: int, node: int, product: int, is_down: bool
+) -> int:
     instruction = program.instructions[count]
     instruction["kind"], instruction["node"] = kind, node
     instruction["product"], instruction["is_derivative"] = product, is_down
@@ -79,7 +81,7 @@ def _emit(program: Program, count: int, kind: int, node: int, product: int, is_d
 
 
 @subroutine
-def _list_instructions(plan: Contraction, program: Program, top: int, is_down: bool) -> int:
+def _list_instructions(plan: Contraction, program: StageProgram, top: int, is_down: bool) -> int:
     nodes, count = plan.nodes, 0
     members = plan.steps[nodes[top]["first_step"] : nodes[top]["last_step"] + 1]
     for member in members:
@@ -160,7 +162,7 @@ def _operands(plan: Contraction, instruction: Any, room: int) -> tuple[int, int]
 
 @kernel
 def write_program(
-    sizes: ReadInts, plan: Contraction, program: Program, top: int, is_down: bool
+    sizes: ReadInts, plan: Contraction, program: StageProgram, top: int, is_down: bool
 ) -> int:
     """Returns how many instructions it has. The stage's roles must be marked."""
     room, end = _place(sizes, plan, top), 0

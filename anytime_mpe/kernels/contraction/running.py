@@ -9,7 +9,7 @@ import numpy as np
 
 from anytime_mpe.jit import Floats, Ints, ReadInts, arithmetic, kernel, subroutine
 from anytime_mpe.kernels.contraction import programs
-from anytime_mpe.kernels.contraction.programs import LEAST, MOST, Program, write_program
+from anytime_mpe.kernels.contraction.programs import LEAST, MOST, StageProgram, write_program
 from anytime_mpe.kernels.contraction.rows import (
     WIDTH,
     at,
@@ -39,7 +39,7 @@ def _largest_derivative(node: Any) -> float:
 
 @subroutine
 def _slice_start(
-    sizes: ReadInts, plan: Contraction, program: Program, node: Any
+    sizes: ReadInts, plan: Contraction, program: StageProgram, node: Any
 ) -> tuple[int, int]:
     """Its offset in the stored node, and the sum of the digits that give it."""
     start, stride, digits = 0, 1, 0
@@ -52,7 +52,7 @@ def _slice_start(
 
 @arithmetic
 def _load(
-    program: Program, instruction: Any, node: Any, stored: Floats, first_lane: int, lanes: int
+    program: StageProgram, instruction: Any, node: Any, stored: Floats, first_lane: int, lanes: int
 ) -> int:
     local, offsets, table = program.local, program.offsets, instruction["table"]
     scale, shift, most = 1.0, -node["most"], np.inf
@@ -82,7 +82,12 @@ def _load(
 
 @subroutine
 def _store(
-    program: Program, instruction: Any, node: Any, stored: Floats, first_lane: int, is_new: bool
+    program: StageProgram,
+    instruction: Any,
+    node: Any,
+    stored: Floats,
+    first_lane: int,
+    is_new: bool,
 ) -> int:
     """Add to the stored node. If ``is_new``, no other states of the looped variables have yet."""
     local, table, fan = program.local, instruction["table"], instruction["fan"]
@@ -139,7 +144,7 @@ def _convert(local: Floats, instruction: Any, node: Any) -> int:
 
 
 @subroutine
-def _multiply(program: Program, instruction: Any, node: Any, in_logs: bool) -> int:
+def _multiply(program: StageProgram, instruction: Any, node: Any, in_logs: bool) -> int:
     rows, fan, offsets = node["rows"], instruction["fan"], program.offsets[instruction["table"] :]
     terms, target = offsets[2 * rows : 2 * (rows + fan)], instruction["target"]
     first, second = instruction["first"], instruction["second"]
@@ -156,7 +161,7 @@ def _multiply(program: Program, instruction: Any, node: Any, in_logs: bool) -> i
 
 @subroutine
 def _run_slice(
-    sizes: ReadInts, plan: Contraction, program: Program, arena: Floats, top: int, cursor: Ints
+    sizes: ReadInts, plan: Contraction, program: StageProgram, arena: Floats, top: int, cursor: Ints
 ) -> bool:
     """Run the slice at the cursor. True if it is the stage's last."""
     stage, all_digits = plan.nodes[top], 0
@@ -192,7 +197,7 @@ def _run_slice(
 
 
 @subroutine
-def _note_bounds(plan: Contraction, program: Program, top: int) -> bool:
+def _note_bounds(plan: Contraction, program: StageProgram, top: int) -> bool:
     """False if the top is all zeros. An entry may be a sum of what was measured."""
     stage, least, most = plan.nodes[top], np.inf, -np.inf
     for lane in range(min(WIDTH, stage["lanes"])):
@@ -207,7 +212,7 @@ def _note_bounds(plan: Contraction, program: Program, top: int) -> bool:
 def run_stages(
     sizes: ReadInts,
     plan: Contraction,
-    program: Program,
+    program: StageProgram,
     arena: Floats,
     tops: Ints,
     is_down: bool,

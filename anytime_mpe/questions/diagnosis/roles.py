@@ -78,7 +78,7 @@ class Roles:
         For troubleshooting: the states that count as mended, and each fault's repair.
     """
 
-    digest: str
+    model: Model = field(repr=False)
     faults: Ints
     normal: tuple[tuple[int, ...], ...]
     normal_sources: tuple[str, ...]
@@ -184,7 +184,8 @@ def roles_of(
     asked |= {"goal": goal, "repairs": repairs}
     later = _given(model, asked)
     if isinstance(roles, Roles):
-        if roles.digest != model.digest:
+        # The digest of a compact model may take seconds, since it is that of its full tables.
+        if roles.model is not model and roles.model.digest != model.digest:
             raise InputError("These roles were made for another model.")
         if all(value is None for value in asked.values()):
             return roles
@@ -251,7 +252,7 @@ def _resolved(model: Model, given: _Given, needed: Iterable[_Entry]) -> Roles:
         [at + state for at, its in zip(starts.tolist(), states, strict=False) for state in its]
     ] = True
     tests = observable, ranked, costs, mandatory, defaults, given.goal or {}, repairs
-    return Roles(model.digest, faults, states, sources, *tests, is_normal, given)
+    return Roles(model, faults, states, sources, *tests, is_normal, given)
 
 
 def _check_keys(content: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ _STRINGS_AND_COMMENTS = pattern(r'"[^"\n]*+"|//[^\n]*+|/\*.*?(?:\*/|\Z)')
 _NAME = token(r'("[^"\n]*+"|[^\s";=]++)')
 _ATTRIBUTE = token(r'(\w++)\s*+=\s*+"?([^\s";]*+)"?')
 _VOTE = re.compile(r"(\d{1,9})of(\d{1,9})|vot(\d{1,9})")
+_KINDS = frozenset(("and", "or"))
 _DYNAMIC = re.compile(r"(pand|por|seq|[wch]sp|spare|[fpr]dep|mutex)(?![a-z])")
 # What an attribute must be to change nothing. Without spares, nothing is ever dormant.
 _NEUTRAL = {"cov": 1.0, "res": 0.0, "repl": 1.0, "repair": 0.0, "phases": 1.0}
@@ -77,11 +78,14 @@ def _probability(name: str, attributes: dict[str, str], time: MissionTime, line:
 
 def _gate(cursor: Cursor, name: str, line: int) -> GateFormula:
     kind = cursor.expect(_NAME, "a gate's kind, prob= or lambda=")[1].lower()
-    if not (vote := _VOTE.fullmatch(kind)) and kind not in ("and", "or"):
+    if not (vote := _VOTE.fullmatch(kind)) and kind not in _KINDS:
         what = "a dynamic gate" if _DYNAMIC.match(kind) else "an unknown kind of gate"
         reason = f"{name!r} is {what}, {kind[:40]!r}. Only and, or and votes such as 2of3 are read."
         raise InputError(reason, line=line)
-    inputs = [found[1].strip('"') for found in cursor.take_all(_NAME)]
+    words = [found[1] for found in cursor.take_all(_NAME)]
+    if cursor.text.startswith("=", cursor.position) or not _KINDS.isdisjoint(words):
+        raise InputError(f"Expected ';' after the inputs of {name!r}.", line=line)
+    inputs = [word.strip('"') for word in words]
     count = len(inputs)
     least = int(vote[1] or vote[3]) if vote else count if kind == "and" else 1
     if not 1 <= least <= count or (vote and vote[2] and int(vote[2]) != count):
