@@ -67,6 +67,7 @@ class PolicyRollouts:
                 yield from _round(asked, worlds, chances, tally, has_enough and chances.worlds > 0)
             elif not tally.worlds:
                 yield Progress(policy=Policy(chances))
+            task.promise = min(LEAST_FOR_ROLLOUTS / wanted, 1.0)  # a proof gains more from the time
             wanted = min(max(GROWTH * wanted, min(4 * wanted, LEAST_FOR_ROLLOUTS)), most)
 
 

@@ -19,8 +19,8 @@ from anytime_mpe.kernels.repairs.worlds import ANY, CHECK, GIVE_UP, Worlds
 
 MOST_NODES = 20_000
 LEAST_DRAWN_NODE = 0.002  # the chance of a node in a tree from drawn worlds
-WORK_PER_UNIT, WORK_PER_VISIT = 12, 60
-SLICE_UNITS, SLICE_VISITS = 80_000, 15_000
+WORK_PER_UNIT, WORK_PER_VISIT = 12, 20
+SLICE_UNITS, SLICE_VISITS = 80_000, 50_000
 FIRST_SLOTS, SLOT_GROWTH, SLOT_BYTES = 2**15, 8, 24
 _NOTHING = np.empty(0, np.int64)
 

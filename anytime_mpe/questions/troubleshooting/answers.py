@@ -128,7 +128,13 @@ def _goal_after(case: RepairCase, repaired: int) -> int:
 def _runners_up(case: RepairCase, costs: Floats) -> tuple[Move, ...]:
     steps = [*range(len(costs) - 2), GIVE_UP, CHECK]
     places = costs.argsort(kind="stable")[1 : 1 + RUNNERS_UP].tolist()
-    return tuple(_move(case, steps[at], float(costs[at])) for at in places if costs[at] < math.inf)
+    moves = (_move(case, steps[at], float(costs[at])) for at in places if costs[at] < math.inf)
+    return tuple(move for move in moves if not _is_wasted(move, float(costs.min())))
+
+
+def _is_wasted(move: Move, least: float) -> bool:
+    """A test whose result changes nothing is no rival to the best step."""
+    return move.action == TEST and math.isclose(move.expected_cost or 0.0, least + move.cost)
 
 
 def _repairs(case: RepairCase, mends: Floats) -> tuple[RepairChance, ...]:

@@ -13,6 +13,7 @@ from anytime_mpe.report.page import notebook_html
 from anytime_mpe.report.view import Line, Table, View
 from anytime_mpe.report.wording import counted, duration
 
+DEEPEST_INDENT = 30
 _HEADLINES = {
     Status.OPTIMAL: "optimal: no other way to go on is expected to cost less.",
     Status.FEASIBLE: "estimated: this is the cheapest way found, and not proved the cheapest.",
@@ -43,13 +44,14 @@ def view_of(advice: Advice, terse: bool = False, whole: bool = False) -> View:
             own.probability,
         )
         for own in advice.faults
+        if own.probability
     ]
     done = [
         Line((f"{number}.", event_words(advice.model, event)))
         for number, event in enumerate(advice.history, 1)
     ]
     tables = [
-        Table("What was done", (), done, on_screen=0, on_page=len(done)),
+        Table("What was done", (), done, on_screen=12 * bool(advice.next_step.stop), on_page=len(done)),
         Table(
             "The whole policy" if whole else "The next steps",
             (),
@@ -111,7 +113,7 @@ def event_words(model: Model, event: Event) -> str:
 
 
 def tree_lines(nodes: Sequence[PolicyNode], is_exact: bool) -> Iterator[str]:
-    """The last outcome of a step goes on at that step's indent, so a long run of repairs fits."""
+    """Far to the right, a step's last outcome goes on at the same indent, so that all fits."""
     left = Counter(node.parent for node in nodes)
     indents: list[str] = []
     for node in nodes:
@@ -122,8 +124,8 @@ def tree_lines(nodes: Sequence[PolicyNode], is_exact: bool) -> Iterator[str]:
         left[node.parent] -= 1
         indent, has_more = indents[node.parent], left[node.parent] > 0
         outcome = f"{node.seen_label} ({chance(node.probability, is_exact)})"
-        if has_more or node.step.stop or not left[len(indents)]:
-            indents.append(indent + "│  ")
+        if has_more or len(indent) < DEEPEST_INDENT or not left[len(indents)]:
+            indents.append(indent + ("│  " if has_more else "   "))
             yield f"{indent}{'├' if has_more else '└'}─ {outcome}: {step_words(node.step)}"
         else:
             indents.append(indent)

@@ -37,5 +37,5 @@ def test_the_pump_is_mended_from_complaint_to_report(page):
     reply("Add", "Test Flow")
     pick(page, "pump.history.json", history.encode())
     expect(step).to_have_text("It is mended")
-    press(page, "Back to the diagnosis")
+    press(page, "Diagnosis")
     expect(page.locator("#search")).to_be_visible()

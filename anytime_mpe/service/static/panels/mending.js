@@ -25,7 +25,7 @@ const isReady = () => Boolean(state.advising?.advice) && !state.advising.isRunni
 
 export function mendingActions() {
   return [
-    button("Back to the diagnosis", mending.closeMending),
+    button("Diagnosis", mending.closeMending),
     button("Save history", mending.saveHistory),
     button("Save report", () => mending.saveAdvice(false), { disabled: !isReady() }),
   ];
@@ -167,7 +167,7 @@ function planCard({ next_steps: nodes, runners_up: others, status }) {
     return h("li", at > 0 && outcome(node), stepWords(node.step), after.length > 0 && h("ul", after));
   };
   const other = (step) =>
-    h("li", h("span", stepWords(step)), h("span"), h("span.number", (isRough ? "≈ " : "") + figure(step.expected_cost)));
+    h("li.other", h("span", stepWords(step)), h("span.number", (isRough ? "≈ " : "") + figure(step.expected_cost)));
   return card(
     "plan",
     "The next steps",

@@ -29,8 +29,9 @@ export function toolbar() {
           title: "Choose the faults",
         },
       ),
-      canMend() && button("Troubleshoot", openMending, { title: "What to test or repair next" }),
     ),
+    canMend() &&
+      h("div.actions", button("Troubleshoot", openMending, { title: "What to test or repair next" })),
     h(
       "div.actions",
       button("Open…", pickFiles, { title: "A model, a case or a table of cases" }),
