@@ -5,7 +5,8 @@
 FOLDER has NAME.bif.gz, NAME.cases.csv, and questions.json with each network's ``faults``. A cell
 has the wall time and, in brackets, the CPU time: for HTTP the service's. Python and HTTP are the
 mean of warm queries, with the answer read by name. The command is one case with its start-up.
-`batch` is for each case, from when its first answers are written.
+`batch` is for each case, from when its first answers are written. Troubleshooting is on the pump,
+where it is proved, and on the plant with a fixed amount of work. It has no `batch`.
 """
 
 import argparse
@@ -23,7 +24,9 @@ from pathlib import Path
 
 import msgspec
 import psutil
+import yaml
 from service_client import Client, cpu_seconds, request, serving
+from troubleshooting import PLANT, plant_options
 
 import anytime_mpe as mpe
 
@@ -65,13 +68,13 @@ def through_python(method, model, cases, options, fields):
     return warm_times(ask, cases)
 
 
-def through_http(address, server, route, cases, options):
+def through_http(address, server, route, cases, options, key="evidence"):
     def ask(sent):
         client.send(sent)
         if "id" not in (answer := msgspec.json.decode(client.receive())):
             sys.exit(f"{route} was refused: {answer!r}")
 
-    requests = [request(route, evidence=case, deadline=DEADLINE, **options) for case in cases]
+    requests = [request(route, **{key: case}, deadline=DEADLINE, **options) for case in cases]
     with closing(Client(address)) as client:
         return warm_times(ask, requests, partial(cpu_seconds, server))
 
@@ -140,16 +143,43 @@ def print_rows(engine, folder, name, faults):
             print(f"| {name} | {question} | {' | '.join(cells)} |", flush=True)
 
 
+def print_troubleshooting(engine, path, roles, complaint, more):
+    model, fields = mpe.load(path), ["next_step", "next_steps", "faults"]
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"roles": roles, "history": {"history": [complaint]}}
+        for name, content in files.items():
+            Path(folder, name).write_text(json.dumps(content))
+        flags = [f"--{name}={Path(folder, name)}" for name in files]
+        options = {"roles": mpe.roles_of(model, roles=roles), **more}
+        times = through_python(engine.troubleshoot, model, [[complaint]], options, fields)
+        with serving(str(path), flags[0]) as (address, server):
+            times += through_http(address, server, "/troubleshoot", [[complaint]], more, "history")
+        flags += [f"--{name}={value}" for name, value in more.items()]
+        times.append(through_command("troubleshoot", str(path), {}, flags))
+    *cells, command = (f"{duration(wall)} ({duration(cpu)})" for wall, cpu in times)
+    name = path.name.partition(".")[0]
+    print(f"| {name} | Troubleshooting | {' | '.join(cells)} | | {command} |", flush=True)
+
+
+def print_troubleshooting_rows(engine):
+    pump, plant = PLANT.with_name("pump.bif"), mpe.load(PLANT)
+    roles = yaml.safe_load(PLANT.with_name("pump.roles.yaml").read_text())
+    print_troubleshooting(engine, pump, roles, {"Flow": "low"}, {})
+    complaint = mpe.load_evidence(PLANT.with_name("plant.evid"), plant) | {"reactor_A_flow": "low"}
+    print_troubleshooting(engine, PLANT, plant_options(plant), complaint, {"work": 2e8})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--models", nargs="+", default=["alarm", "munin2"])
+    parser.add_argument("--models", nargs="*", default=["alarm", "munin2"])
     arguments = parser.parse_args()
     questions = json.loads((arguments.folder / "questions.json").read_text("utf-8"))
     print(f"| Model | Question | {' | '.join(COLUMNS)} |\n{'|---' * (2 + len(COLUMNS))}|")
     with mpe.Engine() as engine:
         for name in arguments.models:
             print_rows(engine, arguments.folder, name, questions[name]["faults"])
+        print_troubleshooting_rows(engine)
 
 
 if __name__ == "__main__":

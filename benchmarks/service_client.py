@@ -18,9 +18,10 @@ AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
 
 
 @contextmanager
-def serving(model: str) -> Iterator[tuple[str, psutil.Process]]:
+def serving(model: str, *options: str) -> Iterator[tuple[str, psutil.Process]]:
     """Its address and its process."""
     command = [sys.executable, "-m", "anytime_mpe", "serve", f"model={model}", "--port", "0"]
+    command += options
     environment = os.environ | {"ANYTIME_MPE_TOKEN": TOKEN}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
         assert server.stderr is not None

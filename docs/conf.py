@@ -15,7 +15,7 @@ from anytime_mpe.version import VERSION
 SECTIONS = {
     "Start here": ["guides/tutorial", "guides/embedding", "guides/cluster"],
     "Questions": [
-        *("guides/diagnosis", "guides/evaluation", "guides/posteriors"),
+        *("guides/diagnosis", "guides/troubleshooting", "guides/evaluation", "guides/posteriors"),
         *("guides/marginal-map", "guides/mpe", "guides/fault-trees"),
     ],
     "More guides": [

@@ -20,7 +20,7 @@ from anytime_mpe.solvers.registry import solver_named
 # A public name that is not listed goes under the last heading. A dotted name is not exported by
 # the package, but its functions return one.
 PYTHON = {
-    "Asking a question": "diagnose posteriors solve roles_of evaluate",
+    "Asking a question": "diagnose troubleshoot posteriors solve roles_of evaluate",
     "Engines and queries": "Engine Query Monitor",
     "Streams": """Filter StepPosteriors evaluate_stream StreamEvaluation
         evaluation.streams.AlarmScore""",
@@ -28,6 +28,9 @@ PYTHON = {
         model.result.Provenance model.result.Alternative model.result.Improvement
         model.result.Activity model.plan.Plan model.plan.Restarts""",
     "Diagnoses": "Diagnosis questions.diagnosis.items questions.diagnosis.sensitivity.Sensitivity",
+    "Troubleshooting": """Advice Repair Skip questions.troubleshooting.advice.Move
+        questions.troubleshooting.advice.RepairChance
+        questions.troubleshooting.advice.PolicyNode""",
     "Evaluations": """Evaluation evaluation.scores.FaultScore evaluation.scores.Bin
         evaluation.scores.WrongCase evaluation.sensors.Detection evaluation.sensors.Sensor""",
     "Tables of cases": """solve_table write_answers solve_cases batch.answers.CaseAnswer
@@ -47,7 +50,7 @@ CONTENTS = """```{contents}
 :backlinks: none
 :class: this-will-duplicate-information-and-it-is-still-useful-here
 ```"""
-CALLED_BY_USERS = {"Engine", "Model", "NoisyOr", "NoisyMax", "Progress"}
+CALLED_BY_USERS = {"Engine", "Model", "NoisyOr", "NoisyMax", "Progress", "Repair", "Skip"}
 
 
 def rst(text):

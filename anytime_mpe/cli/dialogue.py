@@ -42,7 +42,7 @@ def converse(model: Model, history: list[Event], advise: Callable[[list[Event]],
     earlier, advice = list[list[Event]](), advise(history)
     _say(HELP)
     while advice.next_step.stop != "mended":
-        _say("", view_of(advice, True).lead)
+        _say("", f"{view_of(advice, True).lead} {advice.why}")
         while (reply := _reply(model, advice)) == "undo" and not earlier:
             _say("There is nothing to take back.")
         if reply == "quit":

@@ -40,7 +40,7 @@ class Chances(NamedTuple):
 
     worlds: float  # how many independent draws this is worth; inf if it is exact, 0 if none fits
     states: Floats  # the present probabilities of the faults' states, end to end
-    mends: Floats  # that each repair alone mends the problem, and last that all together do
+    mends: Floats  # that each repair alone mends it, if it is broken; last, that all together do
     needed: Floats  # that each repair is among the cheapest that together mend it
     least_cost: float  # expected, if the world were known
 

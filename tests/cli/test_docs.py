@@ -125,11 +125,13 @@ def test_a_page_shows_what_its_python_gives(page, monkeypatch):
 
 
 def test_the_portfolio_and_the_roles_in_the_guides_are_read(run, folder):
-    for name in ("portfolios", "diagnosis"):
+    for name in ("portfolios", "diagnosis", "troubleshooting"):
         (folder / f"{name}.yaml").write_text(blocks(GUIDES / f"{name}.md", "yaml")[0])
 
     assert run("solve", "examples/pump.bif", "--portfolio", "portfolios.yaml", "-t", "1h").code == 0
     assert run("diagnose", "examples/pump.bif", "--roles", "diagnosis.yaml", "-t", "1h").code == 0
+    mending = "--roles", "troubleshooting.yaml", "-e", "Flow=low", "-t", "1h"
+    assert run("troubleshoot", "examples/pump.bif", *mending).code == 0
 
 
 def test_the_readmes_links_and_pictures_are_there():

@@ -102,7 +102,10 @@ class WorldSource:
         if are_all and not worlds.least[~mends[:, -1]].all():  # the search for a cure was cut short
             needed += np.finfo(float).tiny
         kept = mends[:, -1] | (steps.give_up < math.inf)
-        kept &= self._asked.must_check | (needs[:, 0] >= 0) | ~mends[:, -1]  # not mended already
+        is_broken = (needs[:, 0] >= 0) | ~mends[:, -1]
+        kept &= is_broken | self._asked.must_check
+        alone = np.einsum("w,wr->r", weights * is_broken, mends[:, :-1])
+        alone /= (weights * is_broken).sum() or 1
         worlds = Worlds._make([*(part[kept] for part in worlds[:-1]), stale])
         worlds.weights[:] /= worlds.weights.sum() or 1
         self._memory.hold(worlds.weights, len(worlds.weights) * world_bytes(self._asked))
@@ -110,7 +113,7 @@ class WorldSource:
         chances = Chances(
             math.inf if are_all else worth(weights),
             states.astype(float),
-            np.einsum("w,wr->r", weights, mends),
+            np.append(alone, (weights * mends[:, -1]).sum()),
             needed,
             float((worlds.weights * worlds.least).sum()),
         )

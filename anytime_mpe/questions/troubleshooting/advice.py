@@ -40,7 +40,7 @@ class Move:
 
 @dataclass(slots=True)
 class RepairChance:
-    """A repair that is still open, with its ``cost`` and the chance that it alone ``mends``."""
+    """An open repair, its ``cost``, and the chance that it alone ``mends`` what is still broken."""
 
     variable: str
     label: str

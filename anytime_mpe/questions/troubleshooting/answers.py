@@ -57,7 +57,8 @@ def read_advice(case: RepairCase, known: Snapshot) -> Advice:
         _nodes=partial(_nodes, case, policy.tree, step),
         **{part.name: getattr(search, part.name) for part in fields(Provenance)},
     )
-    return replace(advice, why=reasons.why(advice), notes=tuple(reasons.notes(advice, case.roles)))
+    notes = reasons.notes(advice, case.roles, asked.steps.give_up < math.inf)
+    return replace(advice, why=reasons.why(advice), notes=tuple(notes))
 
 
 def _decision(case: RepairCase, policy: Policy) -> tuple[Status, Move]:

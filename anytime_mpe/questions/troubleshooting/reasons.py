@@ -61,11 +61,14 @@ def _purpose(advice: Advice) -> Iterator[str]:
         yield f"The next best start, to {step_words(other)}, costs {costs} in all."
 
 
-def notes(advice: Advice, roles: Roles) -> Iterator[str]:
+def notes(advice: Advice, roles: Roles, may_give_up: bool) -> Iterator[str]:
     model, step = advice.model, advice.next_step
     if advice.mendable is not None and advice.mendable < 0.9995 and not step.stop:
         likely = chance(1 - advice.mendable, advice.chances_are_exact)
-        yield f"There is a chance of {likely} that all the open repairs together won't mend it."
+        yield (
+            f"There is a chance of {likely} that all the open repairs together won't mend it."
+            + " The costs and the next steps assume that they will." * (not may_give_up)
+        )
     if step.stop == "nothing_left":
         done = dict.fromkeys(own.variable for own in advice.history if isinstance(own, Repair))
         unsure = [name for name in done if roles.repairs[model.index(name)].success < 1]

@@ -47,11 +47,13 @@ def view_of(advice: Advice, terse: bool = False, whole: bool = False) -> View:
         if own.probability
     ]
     done = [
-        Line((f"{number}.", event_words(advice.model, event)))
+        Line((f"{number}. {event_words(advice.model, event)}",))
         for number, event in enumerate(advice.history, 1)
     ]
     tables = [
-        Table("What was done", (), done, on_screen=12 * bool(advice.next_step.stop), on_page=len(done)),
+        Table(
+            "What was done", (), done, on_screen=12 * bool(advice.next_step.stop), on_page=len(done)
+        ),
         Table(
             "The whole policy" if whole else "The next steps",
             (),
@@ -73,7 +75,7 @@ def view_of(advice: Advice, terse: bool = False, whole: bool = False) -> View:
             on_screen=4,
         ),
     ]
-    lead = f"{words[0].upper()}{words[1:]}. {advice.why}"
+    is_mended = advice.next_step.stop == "mended"
     return View(
         "Troubleshooting",
         f"Troubleshooting: {counted(len(advice.history), 'event')} so far",
@@ -81,7 +83,8 @@ def view_of(advice: Advice, terse: bool = False, whole: bool = False) -> View:
         _ENDINGS.get(advice.next_step.stop or "", _HEADLINES[advice.status]),
         advice.search,
         tables,
-        lead="" if advice.next_step.stop == "mended" else lead,
+        lead="" if is_mended else f"{words[0].upper()}{words[1:]}.",
+        notes=[] if is_mended else [advice.why],
         figures=list(_figures(advice)),
         caveats=advice.notes,
         errors=advice.errors,
