@@ -28,7 +28,7 @@ def model(folder, monkeypatch):
 
 def test_train_takes_a_compact_model(run, model):
     Path("own.yaml").write_text(
-        "{instances: 0, exact_instances: 0, marginal_instances: 1, posterior_instances: 1, "
+        "{families: [], marginal_instances: 1, posterior_instances: 1, "
         "folders: [own], deadlines: [0.5], solvers: [lns]}"
     )
     done = run("train", "own.yaml", "--no-plot", "--json", "--workers", "1")
