@@ -16,8 +16,10 @@ from time import perf_counter, process_time
 
 import numpy as np
 import psutil
+from dynamic_families import FAMILIES
 
 import anytime_mpe as mpe
+from anytime_mpe.formats.unrolling import pairs_of
 
 CONVEYOR = Path(__file__).parents[1] / "examples" / "conveyor.xdsl"
 SEEDS = range(4)
@@ -32,7 +34,7 @@ def timed(items):
 
 def sampled(model, steps, seed):
     """The state of every variable of a dynamic network, at each step."""
-    rng, states, plate = np.random.default_rng(seed), {}, model.marks.plate
+    rng, states, plate = np.random.default_rng(seed), {}, pairs_of(model)
     order = TopologicalSorter({name: model.parents(name) for name in model.variables})
     tables = {n: (model.parents(n), model.table(n)[1].cumsum(-1)) for n in order.static_order()}
     later = {f"{stem}_1": f"{stem}_0" for stem in plate}
@@ -163,7 +165,7 @@ def follow(stream, findings, deadline):
 
 def estimated(engine, lines):
     """The gap in log loss is noisy, so its expectation under the exact posteriors is given too."""
-    losses, sizes = np.zeros((2, 4)), (128, 512)
+    losses, sizes = np.zeros((2, 4)), (64, 256)
     for seed in SEEDS:
         line = lines.Line(9, 3, seed)
         findings, truth = line.stream(6000)
@@ -183,6 +185,22 @@ def estimated(engine, lines):
         print(
             f"Clusters of {size} close {actual:.0%} of the gap, and {expected:.0%} in expectation"
         )
+
+
+def families(engine, _):
+    """The widths of the intervals were fitted on these families, with other seeds."""
+    for name, make in FAMILIES.items():
+        beliefs = {size: [] for size in (None, 32, 256)}
+        for model in map(make, range(10, 14)):
+            findings = [
+                {n: s for n, s in own.items() if n[0] == "S"} for own in sampled(model, 250, 0)
+            ]
+            for size, found in beliefs.items():
+                with engine.filter(model, "F*", history=0, cluster_size=size) as stream:
+                    found += map(stream.step, findings)
+        truth = [belief.values for belief in beliefs.pop(None)]
+        for size, found in beliefs.items():
+            print(f"{name}, clusters of {size}:", errors(found, truth))
 
 
 def ship(engine, lines):
@@ -208,7 +226,7 @@ def ship(engine, lines):
 
 if __name__ == "__main__":
     sys.path.insert(0, sys.argv[1])
-    parts = {part.__name__: part for part in (exact, small, peers, wide, estimated, ship)}
+    parts = {part.__name__: part for part in (exact, small, peers, wide, estimated, families, ship)}
     with mpe.Engine() as engine:
         for name in sys.argv[2:] or parts:
             parts[name](engine, import_module("make_streams"))

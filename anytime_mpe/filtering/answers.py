@@ -5,15 +5,8 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
-import numpy as np
-
-from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Status, strict_json
-
-# Half the width of an interval, in log odds, fitted to generated models with known posteriors.
-LEAST_WIDTH, WIDTH_OF_NO_CLUSTER, WIDTH_PER_DISAGREEMENT = 0.03, 3.0, 0.5
-_LEAST_ODDS = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +44,8 @@ class StepPosteriors(Posteriors):
         """Why there are no probabilities, or why the findings may be impossible."""
         if self.status is Status.IMPOSSIBLE and self.step:
             return f"{super().reason} That is given the earlier steps."
+        if self.status is Status.UNKNOWN and self.values is not None:
+            return "An estimate can't prove that the findings are possible."
         return super().reason
 
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
@@ -71,18 +66,3 @@ class KnownFollowUp:
 
     def conflict(self) -> list[int]:
         return list(self.variables)
-
-
-def interval_ends(values: Floats, coarse: Floats, members: Ints, is_exact: Flags) -> Floats:
-    """A row for each probability, which came from a cluster of so many ``members``.
-
-    It is wider the smaller the cluster is, and the more that changed the ``coarse`` estimate.
-    """
-    odds, other = (np.log((p + _LEAST_ODDS) / (1 - p + _LEAST_ODDS)) for p in (values, coarse))
-    width = LEAST_WIDTH + WIDTH_OF_NO_CLUSTER / 2.0**members
-    width += WIDTH_PER_DISAGREEMENT * np.abs(odds - other)
-    ends = np.empty((len(values), 2))
-    ends[:, 0] = np.maximum(1 / (1 + np.exp(width - odds)) - _LEAST_ODDS, 0.0)
-    ends[:, 1] = np.minimum(1 / (1 + np.exp(-width - odds)) + _LEAST_ODDS, 1.0)
-    ends[is_exact] = values[is_exact, None]
-    return ends

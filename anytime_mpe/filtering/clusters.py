@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anytime_mpe.filtering.intervals import NEIGHBOURS, Doubts
 from anytime_mpe.filtering.program import ProgramWriter, Region, StepArena
-from anytime_mpe.jit import Floats, Ints
+from anytime_mpe.jit import Floats
 from anytime_mpe.kernels.filtering.step import Program
 
 MOST_TABLES = 64  # that a cluster uses beside those of its centre
@@ -29,7 +30,7 @@ class Clustering(NamedTuple):
 
     programs: tuple[Program, Program]
     clusters: dict[tuple[int, ...], int]  # where each one's belief is in a state
-    members: Ints  # by place of a posterior: how many its cluster has, or -1 if it is exact
+    doubts: Doubts
     terms: int  # of a later step
     arena_length: int
     state_length: int
@@ -214,16 +215,25 @@ class ClusterPlanner:
                 is_counted = whole is None or number < whole or number in counted
                 writer.add(region, clusters.get(region.cluster, 0), choice.centres, is_counted)
             terms = sum(region.order.terms for region in (*forecasts, *regions))
-        members = np.full(arena.width, -1)
-        for choice in choices:
-            for at in estimated.intersection(choice.centres):
-                members[arena.first[at] : arena.first[at + 1] - 1] = max(
-                    1, len(choice.regions[0].cluster)
-                )
-        programs = writers[0].program(), writers[1].program()
-        return Clustering(
-            programs, clusters, members, terms, max(w.length for w in writers), length
+        programs, doubts = (
+            (writers[0].program(), writers[1].program()),
+            self._doubts(choices, estimated),
         )
+        return Clustering(programs, clusters, doubts, terms, max(w.length for w in writers), length)
+
+    def _doubts(self, choices: list[_Cluster], estimated: set[int]) -> Doubts:
+        count = len(self._arena.sizes)
+        themselves = np.arange(count).repeat(NEIGHBOURS).reshape(count, NEIGHBOURS)
+        doubts = Doubts(np.full(count, -1), np.ones(count), themselves)
+        for choice in choices:
+            members, later = choice.regions[0].cluster, choice.regions[1]
+            is_cut = not later.owned.issuperset(self._around(1, [*members] or choice.centres))
+            for at in estimated.intersection(choice.centres):
+                near, doubts.members[at] = self._nearest(at), max(1, len(members))
+                doubts.neighbours[at] = np.resize([*near] or [at], NEIGHBOURS)
+                if members and not is_cut and len(later.owned) < MOST_TABLES:
+                    doubts.left_out[at] = sum(near[other] for other in near.keys() - members)
+        return doubts
 
 
 def _strength(table: Floats, axis: int) -> float:

@@ -11,7 +11,8 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock
-from anytime_mpe.filtering.answers import KnownFollowUp, StepPosteriors, interval_ends
+from anytime_mpe.filtering.answers import KnownFollowUp, StepPosteriors
+from anytime_mpe.filtering.intervals import half_widths, interval_ends, mean_changes
 from anytime_mpe.filtering.ladder import Ladder, plans_of
 from anytime_mpe.filtering.level import Level, TimeStep
 from anytime_mpe.filtering.saving import load_state, save_state
@@ -324,21 +325,27 @@ class Filter:
             fields["log10_evidence_bounds"] = fields["log10_evidence_interval"] = total, total
         else:
             fields["status"] = Status.FEASIBLE if self._is_possible else Status.UNKNOWN
-            fields["ends"] = self._ends(level, state, coarse, self._positions)
+            fields["ends"] = self._ends(level, state, coarse, self.variables, self._positions)
         return fields
 
-    def _ends(self, level: Level, state: Floats, coarse: Floats, positions: Ints) -> Floats:
-        members = level.clustering.members[positions]
-        is_exact = (members < 0) & level.is_whole
-        members = np.where(members < 0, 1, members)
-        return read_only(interval_ends(state[positions], coarse[positions], members, is_exact))
+    def _ends(
+        self, level: Level, state: Floats, coarse: Floats, variables: Ints, positions: Ints
+    ) -> Floats:
+        doubts, width = level.clustering.doubts, self._arena.width
+        changes = mean_changes(state[:width], coarse[:width], self._arena.first)
+        widths = half_widths(doubts, variables, changes)
+        if level.is_whole:
+            widths[doubts.members[variables] < 0] = 0.0
+        return read_only(
+            interval_ends(state[positions], widths.repeat(self.model.sizes[variables]))
+        )
 
     def _estimates(self, level: Level, faults: Ints) -> dict[str, Any]:
         """The filter's own posteriors, which are better than those of one step, if it has them."""
         if not {*self._slices.interface, *self.variables.tolist()}.issuperset(faults.tolist()):
             return {}
         positions, coarse = self._arena.positions(faults), self._ladder.levels[0].now
-        ends = self._ends(level, level.now, coarse, positions)
+        ends = self._ends(level, level.now, coarse, faults, positions)
         return {"values": read_only(level.now[positions]), "ends": ends}
 
     def _answer(

@@ -69,7 +69,7 @@ class Level:
     def __init__(self, arena: StepArena, clustering: Clustering, history: int, memory: int) -> None:
         self.arena, self.clustering = arena, clustering
         self.steps, self.log10_evidence, self.log10_best, self.score = 0, 0.0, 0.0, 0.0
-        self.is_whole, self.is_exact = True, bool((clustering.members < 0).all())
+        self.is_whole, self.is_exact = True, bool((clustering.doubts.members < 0).all())
         self.before, self.now, self._next, best, self._next_best = np.zeros(
             (5, clustering.state_length)
         )

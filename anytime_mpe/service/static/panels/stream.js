@@ -161,7 +161,7 @@ function stepCard({ rows, at }) {
   const found = Object.entries(row.evidence ?? {});
   const carried = Object.entries(row.carried).filter(([, cell]) => cell);
   return card("step", nameOf(row), count(found.length, "finding"), [
-    row.reason && h("p.error", inPageTerms(row.reason)),
+    row.reason && h(row.chances ? "p.hint" : "p.error", inPageTerms(row.reason)),
     row.alarms?.length > 0 && h("p.error", `Alarms: ${row.alarms.join(", ")}`),
     found.length > 0 ? list(found) : empty("Nothing was read at this step."),
     carried.length > 0 && [h("p.caption", "Other columns, which are not findings"), list(carried)],
