@@ -13,7 +13,7 @@ def _model(tables, sensors, states=2):
         for step in (0, 1):
             names = [f"F{p}" if f"F{p}" in tables else f"F{p}_{step}" for p in parents]
             tables[f"S{at}_{step}"] = names, table
-    return mpe.Model.bayesian(dict.fromkeys(tables, list("abc"[:states])), tables)
+    return mpe.Model.bayesian(dict.fromkeys(tables, tuple("abc"[:states])), tables)
 
 
 def _noisy_or(*chances_to_stay_off):

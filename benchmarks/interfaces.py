@@ -25,7 +25,9 @@ from pathlib import Path
 import msgspec
 import psutil
 import yaml
+from dynamic_families import spreading
 from service_client import Client, cpu_seconds, request, serving
+from streams import CONVEYOR, sampled
 from troubleshooting import PLANT, plant_options
 
 import anytime_mpe as mpe
@@ -71,7 +73,7 @@ def through_python(method, model, cases, options, fields):
 def through_http(address, server, route, cases, options, key="evidence"):
     def ask(sent):
         client.send(sent)
-        if "id" not in (answer := msgspec.json.decode(client.receive())):
+        if "detail" in (answer := msgspec.json.decode(client.receive())):
             sys.exit(f"{route} was refused: {answer!r}")
 
     requests = [request(route, **{key: case}, deadline=DEADLINE, **options) for case in cases]
@@ -107,15 +109,18 @@ def write_cases(file, cases, count):
 def through_batch(path, cases, flags, count):
     with tempfile.NamedTemporaryFile("w", suffix=".csv", encoding="utf-8", newline="") as file:
         write_cases(file, cases, count)
-        line = command_line("batch", path, file.name, *flags)
-        with subprocess.Popen(line, stdout=subprocess.PIPE) as batch:
-            batch.stdout.readline(), batch.stdout.readline()
-            began = time.perf_counter()
-            cpu = children_cpu() + cpu_seconds(psutil.Process(batch.pid))
-            for _ in batch.stdout:
-                pass
-        if batch.returncode:
-            sys.exit(f"batch ended with code {batch.returncode}.")
+        return for_each_row(command_line("batch", path, file.name, *flags), count)
+
+
+def for_each_row(line, count):
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as batch:
+        batch.stdout.readline(), batch.stdout.readline()
+        began = time.perf_counter()
+        cpu = children_cpu() + cpu_seconds(psutil.Process(batch.pid))
+        for _ in batch.stdout:
+            pass
+    if batch.returncode:
+        sys.exit(f"{line[3]} ended with code {batch.returncode}.")
     return (time.perf_counter() - began) / count, (children_cpu() - cpu) / count
 
 
@@ -123,6 +128,39 @@ def duration(seconds):
     if seconds < 1e-3:
         return f"{1e6 * seconds:.0f} µs"
     return f"{1e3 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+
+def print_filter(engine, name, model, faults, read):
+    steps = [{n: s for n, s in one.items() if n.startswith(read)} for one in sampled(model, 200, 0)]
+    with tempfile.TemporaryDirectory() as folder, engine.filter(model, faults) as stream:
+        path, table = f"{folder}/model.bif", Path(folder, "steps.csv")
+        mpe.save(model, path)
+        times = warm_times(lambda findings: stream.step(findings).probabilities, steps)
+        with serving(path) as (address, server), closing(Client(address)) as client:
+            client.send(request("/filters", of=[faults]))
+            route = f"/filters/{json.loads(client.receive())['id']}/step"
+            times += through_http(address, server, route, steps, {})
+        line = command_line("filter", path, str(table), "--of", faults)[:-2]  # without a deadline
+        for count in (min(int(2 * SECONDS / times[0][0]), MOST_BATCH_CASES), 1):
+            rows = [
+                steps[0],
+                *(one.values() for one in itertools.islice(itertools.cycle(steps), count)),
+            ]
+            table.write_text("".join(",".join(row) + "\n" for row in rows))
+            run = partial(subprocess.run, stdout=subprocess.DEVNULL, check=True)
+            times.append(
+                for_each_row(line, count)
+                if count > 1
+                else repeat(run, [line], 0.0, cpu_clock=children_cpu)
+            )
+    cells = (f"{duration(wall)} ({duration(cpu)})" for wall, cpu in times)
+    print(f"| {name} | Filter | {' | '.join(cells)} |", flush=True)
+
+
+def print_filter_rows(engine):
+    """The figures are for one step, and `batch` stands for the `filter` command."""
+    print_filter(engine, "conveyor", mpe.load(CONVEYOR), "Be*", ("Load", "Noise", "Current"))
+    print_filter(engine, "200 faults", spreading(0, 200), "F*", "S")
 
 
 def print_rows(engine, folder, name, faults):
@@ -180,6 +218,7 @@ def main():
         for name in arguments.models:
             print_rows(engine, arguments.folder, name, questions[name]["faults"])
         print_troubleshooting_rows(engine)
+        print_filter_rows(engine)
 
 
 if __name__ == "__main__":

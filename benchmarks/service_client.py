@@ -44,7 +44,8 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 
 def request(path: str, **question: Any) -> bytes:
-    body = json.dumps({"model": "model", **question}).encode()
+    named = {} if path.startswith("/filters/") else {"model": "model"}
+    body = json.dumps(named | question).encode()
     headers = {"Host": "localhost", "Content-Length": len(body), **AUTHORIZATION}
     lines = [f"POST {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
     return "\r\n".join([*lines, "", ""]).encode() + body
