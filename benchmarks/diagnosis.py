@@ -49,7 +49,7 @@ def time_cases(ask, field: str, model: mpe.Model, cases: list[dict], clock, paus
     return seconds, results
 
 
-def parse_arguments(description: str | None) -> argparse.Namespace:
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="", help="a regular expression on the names")
@@ -63,7 +63,7 @@ def parse_arguments(description: str | None) -> argparse.Namespace:
         dest="clock",
         help="count processor time, for a busy machine",
     )
-    return parser.parse_args()
+    return parser
 
 
 def time_peer(model: mpe.Model, cases: list[dict], clock) -> list[float]:
@@ -76,7 +76,7 @@ def time_peer(model: mpe.Model, cases: list[dict], clock) -> list[float]:
 
 
 def main() -> None:
-    args = parse_arguments(__doc__)
+    args = argument_parser(__doc__).parse_args()
     known = args.folder / "expected.json"
     expected = json.loads(known.read_text()) if known.exists() else {}
 

@@ -10,7 +10,7 @@ from functools import partial
 from statistics import geometric_mean, median
 
 import numpy as np
-from diagnosis import networks, parse_arguments, time_cases
+from diagnosis import argument_parser, networks, time_cases
 
 import anytime_mpe as mpe
 
@@ -58,7 +58,7 @@ def is_right(engine: mpe.Engine, model, case: dict, faults: list, known: dict, d
 
 
 def main() -> None:
-    args = parse_arguments(__doc__)
+    args = argument_parser(__doc__).parse_args()
     path = args.folder / "questions.json"
     questions = json.loads(path.read_text()) if path.exists() else {}
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import repeat
 from typing import Any
 
-from anytime_mpe.model.posteriors import Posteriors
+from anytime_mpe.model.posteriors import Posteriors, by_name
 from anytime_mpe.model.result import Status, strict_json
 
 
@@ -32,7 +31,7 @@ class StepPosteriors(Posteriors):
 
     def _by_name(self, values: Iterator[Any]) -> dict[str, dict[str, Any]]:
         names, states = self._names
-        return dict(zip(names, map(dict, map(zip, states, repeat(values)))))  # noqa: B905
+        return by_name(names, states, range(len(names)), values)
 
     @property
     def has_answer(self) -> bool:

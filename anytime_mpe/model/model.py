@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -302,7 +303,7 @@ class Model:
         """An assignment given as state positions, in the model's own names."""
         if self._state_names is None:
             return dict(zip(self.variables, map(str, states.tolist()), strict=True))
-        labels = (own[state] for own, state in zip(self._state_names, states.tolist(), strict=True))
+        labels: Iterable[Any] = map(getitem, self._state_names, states.tolist())
         return dict(zip(self.variables, labels, strict=True))
 
     @cached_property

@@ -1,10 +1,9 @@
 """What a query for posteriors returns, and streams on the way."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import repeat
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -80,11 +79,8 @@ class Posteriors(Outcome):
         return np.tile([0.0, 1.0], (len(self.values), 1)) if self.ends is None else self.ends
 
     def _by_name(self, values: Iterator[_Value]) -> dict[str, dict[str, _Value]]:
-        """Without a loop in Python, which would take longer than a small query."""
         model, positions = self.model, self.variables.tolist()
-        names = map(model.variables.__getitem__, positions)
-        states = map(model.all_states.__getitem__, positions)
-        return dict(zip(names, map(dict, map(zip, states, repeat(values))), strict=True))
+        return by_name(model.variables, model.all_states, positions, values)
 
     @property
     def is_complete(self) -> bool:
@@ -108,3 +104,27 @@ class Posteriors(Outcome):
             "intervals": None if self.values is None else self._by_name(iter(ends)),
         }
         return answer if brief else answer | self._details()
+
+
+def by_name(
+    names: Sequence[str],
+    states: Sequence[Sequence[str]],
+    variables: Iterable[int],
+    values: Iterator[_Value],
+) -> dict[str, dict[str, _Value]]:
+    """``{variable: {state: value}}``, for values that lie end to end.
+
+    This takes as long as a small query, and with ``dict(zip(...))`` would take three times that.
+    """
+    named = {}
+    for variable in variables:
+        if (size := len(own := states[variable])) == 2:
+            row = {own[0]: next(values), own[1]: next(values)}
+        elif size == 3:
+            row = {own[0]: next(values), own[1]: next(values), own[2]: next(values)}
+        else:
+            row = {}
+            for state in own:
+                row[state] = next(values)
+        named[names[variable]] = row
+    return named

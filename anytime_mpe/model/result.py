@@ -288,7 +288,9 @@ class Result(Outcome):
     @cached_property
     def assignment(self) -> dict[str, str] | None:
         """The state of every variable by name, observed ones too; with ``over``, of those."""
-        return None if self.states is None else _named(self.model, self.states)
+        if (states := self.states) is None:
+            return None
+        return self.model.named(states) if self.over is None else _named(self.model, states)
 
     @cached_property
     def tied_alternatives(self) -> tuple[Alternative, ...]:

@@ -101,6 +101,8 @@ def checked_work(value: Any) -> int | None:
 
 
 def checked_deadline(value: Any, work_limit: Any = None) -> float:
+    if type(value) is float and 0 < value < 1e6:  # the full check is a part of a small query
+        return value
     if value is not None:
         return check_duration("deadline", value)
     if (limit := checked_work(work_limit)) is None:
