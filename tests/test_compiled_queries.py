@@ -11,10 +11,12 @@ import pytest
 
 import anytime_mpe as mpe
 from anytime_mpe.actors.warm_up import sample_model
+from anytime_mpe.inference.exact import pruned
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.planning.portfolio import with_tuned
 from tests.actors.fakes import PATIENCE, eventually
 from tests.inference.test_compiled import naive_bayes
+from tests.inference.test_pruned import banded
 
 GRID, SEEN = sample_model(), {"5": "yes", "9": {"no": 0.2, "yes": 3.0}}
 QUESTIONS = [
@@ -154,3 +156,37 @@ def test_a_profile_joins_only_the_lineups_that_search_locally():
     assert joined.lineups == (proving, {"tabu": 0.5, "sgs-un": 0.5})
     assert joined.restarts == {"sgs-un": tuned}
     assert with_tuned(replace(plan, inline=True), "sgs-un", tuned, add=True).restarts == {}
+
+
+@pytest.fixture(scope="module")
+def wide(engine):
+    """A model whose pruned tree is ready, and findings that leave little of it."""
+    model = banded(0, variables=30, reach=9, zeros=0.0, sizes=(6, 7))
+    seen = {str(variable): "1" for variable in range(0, 30, 2)}
+    assert eventually(lambda: was_pruned(engine.solve(model, seen, PATIENCE)))
+    return model, seen
+
+
+def was_pruned(result):
+    return "prune" in result.plan.reasons[0]
+
+
+def test_a_pruned_tree_gives_the_result_of_the_solver(engine, wide):
+    model, seen = wide
+    seen = seen | {"1": {"0": 0.1, "1": 2.0, "2": 0.0, "3": 1.0, "4": 1.0, "5": 0.5}}
+    expected = engine.solve(model, seen, PATIENCE, solvers=["clique-tree"])
+
+    for result in (engine.solve(model, seen, PATIENCE), engine.submit(model, seen).result()):
+        assert was_pruned(result) and result.work > 0
+        assert_close(answer_of(result), answer_of(expected))
+
+
+def test_a_case_that_leaves_too_large_a_tree_goes_to_the_solvers(engine, wide, monkeypatch):
+    model, _ = wide
+    best = engine.solve(model, None, PATIENCE)
+    monkeypatch.setattr(pruned, "MOST_TERMS", 1000)
+
+    result = engine.solve(model, None, PATIENCE)
+
+    assert was_pruned(best) and not was_pruned(result)
+    assert result.status == "optimal" and result.log10_prob == pytest.approx(best.log10_prob)

@@ -15,7 +15,6 @@ from anytime_mpe.actors.memory_pool import PooledBudget
 from anytime_mpe.batch.answers import CaseAnswer, answer_cases
 from anytime_mpe.engine.engine import Engine
 from anytime_mpe.formats.cases import Case, CaseBlock
-from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.jit.clock import now
 from anytime_mpe.kernels.exact.lanes import LANES
@@ -58,7 +57,7 @@ class SolvedRows(NamedTuple):
 class Circuits(NamedTuple):
     blocks: BlockCircuits
     solver: str
-    compiled: list[CompiledModel]
+    compiled: list[Any]  # each a `CompiledModel`, but that the MPE's may be a `PrunedTree`
     threads: int
     rows: int  # of a block, at most
 
@@ -123,9 +122,7 @@ def _circuits(
     with suppress(OverBudgetError):
         packed = models.pack(model, memory)
         for needed in wanted:
-            terms = LANES_GAIN * compiling.most_terms(packed.form(needed.has_sums), needed.has_sums)
-            limits = {"most_entries": most_entries, "most_terms": terms}
-            if circuit := needed.compile(packed, memory=memory, **limits):
+            if circuit := needed.compile(packed, memory, most_entries, LANES_GAIN):
                 compiled.append(circuit)
     seconds = blocks.passes * sum(map(CircuitKey.seconds, wanted, compiled))
     if len(compiled) < len(wanted) or seconds > options.deadline:

@@ -289,13 +289,14 @@ class Engine:
         **options: Unpack[ExplanationKeywords],
     ) -> Result:
         """`submit` a query, and wait for its result."""
-        inside = self.dispatcher
+        inside, began = self.dispatcher, now()
         is_plain = not (options or inside.portfolio or inside.profile)
         if is_plain and (
             result := inside.at_once(model, evidence, deadline, MPE_CIRCUIT, compiled_result)
         ):
             return result
-        return wait_for(partial(self.submit, model, evidence, deadline, **options))
+        question = ExplanationQuestion(model, deadline, **options)
+        return wait_for(partial(inside.ask, question, evidence, began))
 
     def posteriors(
         self,

@@ -1,8 +1,9 @@
 """Answers the queries of compiled models in the caller's thread, and decides what to compile.
 
 A tiny model is compiled in its first query. A larger one is compiled in the background from its
-third, if that is quicker than pruning by the evidence. Findings whose probabilities span more than
-300 orders of magnitude go to the solvers.
+third, if that is quicker than pruning by the evidence; for the MPE, a `PrunedTree` may take the
+circuit's place. Findings whose probabilities span more than 300 orders of magnitude go to the
+solvers, and so do those that leave too large a tree.
 """
 
 import math
@@ -20,6 +21,7 @@ from anytime_mpe.actors.meta.inline import waiting_seconds
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.exact.compiled import MOST_CIRCUITS, CompiledModel, compile_model
+from anytime_mpe.inference.exact.pruned import PrunedTree, pruned_tree
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.inference.problem import CacheKey, PackedModel, Problem
 from anytime_mpe.inference.questions import (
@@ -63,16 +65,26 @@ class CircuitKey(NamedTuple):
     solver: str
     variables: bytes = b""  # of a marginal MAP
 
-    def compile(self, packed: PackedModel, **limits: Any) -> CompiledModel | None:
+    def compile(
+        self, packed: PackedModel, memory: MemoryBudget, most_entries: float, gain: float = 1
+    ) -> CompiledModel | PrunedTree | None:
+        """The quicker, if it beats the solvers. A circuit counts as ``gain`` times as quick."""
         over = np.frombuffer(self.variables, np.int64).copy() if self.variables else None
-        return compile_model(packed, over, sums=self.solver == SUM_TREE, **limits)
+        tree, terms = None, compiling.most_terms(packed.form(self.has_sums), self.has_sums)
+        is_awaited = most_entries <= compiling.TINY_PRODUCTS
+        if not (self.has_sums or is_awaited) and (tree := pruned_tree(packed, memory)):
+            terms = min(terms, compiling.most_terms_beside(tree))
+        limits: dict[str, Any] = {"most_entries": most_entries, "most_terms": gain * terms}
+        circuit = compile_model(packed, over, sums=self.solver == SUM_TREE, memory=memory, **limits)
+        # One that the sums have compiled comes back whatever its size.
+        return tree if not circuit or (tree and circuit.terms > gain * terms) else circuit
 
     @property
     def has_sums(self) -> bool:
         return self.solver != EXACT
 
-    def seconds(self, circuit: CompiledModel) -> float:
-        """What an answer is expected to take."""
+    def seconds(self, circuit: CompiledModel | PrunedTree) -> float:
+        """What an answer is expected to take; for a pruned tree, at most."""
         return compiling.circuit_seconds(circuit.terms, self.solver == SUM_TREE)
 
 
@@ -95,13 +107,24 @@ def circuit_for(request: Request) -> CircuitKey | None:
     return MPE_CIRCUIT if type(objective) is Mpe else None
 
 
+class _Grounds(NamedTuple):
+    """Why no solver is asked."""
+
+    features: ModelFeatures
+    tree: TreeEstimate
+    reason: str
+
+    def plan(self, findings: Findings, budget: Budget, solver: str) -> Plan:
+        features, tree, reason = self
+        return compiling.compiled_plan(features, findings.observed, budget, tree, solver, reason)
+
+
 class _Kept(NamedTuple):
     """A circuit that is quicker than the solvers, with what its results need."""
 
-    circuit: CompiledModel
-    seconds: float  # expected
-    features: ModelFeatures
-    tree: TreeEstimate
+    circuit: Any  # a `CompiledModel`; or a `PrunedTree`, for `MPE_CIRCUIT` alone
+    seconds: float  # expected; for a pruned tree, at least
+    grounds: _Grounds
     variables: Ints  # all of the model's
 
 
@@ -125,8 +148,7 @@ class CompiledAnswer(NamedTuple):
     elapsed: float
     findings: Findings
     variables: Ints  # of the posteriors
-    features: ModelFeatures
-    tree: TreeEstimate
+    grounds: _Grounds
     budget: tuple[float, int, int]
     finder: str  # the solver, unless the caller's start was as good
     seconds: float  # expected
@@ -139,8 +161,7 @@ class CompiledAnswer(NamedTuple):
         return self.budget[1]
 
     def plan(self) -> Plan:
-        budget, observed = Budget(*self.budget), self.findings.observed
-        return compiling.compiled_plan(self.features, observed, budget, self.tree, self.solver)
+        return self.grounds.plan(self.findings, Budget(*self.budget), self.solver)
 
     def trace(self) -> tuple[Improvement, ...]:
         return (Improvement(self.elapsed, self.score, self.score, self.finder, self.work()),)
@@ -183,12 +204,16 @@ class CompiledAnswer(NamedTuple):
         )
 
 
+def _most_seconds(request: Request) -> float:
+    """How long the caller's thread may work."""
+    return min(max(SUBMIT_SECONDS, waiting_seconds(request.clock)), request.clock.left() / 2)
+
+
 def _most_cases(request: Request, kept: _Kept) -> float:
     """How many passes through the circuit the caller's thread may make."""
     if request.work or request.memory_limit:
         return 0
-    seconds = max(SUBMIT_SECONDS, waiting_seconds(request.clock))
-    return min(seconds, request.clock.left() / 2) * LANES_GAIN / kept.seconds
+    return _most_seconds(request) * LANES_GAIN / kept.seconds
 
 
 def worth_keeping(
@@ -196,13 +221,16 @@ def worth_keeping(
 ) -> _Kept | None:
     """The circuit, if it is quicker than the solvers."""
     form = packed.form(key.has_sums)
-    most_terms = compiling.most_terms(form, key.has_sums)
-    circuit = key.compile(packed, memory=memory, most_entries=most_entries, most_terms=most_terms)
+    circuit = key.compile(packed, memory, most_entries)
     features = model_features(form)
     if not circuit or not (tree := known_tree(form) or features.tree):
         return None
     variables = read_only(np.arange(len(packed.net.sizes)))
-    return _Kept(circuit, key.seconds(circuit), features, tree, variables)
+    if isinstance(circuit, PrunedTree):
+        seconds, reason = circuit.setup_work / WORK_PER_SECOND, compiling.PRUNED
+    else:
+        seconds, reason = key.seconds(circuit), compiling.COMPILED
+    return _Kept(circuit, seconds, _Grounds(features, tree, reason), variables)
 
 
 def circuit_plans(
@@ -215,8 +243,7 @@ def circuit_plans(
     is_tiny = compiling.is_tiny(model) and bool(compiling.tiny_tree(packed.form(key.has_sums)))
     if not (kept := worth_keeping(packed, key, compiling.MOST_PRODUCTS, memory)):
         return None, False
-    observed = request.findings.observed
-    return compiling.compiled_plan(kept.features, observed, budget, kept.tree, key.solver), is_tiny
+    return kept.grounds.plan(request.findings, budget, key.solver), is_tiny
 
 
 class CompiledQueries:
@@ -242,14 +269,22 @@ class CompiledQueries:
         solver: str,
         of: Ints | None = None,
         memory: int | None = None,
+        most_seconds: float = math.inf,
     ) -> CompiledAnswer | None:
-        """What ``solver`` would prove, or None if that is left to the solvers."""
+        """What ``solver`` would prove, or None if that is left to the solvers.
+
+        A pruned tree gives up a case that needs over ``most_seconds``, or half the time left.
+        """
         memory = memory or self._models.pool.capacity
         if kept.seconds > clock.seconds + LATE_SECONDS or kept.circuit.buffer_bytes > memory:
             return None
         circuit, variables = kept.circuit, kept.variables
         found: Ints | Floats
-        if solver != SUM_TREE:
+        if type(circuit) is PrunedTree:
+            work = min(most_seconds, clock.left() / 2) * WORK_PER_SECOND
+            found, score = circuit.best(findings, work)
+            kept = kept._replace(seconds=take_count() / WORK_PER_SECOND)
+        elif solver != SUM_TREE:
             found, score = circuit.best(findings)
         elif of is None:
             found, score = circuit.posteriors(findings)
@@ -321,7 +356,8 @@ class CompiledQueries:
         kept = self.kept(model, key) or self._miss(model, key, memory)
         if not kept or kept.seconds > SUBMIT_SECONDS:
             return None
-        answer = self.answer(kept, request.findings, request.clock, solver, of, memory)
+        clock, seconds = request.clock, _most_seconds(request)
+        answer = self.answer(kept, request.findings, clock, solver, of, memory, seconds)
         if answer and request.start and solver == EXACT and (packed := self._models.get(model)):
             # Among equals the start stays, so that a monitor's answer changes only for a reason.
             for states, score, _ in request.start.answers(
@@ -343,7 +379,7 @@ class CompiledQueries:
         variables: Ints,
     ) -> CompiledAnswer:
         elapsed, budget = now() - clock.origin, (clock.seconds, self._workers, memory)
-        about = findings, variables, kept.features, kept.tree, budget
+        about = findings, variables, kept.grounds, budget
         return CompiledAnswer(found, score, solver, elapsed, *about, solver, kept.seconds)
 
     def _all_kept(self, model: Model) -> dict[CircuitKey, _Kept]:

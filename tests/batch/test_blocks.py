@@ -18,6 +18,8 @@ from anytime_mpe.batch.answers import answer_cases
 from anytime_mpe.batch.blocks import SolvedRows
 from anytime_mpe.formats.case_tables.delimited import records
 from anytime_mpe.formats.cases import Case, read_cases
+from anytime_mpe.inference.exact import pruned
+from tests.inference.test_pruned import banded
 from tests.noisy_models import compact_if
 from tests.reference import random_model, summed_table
 
@@ -127,6 +129,25 @@ def test_a_compact_model_has_its_chains_summed_out(engine, tmp_path, monkeypatch
     case_by_case(monkeypatch)
 
     assert in_blocks and rows == written(model, cases, engine=engine)[0]
+
+
+def test_a_pruned_tree_answers_blocks_and_leaves_wide_cases_to_the_solvers(
+    engine, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(pruned, "MOST_TERMS", 300_000)
+    model = banded(0, variables=30, reach=9, zeros=0.0, sizes=(6, 7))
+    cases = sample(model, tmp_path / "cases.csv", 12, odd=0)
+    with cases.open("a") as file:
+        file.write("nothing seen," + "," * 30 + "\n")
+
+    rows, in_blocks = written(model, cases, engine=engine, show="3,1")
+    case_by_case(monkeypatch)
+    expected, _ = written(model, cases, engine=engine, show="3,1", solvers=["clique-tree"])
+
+    assert in_blocks == 12 and len(rows) == 13
+    for row, other in zip(map(dict, rows), map(dict, expected), strict=True):
+        assert (row["status"], row["3"], row["1"]) == ("optimal", other["3"], other["1"])
+        assert float(row["log10_prob"]) == pytest.approx(float(other["log10_prob"]))
 
 
 def test_a_case_too_extreme_for_a_circuit_goes_to_the_solvers(engine, tmp_path):

@@ -117,6 +117,9 @@ class Orderer:
             room = self._memory.empty(4 * len(graph.neighbours), np.int64)
             self._graph = graph._replace(neighbours=room)
 
+    def reseed(self, seed: int) -> None:
+        self._graph.rng[:] = random_state(seed)
+
     def contexts(self) -> tuple[Ints, Ints]:
         """An `EliminationOrder`'s two context arrays for the last order, which must be complete."""
         order = self._graph.order[: self.eliminated]

@@ -34,11 +34,18 @@ from numpy.typing import NDArray
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.exact.bucket_tree import model_order, shrinking_work
+from anytime_mpe.inference.exact.steps import StepPlanner
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
 from anytime_mpe.inference.problem import CacheKey, PackedModel
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.exact import circuit
-from anytime_mpe.kernels.exact.evaluation import BEST, EVIDENCE, POSTERIORS, answer
+from anytime_mpe.kernels.exact.evaluation import (
+    BEST,
+    ENTRY_POSTERIORS,
+    EVIDENCE,
+    POSTERIORS,
+    answer,
+)
 from anytime_mpe.kernels.exact.lanes import LANES
 from anytime_mpe.kernels.exact.variants import Variants
 from anytime_mpe.model.evidence import Findings
@@ -81,14 +88,14 @@ class CompiledModel:
         states = np.empty(self._variables, np.int64)
         return states, self._answer(BEST, findings, states, _NO_FLOATS)
 
-    def posteriors(self, findings: Findings) -> tuple[Floats, float]:
+    def posteriors(self, findings: Findings, goal: int = POSTERIORS) -> tuple[Floats, float]:
         values = np.empty(self._state_start[len(findings.observed)])
-        return values, self._answer(POSTERIORS, findings, _NO_INTS, values)
+        return values, self._answer(goal, findings, _NO_INTS, values)
 
     def entry_posteriors(self, findings: Findings) -> tuple[Floats, float]:
         """For each entry of the tables, the posterior probability of its variables' states."""
         twin = self.with_own_buffers(has_lanes=False)
-        score = twin.posteriors(findings)[1]
+        score = twin.posteriors(findings, ENTRY_POSTERIORS)[1]
         values, slopes = twin._spare[1][0][0][: 2 * self._values].reshape(2, -1)[:, self._entries]
         return np.where(values > 0, values * slopes, 0.0), score
 
@@ -250,7 +257,6 @@ def _compile(
     net, probabilities = packed.net, packed.probabilities
     one, summed = len(net.sizes), np.full(len(net.sizes), over is not None)
     first_step = one + len(net.table_start)
-    room = 2 * first_step + one
     if probabilities.all():  # then every entry is a term
         most_entries = min(most_entries, most_terms)
     most_entries -= ENTRIES_PER_NODE * 2 * first_step
@@ -261,15 +267,11 @@ def _compile(
     if (order := _order(packed, None if over is None else ~summed, memory, most_entries)) is None:
         return None
 
-    nodes = memory.zeros(room, circuit.NODE)
-    scopes = memory.empty(room * int(math.log2(most_entries) + 1), np.uint32)
-    heads, members = np.full(one + 1, -1), np.empty(room, np.int64)
-    count = circuit.plan_steps(
-        net, order, order.argsort(), summed, nodes, scopes, heads, members, most_entries
-    )
-    if not count:
+    planner = StepPlanner(net, memory, most_entries)
+    if (nodes := planner.plan(net, order, most_entries, summed)) is None:
         return None
-    nodes, scopes = nodes[:count].copy(), scopes[: nodes["scope_end"][count - 1]].copy()
+    nodes, scopes = nodes.copy(), planner.scopes[: nodes["scope_end"][-1]].copy()
+    del planner
 
     positions = memory.zeros(int(nodes["entries"].sum()), np.uint32)
     scratch = memory.empty(3 * int(nodes["entries"].max()), np.uint32)
@@ -281,7 +283,7 @@ def _compile(
     row_end = memory.zeros(values, np.uint32, extra=16 * values)  # with room for a buffer
     circuit.write_terms(net.sizes, *graph, row_end, terms)
 
-    constants, ranges = memory.zeros(nodes["first"][first_step]), np.ones(3 * count + 2)
+    constants, ranges = memory.zeros(nodes["first"][first_step]), np.ones(3 * len(nodes) + 2)
     if not circuit.write_constants(
         probabilities, nodes, one, first_step, positions, constants, ranges
     ):

@@ -36,7 +36,7 @@ _PARTNERS = 12  # how many of a bucket's next smallest nodes are tried for a pro
 def _begin(nodes: Nodes, number: int) -> None:
     node = nodes[number]
     node["outer"] = node["inner"] = node["variable"] = -1
-    node["entries"] = 1
+    node["entries"], node["scope_end"] = 1, 0
     if number:
         before = nodes[number - 1]
         node["scope"] = node["scope_end"] = before["scope_end"]
@@ -52,12 +52,12 @@ def _extend(nodes: Nodes, scopes: Indices, number: int, variable: int, size: int
 
 
 @subroutine
-def _scope(nodes: Nodes, number: int) -> slice:
+def scope_of(nodes: Nodes, number: int) -> slice:
     return slice(nodes[number]["scope"], nodes[number]["scope_end"])
 
 
 @subroutine
-def _has(scope: Indices, variable: int) -> bool:
+def has(scope: Indices, variable: int) -> bool:
     found = False
     for place in range(len(scope)):
         found |= scope[place] == variable
@@ -66,9 +66,9 @@ def _has(scope: Indices, variable: int) -> bool:
 
 @subroutine
 def _product_entries(nodes: Nodes, scopes: Indices, sizes: ReadInts, one: int, other: int) -> float:
-    entries, own = float(nodes[one]["entries"]), scopes[_scope(nodes, one)]
-    for variable in scopes[_scope(nodes, other)]:
-        entries *= 1 if _has(own, variable) else sizes[variable]
+    entries, own = float(nodes[one]["entries"]), scopes[scope_of(nodes, one)]
+    for variable in scopes[scope_of(nodes, other)]:
+        entries *= 1 if has(own, variable) else sizes[variable]
     return entries
 
 
@@ -86,10 +86,10 @@ def _partner(
 
 
 @subroutine
-def _file(nodes: Nodes, scopes: Indices, rank_of: ReadInts, heads: Ints, number: int) -> None:
+def _file(nodes: Nodes, scopes: Indices, rank_of: Ints, heads: Ints, number: int) -> None:
     """Put a node in the bucket of its first variable, or else in the last bucket."""
-    rank = rank_of[number] if number < len(rank_of) else len(rank_of)
-    for variable in scopes[_scope(nodes, number)]:
+    rank = rank_of[number] if number < len(rank_of) else len(heads) - 1
+    for variable in scopes[scope_of(nodes, number)]:
         rank = min(rank, rank_of[variable])
     nodes[number]["next"], heads[rank] = heads[rank], number
 
@@ -102,21 +102,53 @@ def _sink(nodes: Nodes, members: Ints, place: int) -> None:
         place -= 1
 
 
+@subroutine
+def _join_scopes(
+    sizes: ReadInts, nodes: Nodes, scopes: Indices, number: int, shared_first: bool
+) -> None:
+    """The outer node's variables come before those that only the inner has."""
+    step = nodes[number]
+    outer, inner = scopes[scope_of(nodes, step["outer"])], scopes[scope_of(nodes, step["inner"])]
+    for turn in range(1 - shared_first, 3):
+        for variable in outer if turn == 1 else inner:
+            is_due = variable != step["variable"] and (turn > 0 or has(outer, variable))
+            if is_due and not has(scopes[scope_of(nodes, number)], variable):
+                _extend(nodes, scopes, number, variable, sizes[variable])
+
+
+@subroutine
+def is_idle(net: Network, nodes: Nodes, number: int) -> bool:
+    """Whether a table, or a variable's findings, can't favour one live state over another."""
+    has_scores = number >= len(net.sizes)
+    if not has_scores:
+        for position in range(net.state_start[number], net.state_start[number + 1]):
+            has_scores |= -np.inf < net.unary[position] != 0
+    return nodes[number]["entries"] == 1 or not has_scores
+
+
 @kernel
 def plan_steps(
     net: Network,
     order: ReadInts,
-    rank_of: ReadInts,
     summed: Flags,
-    nodes: Nodes,
-    scopes: Indices,
+    rank_of: Ints,
     heads: Ints,
     members: Ints,
+    nodes: Nodes,
+    scopes: Indices,
     most_entries: float,
+    is_one_case: bool,
 ) -> int:
-    """Multiply each bucket pair by pair. Returns how many nodes that takes, or 0 past the limit."""
+    """Multiply each bucket pair by pair. Returns how many nodes that takes, or 0 past the limit.
+
+    The steps of one case leave out its idle nodes, and the smaller node is always the outer.
+    """
     sizes, one = net.sizes, len(net.sizes)
     count, entries = one + len(net.table_start), 0.0
+    heads = heads[: len(order) + 1]
+    heads[:] = -1
+    for rank in range(len(order)):
+        rank_of[order[rank]] = rank
     for number in range(count):
         _begin(nodes, number)
         if number < one:
@@ -125,9 +157,9 @@ def plan_steps(
             for slot in range(net.slot_start[number - one - 1], net.slot_start[number - one]):
                 variable = net.slot_variable[slot]
                 _extend(nodes, scopes, number, variable, sizes[variable])
-        if number != one:
+        if number != one and not (is_one_case and is_idle(net, nodes, number)):
             _file(nodes, scopes, rank_of, heads, number)
-    for rank in range(one + 1):
+    for rank in range(len(order) + 1):
         left, member = 0, heads[rank]
         while member >= 0:
             members[left] = member
@@ -141,17 +173,15 @@ def plan_steps(
             if entries > most_entries:
                 return 0
             # The outer node's zeros are skipped, and findings put none in the model's tables.
-            is_table = one < smallest and smallest < one + len(net.table_start)
+            is_table = one < smallest < one + len(net.table_start)
             swaps = is_table and left > 0 and product >= 2.0 * nodes[other]["entries"]
+            swaps = other == one if is_one_case else swaps
             outer, inner = (other, smallest) if swaps else (smallest, other)
             _begin(nodes, count)
-            step, gone = nodes[count], order[rank] if left <= 1 and rank < one else -1
+            step, gone = nodes[count], order[rank] if left <= 1 and rank < len(order) else -1
             step["outer"], step["inner"], step["variable"] = outer, inner, gone
             step["summed"] = gone >= 0 and summed[gone]
-            for operand in (outer, inner):
-                for variable in scopes[_scope(nodes, operand)]:
-                    if variable != gone and not _has(scopes[_scope(nodes, count)], variable):
-                        _extend(nodes, scopes, count, variable, sizes[variable])
+            _join_scopes(sizes, nodes, scopes, count, is_one_case)
             if left > 1:
                 members[place] = count
                 _sink(nodes, members, place)
@@ -163,13 +193,34 @@ def plan_steps(
 
 
 @subroutine
-def _offsets(sizes: ReadInts, variables: Indices, target: Indices, out: Indices) -> int:
+def stride_of(sizes: ReadInts, scope: Indices, variable: int) -> int:
+    """In a table over ``scope``; 0 if that lacks the variable."""
+    stride = 0
+    for other in scope:
+        stride = 1 if other == variable else stride * sizes[other]
+    return stride
+
+
+@subroutine
+def locate(
+    nodes: Nodes, scopes: Indices, number: int, states: Ints, variable: int
+) -> tuple[int, int]:
+    """The dense entry of a node with ``variable`` in its first state, and that one's stride."""
+    entry = stride = 0
+    for slot in range(nodes[number]["scope"], nodes[number]["scope_end"]):
+        other = scopes[np.uint64(slot)]
+        size, is_own = nodes[other]["entries"], other == variable
+        entry = entry * size + (0 if is_own else states[other])
+        stride = stride * size + is_own
+    return nodes[number]["dense"] + entry, stride
+
+
+@subroutine
+def list_offsets(sizes: ReadInts, variables: Indices, target: Indices, out: Indices) -> int:
     """For each joint state of ``variables``, its offset in a table over ``target``."""
     count, out[0] = 1, 0
     for place in range(len(variables) - 1, -1, -1):
-        stride = 0
-        for other in target:
-            stride = 1 if other == variables[place] else stride * sizes[other]
+        stride = stride_of(sizes, target, variables[place])
         for state in range(1, sizes[variables[place]]):
             later = out[state * count :]
             for entry in range(count):
@@ -194,12 +245,12 @@ def _visit_terms(
     """Go through a step's products whose factors are marked. Returns the new count of terms."""
     step, third = nodes[number], len(scratch) // 3
     outer, inner = nodes[step["outer"]], nodes[step["inner"]]
-    own, first = scopes[_scope(nodes, number)], scopes[_scope(nodes, step["outer"])]
-    second = scopes[_scope(nodes, step["inner"])]
+    own, first = scopes[scope_of(nodes, number)], scopes[scope_of(nodes, step["outer"])]
+    second = scopes[scope_of(nodes, step["inner"])]
     in_inner, in_step, along = scratch[:third], scratch[third:], scratch[2 * third :]
-    _offsets(sizes, first, second, in_inner)
-    _offsets(sizes, first, own, in_step)
-    width = _offsets(sizes, own[len(first) - (step["variable"] >= 0) :], second, along)
+    list_offsets(sizes, first, second, in_inner)
+    list_offsets(sizes, first, own, in_step)
+    width = list_offsets(sizes, own[len(first) - (step["variable"] >= 0) :], second, along)
     for entry in range(outer["entries"]):
         row, before = marks[outer["dense"] + entry], count
         if not row:

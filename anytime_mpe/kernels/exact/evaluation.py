@@ -6,14 +6,15 @@ even so, the case is given up. So nothing ever underflows on the way up, and a z
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from anytime_mpe.jit import Floats, Ints, ReadFloats, ReadInts, kernel, subroutine
-from anytime_mpe.kernels.exact.circuit import LEAST, MOST, ZERO, Indices, Nodes
+from anytime_mpe.kernels.exact.circuit import LEAST, MOST, ZERO, Indices, Nodes, locate
 from anytime_mpe.kernels.exact.lanes import LANES, combine
 
-BEST, EVIDENCE, POSTERIORS = 0, 1, 2
+BEST, EVIDENCE, POSTERIORS, ENTRY_POSTERIORS = range(4)
 # By node and lane, `ranges` has these. The first lane's bounds hold for all lanes.
 _LEAST, _MOST, _SCALE = 0, 1, 2
 # After the nodes, it has by lane what the last node's value leaves out.
@@ -82,6 +83,12 @@ def _rescale(own: Floats, bounds: Floats, totals: Floats, lanes: int) -> None:
 
 
 @subroutine
+def _clear(values: Floats, node: Any, lanes: int) -> None:
+    for place in range(np.uint64(node["first"] * lanes), np.uint64(node["end"] * lanes)):
+        values[place] = 0.0
+
+
+@subroutine
 def _multiply(
     nodes: Nodes,
     number: int,
@@ -114,8 +121,7 @@ def _pass_up(
 ) -> None:
     for number in range(first_step, len(nodes)):
         step, bounds = nodes[number], ranges[3 * number * lanes :]
-        own = values[step["first"] * lanes : step["end"] * lanes]
-        own[:] = 0.0
+        _clear(values, step, lanes)
         outer, inner = ranges[3 * step["outer"] * lanes :], ranges[3 * step["inner"] * lanes :]
         least, most = outer[0] * inner[0], outer[_MOST * lanes] * inner[_MOST * lanes]
         if step["variable"] >= 0 and (sums_all or step["summed"]):
@@ -127,6 +133,7 @@ def _pass_up(
         for lane in range(lanes):
             bounds[_SCALE * lanes + lane] = 1.0
         if least < LEAST or most > MOST:
+            own = values[step["first"] * lanes : step["end"] * lanes]
             _rescale(own, bounds, ranges[3 * len(nodes) * lanes :], lanes)
 
 
@@ -134,6 +141,7 @@ def _pass_up(
 def _pass_down(
     nodes: Nodes,
     first_step: int,
+    first_unasked: int,
     row_end: Indices,
     terms: Indices,
     values: Floats,
@@ -141,7 +149,10 @@ def _pass_down(
     ranges: Floats,
     lanes: int,
 ) -> None:
-    """Where a value is above zero, its slope becomes its posterior divided by it."""
+    """Where a value is above zero, its slope becomes its posterior divided by it.
+
+    The nodes from ``first_unasked`` up to the steps get no slopes.
+    """
     for place in range(nodes[-1]["first"] * lanes, nodes[-1]["end"] * lanes):
         slopes[place] = 1.0 / values[place]
     for number in range(len(nodes) - 1, first_step - 1, -1):
@@ -152,38 +163,32 @@ def _pass_down(
                 at = np.uint64(row * lanes + lane)
                 own[at] = own[at] * scales[lane] if results[at] > 0 else 0.0
         outer, inner = nodes[step["outer"]], nodes[step["inner"]]
-        slopes[outer["first"] * lanes : outer["end"] * lanes] = 0.0
-        slopes[inner["first"] * lanes : inner["end"] * lanes] = 0.0
+        to_outer = not first_unasked <= step["outer"] < first_step
+        to_inner = not first_unasked <= step["inner"] < first_step
+        if to_outer:
+            _clear(slopes, outer, lanes)
+        if to_inner:
+            _clear(slopes, inner, lanes)
         start = np.uint64(step["first_term"])
         for outer_row in range(np.uint64(outer["first"]), np.uint64(outer["end"])):
             end = np.uint64(row_end[outer_row])
             if lanes > 1:
                 for term in range(start, end):
                     factor, result = terms[term + term], terms[term + term + np.uint64(1)]
-                    combine(slopes, outer_row, slopes, result, values, factor, True, lanes)
-                    combine(slopes, factor, slopes, result, values, outer_row, True, lanes)
+                    if to_outer:
+                        combine(slopes, outer_row, slopes, result, values, factor, True, lanes)
+                    if to_inner:
+                        combine(slopes, factor, slopes, result, values, outer_row, True, lanes)
             elif values[outer_row] > 0:
                 value, total = values[outer_row], 0.0
                 for term in range(start, end):
                     factor, slope = terms[term + term], slopes[terms[term + term + np.uint64(1)]]
-                    total += slope * values[factor]
-                    slopes[factor] += slope * value
+                    if to_outer:
+                        total += slope * values[factor]
+                    if to_inner:
+                        slopes[factor] += slope * value
                 slopes[outer_row] = total
             start = end
-
-
-@subroutine
-def _locate(
-    nodes: Nodes, scopes: Indices, number: int, states: Ints, variable: int
-) -> tuple[int, int]:
-    """The dense entry of a node with ``variable`` in its first state, and that one's stride."""
-    entry = stride = 0
-    for slot in range(nodes[number]["scope"], nodes[number]["scope_end"]):
-        other = scopes[np.uint64(slot)]
-        size, is_own = nodes[other]["entries"], other == variable
-        entry = entry * size + (0 if is_own else states[other])
-        stride = stride * size + is_own
-    return nodes[number]["dense"] + entry, stride
 
 
 @subroutine
@@ -200,8 +205,8 @@ def _decode(
         variable = nodes[number]["variable"]
         if variable < 0:
             continue
-        outer, outer_stride = _locate(nodes, scopes, nodes[number]["outer"], states, variable)
-        inner, inner_stride = _locate(nodes, scopes, nodes[number]["inner"], states, variable)
+        outer, outer_stride = locate(nodes, scopes, nodes[number]["outer"], states, variable)
+        inner, inner_stride = locate(nodes, scopes, nodes[number]["inner"], states, variable)
         best, choice = 0.0, 0
         for state in range(nodes[variable]["entries"]):
             value = values[np.uint64(positions[np.uint64(outer + state * outer_stride)] * lanes)]
@@ -266,14 +271,15 @@ def _answer(
                 nodes, own[:variables], soft, variables, values, ranges, case - first, lanes
             )
         _pass_up(nodes, first_step, row_end, terms, values, ranges, goal != BEST, lanes)
-        if goal == POSTERIORS:
-            _pass_down(nodes, first_step, row_end, terms, values, slopes, ranges, lanes)
+        if goal >= POSTERIORS:
+            unasked = one if goal == POSTERIORS else first_step
+            _pass_down(nodes, first_step, unasked, row_end, terms, values, slopes, ranges, lanes)
         for case in range(first, min(first + lanes, cases)):
             lane, totals = values[case - first :], ranges[3 * len(nodes) * lanes + case - first :]
             score = scores[case] = _log10_result(lane[nodes[-1]["first"] * lanes], totals, lanes)
             if goal == BEST:
                 _decode(nodes, first_step, scopes, positions, lane, states[case * one :], lanes)
-            elif goal == POSTERIORS:
+            elif goal >= POSTERIORS:
                 out = posteriors[case * width :]
                 _write_posteriors(nodes, variables, lane, slopes[case - first :], out, lanes)
     return score

@@ -3,6 +3,7 @@
 import numpy as np
 
 from anytime_mpe.inference.exact.bucket_tree import shrinking_work
+from anytime_mpe.inference.exact.pruned import WORK_PER_TERM, PrunedTree
 from anytime_mpe.inference.problem import PackedModel
 from anytime_mpe.jit import Ints
 from anytime_mpe.model.evidence import UNOBSERVED
@@ -19,7 +20,11 @@ TINY_VARIABLES, TINY_ENTRIES = 128, 20_000
 TINY_PRODUCTS, MOST_PRODUCTS = 100_000, 16_000_000
 MOST_VARIABLES = 20_000
 SECONDS_PER_TERM = 1.2e-9
-_REASONS = ("The model's clique tree is small, so it was compiled, and runs at once on its own.",)
+COMPILED = "The model's clique tree is small, so it was compiled, and runs at once on its own."
+PRUNED = (
+    "The findings and the zeros prune the model's clique tree. It runs at once on its own, unless "
+    "it stays too large."
+)
 
 
 def is_tiny(model: Model) -> bool:
@@ -48,14 +53,24 @@ def most_terms(packed: PackedModel, has_sums: bool) -> float:
     return shrinking_work(packed) * (3 if has_sums else 1)
 
 
+def most_terms_beside(tree: PrunedTree) -> float:
+    """Past this, a circuit is slower than pruning, which often leaves a tenth of the tree."""
+    return 1.25 * tree.setup_work + WORK_PER_TERM * tree.tree_terms / 10
+
+
 def circuit_seconds(terms: int, passes_down: bool) -> float:
     return SECONDS_PER_TERM * terms * (2.5 if passes_down else 1)
 
 
 def compiled_plan(
-    model: ModelFeatures, observed: Ints, budget: Budget, tree: TreeEstimate, solver: str
+    model: ModelFeatures,
+    observed: Ints,
+    budget: Budget,
+    tree: TreeEstimate,
+    solver: str,
+    reason: str,
 ) -> Plan:
     auxiliary = int(model.features["nodes"]) - len(observed)
     observed = np.pad(observed, (0, auxiliary), constant_values=UNOBSERVED)
     features = tree_features(model, observed, budget, tree, 1)
-    return Plan(features, True, ({solver: 1.0},), True, _REASONS)
+    return Plan(features, True, ({solver: 1.0},), True, (reason,))
