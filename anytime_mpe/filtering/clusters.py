@@ -9,13 +9,14 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.filtering.intervals import NEIGHBOURS, Doubts
+from anytime_mpe.filtering.intervals import NEIGHBOURS, NEVER_FADING, Doubts
+from anytime_mpe.filtering.products import TERMS_PER_PRODUCT
 from anytime_mpe.filtering.program import ProgramWriter, Region, StepArena
 from anytime_mpe.jit import Floats
 from anytime_mpe.kernels.filtering.step import Program
@@ -53,6 +54,7 @@ class ClusterPlanner:
     def __init__(self, arena: StepArena, wanted: Sequence[int]) -> None:
         self._arena, slices = arena, arena.slices
         self._interface = set(slices.interface)
+        self._forecast = cache(arena.forecast)
         self._near: dict[int, dict[int, float]] = {}
         self._wanted = self._interface.union(wanted)
         self._children: tuple[dict[int, list[int]], ...] = defaultdict(list), defaultdict(list)
@@ -162,34 +164,60 @@ class ClusterPlanner:
         return members
 
     def _regions(self, members: list[int], centre: int, most_terms: float) -> tuple[Region, Region]:
-        """As many of ``members`` as fit."""
-        while True:
-            later = self._region(1, members, centre, most_terms, len(members) <= 1)
-            if later.order.terms <= most_terms or len(members) <= 1:
-                return self._region(0, members, centre, 4 * most_terms, True), later
+        """As many of ``members`` as fit with their own findings, and then what else fits."""
+        while len(members) > 1:
+            close = self._around(1, members, False)
+            if (region := self._fitting(1, members, centre, close, most_terms)) is not None:
+                break
             members = members[:-1]
+        else:
+            close, region = [], None
+        later = self._widest(1, members, centre, close, most_terms, region)
+        return self._widest(0, members, centre, [], 4 * most_terms), later
 
-    def _region(
-        self, step: int, members: list[int], centre: int, most_terms: float, must_fit: bool
+    def _fitting(
+        self, step: int, members: list[int], centre: int, around: list[int], most_terms: float
+    ) -> Region | None:
+        owned = {centre, *self._children[step][centre], *around}
+        if 2 * len(owned) * TERMS_PER_PRODUCT > most_terms:  # each has a table, and its findings
+            return None
+        region = self._arena.region(step, tuple(sorted(members)), owned, most_terms)
+        return region if region.order.terms <= most_terms else None
+
+    def _widest(
+        self,
+        step: int,
+        members: list[int],
+        centre: int,
+        close: list[int],
+        most_terms: float,
+        fitting: Region | None = None,
     ) -> Region:
-        cluster, needed = tuple(sorted(members)), [centre, *self._children[step][centre]]
-        around = self._around(step, members or [centre])
-        while True:
-            region = self._arena.region(step, cluster, needed + around, most_terms)
-            if region.order.terms <= most_terms or not must_fit:
+        """``fitting`` is the region that has only the ``close`` variables."""
+        first = close or self._around(step, members or [centre], False)
+        around = list(dict.fromkeys(first + self._around(step, members or [centre], True)))
+        count = len(around)
+        while count > len(close):
+            if region := self._fitting(step, members, centre, around[:count], most_terms):
                 return region
-            if not around:
-                return self._arena.region(step, cluster, needed, splits=True)
-            around = around[: len(around) // 2]
+            count = len(close) + (count - len(close)) // 3
+        needed = [centre, *self._children[step][centre]]
+        return fitting or self._arena.region(step, tuple(sorted(members)), needed, splits=True)
 
-    def _around(self, step: int, members: list[int]) -> list[int]:
-        """The variables whose findings bear on ``members`` without passing another's belief."""
+    def _around(self, step: int, members: list[int], is_far: bool) -> list[int]:
+        """The variables whose findings bear on ``members``.
+
+        Unless it ``is_far``, that is not through an arc from the step before.
+        """
         tables, found = self._arena.slices.tables(step), dict.fromkeys(members)
         queue = list(members)
         for variable in queue:
             parents = [node // 2 for node in tables[variable].nodes] if variable in tables else []
             hidden = [at for at in parents if at not in self._interface]
-            for other in (*self._children[step][variable], *hidden):
+            children = self._children[step][variable]
+            if not is_far:
+                children = [at for at in children if 2 * variable in tables[at].nodes]
+            for other in (*children, *hidden):
                 if other not in found and len(found) < MOST_TABLES:
                     found[other] = None
                     queue.append(other)
@@ -208,7 +236,7 @@ class ClusterPlanner:
             regions = [choice.regions[step] for choice in choices]
             counted, covered = _disjoint(regions, rest)
             order = [*arena.slices.static, *arena.slices.later] if step else arena.slices.first
-            forecasts = [arena.forecast(step, at) for at in order if at in estimated]
+            forecasts = [self._forecast(step, at) for at in order if at in estimated]
             for region in forecasts:
                 writer.add(region, 0, (), region.forecast not in covered)
             for number, (region, choice) in enumerate(zip(regions, choices, strict=True)):
@@ -227,12 +255,15 @@ class ClusterPlanner:
         doubts = Doubts(np.full(count, -1), np.ones(count), themselves)
         for choice in choices:
             members, later = choice.regions[0].cluster, choice.regions[1]
-            is_cut = not later.owned.issuperset(self._around(1, [*members] or choice.centres))
+            is_cut = not later.owned.issuperset(
+                self._around(1, [*members] or choice.centres, False)
+            )
             for at in estimated.intersection(choice.centres):
                 near, doubts.members[at] = self._nearest(at), max(1, len(members))
                 doubts.neighbours[at] = np.resize([*near] or [at], NEIGHBOURS)
                 if members and not is_cut and len(later.owned) < MOST_TABLES:
                     doubts.left_out[at] = sum(near[other] for other in near.keys() - members)
+        doubts.left_out[self._arena.slices.static] *= NEVER_FADING
         return doubts
 
 

@@ -10,6 +10,7 @@ from anytime_mpe.jit import Floats, Ints
 LEAST_WIDTH, WIDTH_OF_NO_CLUSTER, MOST_FOR_A_CLUSTER = 0.03, 7.0, 2.5
 PER_OWN_CHANGE, PER_NEARBY_CHANGE = 0.1, 1.6
 LEAST_LEFT_OUT, MOST_LEFT_OUT = 0.002, 0.2
+NEVER_FADING = 4  # what is left out counts so many times for a variable that never changes
 NEIGHBOURS = 12
 _LEAST_ODDS, _LEAST_TELLING = 1e-9, 1e-6
 

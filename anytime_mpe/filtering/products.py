@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 Scope = frozenset[int]
@@ -32,6 +32,7 @@ class ProductOrder:
         self.products: list[Product] = []
         self.terms = 0
         self._scopes, self._kept, self._sizes = list(scopes), kept, sizes
+        self._known_sizes: dict[Scope, int] = {}
         self._live = set(range(len(scopes)))
         self._buckets: dict[int, set[int]] = defaultdict(set)
         for number, scope in enumerate(scopes):
@@ -50,11 +51,13 @@ class ProductOrder:
         if self.terms <= most_terms and (len(self._live) > 1 or not self.products):
             self._multiply(self._live)
 
-    def _size(self, scope: Iterable[int]) -> int:
-        return math.prod(map(self._sizes.__getitem__, scope))
+    def _size(self, scope: Scope) -> int:
+        if (size := self._known_sizes.get(scope)) is None:
+            size = self._known_sizes[scope] = math.prod(map(self._sizes.__getitem__, scope))
+        return size
 
     def _bucket_size(self, node: int) -> int:
-        return self._size(set().union(*map(self._scopes.__getitem__, self._buckets[node])))
+        return self._size(frozenset().union(*map(self._scopes.__getitem__, self._buckets[node])))
 
     def _multiply(self, numbers: set[int]) -> None:
         scopes = self._scopes
@@ -63,7 +66,11 @@ class ProductOrder:
             self._add(waiting[0][1], ONE)
         while len(waiting) > 1:
             scope = scopes[smallest := waiting.pop(0)[1]]
-            partner = min(waiting[:_PARTNERS], key=lambda pair: self._size(scope | scopes[pair[1]]))
+            partner = waiting[0]
+            if not scope <= scopes[partner[1]]:  # or none could do better
+                partner = min(
+                    waiting[:_PARTNERS], key=lambda pair: self._size(scope | scopes[pair[1]])
+                )
             waiting.remove(partner)
             self._add(partner[1], smallest)
             waiting.append((self._size(scopes[-1]), len(scopes) - 1))

@@ -45,6 +45,20 @@ def test_an_estimate_never_rules_out_what_is_possible(engine, seed):
     assert found.sum(axis=1) == pytest.approx(truth.sum(axis=1))
 
 
+def test_faults_that_spread_are_kept_together_within_a_short_deadline():
+    line = production_line(40, 0)
+    tables = {name: (line.parents(name), line.table(name)[1]) for name in line.variables}
+    for unit in range(40):
+        sources = [f"F{(unit + gap) % 40}_0" for gap in (0, 1, 7)]
+        sound = 0.998 * np.einsum("a,b,c->abc", [1, 0.05], [1, 0.9], [1, 0.9])
+        tables[f"F{unit}_1"] = sources, np.stack([sound, 1 - sound], -1)
+    model = mpe.Model.bayesian(dict.fromkeys(tables, ("ok", "bad")), tables)
+
+    clusterings = ladder.plans_of(model).clusterings([], 0.001, 2**28, np.inf)
+
+    assert min(map(len, clusterings[-1].clusters)) >= 5
+
+
 def test_a_narrow_part_of_a_wide_model_is_exact(engine):
     wide = production_line(8, 0)
     tables = {name: (wide.parents(name), wide.table(name)[1]) for name in wide.variables}

@@ -3,11 +3,13 @@
 import math
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 
 import anytime_mpe as mpe
+from anytime_mpe.filtering import level
 from tests.filtering.dynamic_models import numbered, random_slices, sampled_steps
 
 LONG = 60  # a deadline that is never reached
@@ -194,6 +196,27 @@ def test_the_normal_state_of_a_fault_does_not_follow_the_belief(engine):
     stream.step(skipped=50)
 
     assert [fault.state for fault in stream.diagnose(LONG, "B*").faults] == ["slack"]
+
+
+def test_a_notebook_shows_only_the_steps_that_were_asked_for(engine):
+    stream = engine.filter(belt())
+    stream.step(skipped=20)
+
+    page = stream.explanation(2, LONG)._repr_html_()
+
+    assert "Belt_19" in page and "Belt_18" not in page
+
+
+def test_the_kernel_runs_as_python_too(engine, monkeypatch):
+    def beliefs():
+        stream = engine.filter(belt())
+        return [stream.step({"Belt": state}).values for state in ("slack", "taut", "slack")]
+
+    compiled, interpreted = beliefs(), partial(level.advance._interpret)
+    interpreted.load = lambda: None
+    monkeypatch.setattr(level, "advance", interpreted)
+
+    np.testing.assert_equal(beliefs(), compiled)
 
 
 def test_memory_does_not_grow_with_the_stream(engine):

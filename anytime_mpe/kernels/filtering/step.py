@@ -138,7 +138,7 @@ def _normalise(table: Floats, out: Floats, mode: int) -> float:
     scale, shift = (1.0 / total, 0.0) if mode == SUM else (1.0, total)
     for place in range(len(table)):
         out[place] = table[place] * scale - shift
-    return math.log(total) if mode == SUM else total
+    return np.log(total) if mode == SUM else total
 
 
 @subroutine
@@ -216,7 +216,7 @@ def _enter(first: Ints, observed: ReadInts, weights: ReadFloats, values: Floats)
 def _copy(table: Floats, out: Floats, takes_logs: bool) -> None:
     if takes_logs:
         for place in range(len(table)):
-            out[place] = math.log(table[place])
+            out[place] = np.log(table[place])
     else:
         for place in range(len(table)):
             out[place] = table[place]
