@@ -18,8 +18,8 @@ from diagnosis import argument_parser, networks, time_cases
 import anytime_mpe as mpe
 
 PROCESS = Path(__file__).resolve().with_name("compiled_knowledge_process.py")
-# The others take the peer minutes or gigabytes to compile.
-WITHIN_REACH = "alarm|hailfinder|hepar2|insurance|pathfinder|water|win95pts"
+# The others' circuits have millions of terms, each of which the peer makes as a Python object.
+WITHIN_REACH = "alarm|andes|hailfinder|hepar2|insurance|mildew|pathfinder|pigs|water|win95pts"
 
 
 def time_peer(model: mpe.Model, cases: list[dict], args) -> list[dict]:

@@ -11,7 +11,7 @@ import time
 from ck.pgm import PGM
 from ck.pgm_circuit.marginals_program import MarginalsProgram
 from ck.pgm_circuit.mpe_program import MPEProgram
-from ck.pgm_compiler import DEFAULT_PGM_COMPILER
+from ck.pgm_compiler import DEFAULT_PGM_COMPILER, NamedPGMCompiler
 
 WARM_UP_SECONDS = 0.3
 
@@ -51,6 +51,8 @@ def main() -> None:
     clock, network = getattr(time, job["clock"]), network_of(job)
     indicators = {rv.name: dict(zip(rv.states, rv, strict=True)) for rv in network.rvs}
     circuit = DEFAULT_PGM_COMPILER(network)
+    if circuit.circuit_top.is_zero:  # as the default of version 4.2.7 wrongly finds for Alarm
+        circuit = NamedPGMCompiler.FE_MIN_FILL(network)
     sys.setrecursionlimit(100_000)  # it reads an MPE by recursion
     for program, questions_by in ((MPEProgram, explanations_by), (MarginalsProgram, posteriors_by)):
         ask, named, probability = questions_by(program(circuit), job["states"])
@@ -60,8 +62,9 @@ def main() -> None:
         seconds, scores = [], []
         for case in job["cases"]:
             start = clock()
-            named(ask([indicators[name][state] for name, state in case.items()]))
+            answer = named(ask([indicators[name][state] for name, state in case.items()]))
             seconds.append(clock() - start)
+            del answer
             scores.append(math.log10(probability()) if probability() > 0 else -math.inf)
         print(json.dumps({"seconds": seconds, "scores": scores}), flush=True)
 

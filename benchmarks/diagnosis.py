@@ -46,6 +46,7 @@ def time_cases(ask, field: str, model: mpe.Model, cases: list[dict], clock, paus
         results.append(ask(model, case))
         getattr(results[-1], field)
         seconds.append(clock() - start)
+        vars(results[-1]).pop(field)  # the peers drop theirs too, and so need no fresh pages
     return seconds, results
 
 

@@ -19,6 +19,7 @@ BEST, EVIDENCE, POSTERIORS, ENTRY_POSTERIORS = range(4)
 _LEAST, _MOST, _SCALE = 0, 1, 2
 # After the nodes, it has by lane what the last node's value leaves out.
 _EXPONENT, _LOG10 = 0, 1
+_Arrays = tuple[Indices, Indices, Floats, Floats]  # row ends, terms, values and slopes
 
 
 @subroutine
@@ -138,6 +139,54 @@ def _pass_up(
 
 
 @subroutine
+def _scale_slopes(step: Any, values: Floats, slopes: Floats, scales: Floats, lanes: int) -> None:
+    """Those of zeros become 0, since they might overflow."""
+    first, end = np.uint64(step["first"] * lanes), np.uint64(step["end"] * lanes)
+    for place in range(first, end):
+        slope = slopes[place]
+        slopes[place] = slope if values[place] > 0 else 0.0
+    for lane in range(lanes):
+        if scales[lane] != 1:
+            for row in range(step["first"], step["end"]):
+                slopes[np.uint64(row * lanes + lane)] *= scales[lane]
+
+
+@subroutine
+def _hand_down(outer: Any, start: Any, arrays: _Arrays, to_outer: bool, to_inner: bool) -> None:
+    row_end, terms, values, slopes = arrays
+    for row in range(np.uint64(outer["first"]), np.uint64(outer["end"])):
+        end, value, total = np.uint64(row_end[row]), values[row], 0.0
+        if value > 0:
+            for term in range(start, end):
+                factor, slope = terms[term + term], slopes[terms[term + term + np.uint64(1)]]
+                if to_outer:
+                    total += slope * values[factor]
+                if to_inner:
+                    slopes[factor] += slope * value
+        if to_outer:
+            slopes[row] = total
+        start = end
+
+
+@subroutine
+def _hand_down_lanes(
+    outer: Any, start: Any, arrays: _Arrays, to_outer: bool, to_inner: bool
+) -> None:
+    row_end, terms, values, slopes = arrays
+    if to_outer:
+        _clear(slopes, outer, LANES)
+    for row in range(np.uint64(outer["first"]), np.uint64(outer["end"])):
+        end = np.uint64(row_end[row])
+        for term in range(start, end):
+            factor, result = terms[term + term], terms[term + term + np.uint64(1)]
+            if to_outer:
+                combine(slopes, row, slopes, result, values, factor, True, LANES)
+            if to_inner:
+                combine(slopes, factor, slopes, result, values, row, True, LANES)
+        start = end
+
+
+@subroutine
 def _pass_down(
     nodes: Nodes,
     first_step: int,
@@ -157,38 +206,21 @@ def _pass_down(
         slopes[place] = 1.0 / values[place]
     for number in range(len(nodes) - 1, first_step - 1, -1):
         step, scales = nodes[number], ranges[(3 * number + _SCALE) * lanes :]
-        own, results = slopes[step["first"] * lanes :], values[step["first"] * lanes :]
-        for row in range(step["end"] - step["first"]):
-            for lane in range(lanes):
-                at = np.uint64(row * lanes + lane)
-                own[at] = own[at] * scales[lane] if results[at] > 0 else 0.0
+        _scale_slopes(step, values, slopes, scales, lanes)
         outer, inner = nodes[step["outer"]], nodes[step["inner"]]
         to_outer = not first_unasked <= step["outer"] < first_step
         to_inner = not first_unasked <= step["inner"] < first_step
-        if to_outer:
-            _clear(slopes, outer, lanes)
         if to_inner:
             _clear(slopes, inner, lanes)
-        start = np.uint64(step["first_term"])
-        for outer_row in range(np.uint64(outer["first"]), np.uint64(outer["end"])):
-            end = np.uint64(row_end[outer_row])
-            if lanes > 1:
-                for term in range(start, end):
-                    factor, result = terms[term + term], terms[term + term + np.uint64(1)]
-                    if to_outer:
-                        combine(slopes, outer_row, slopes, result, values, factor, True, lanes)
-                    if to_inner:
-                        combine(slopes, factor, slopes, result, values, outer_row, True, lanes)
-            elif values[outer_row] > 0:
-                value, total = values[outer_row], 0.0
-                for term in range(start, end):
-                    factor, slope = terms[term + term], slopes[terms[term + term + np.uint64(1)]]
-                    if to_outer:
-                        total += slope * values[factor]
-                    if to_inner:
-                        slopes[factor] += slope * value
-                slopes[outer_row] = total
-            start = end
+        arrays, start = (row_end, terms, values, slopes), np.uint64(step["first_term"])
+        if lanes > 1:
+            _hand_down_lanes(outer, start, arrays, to_outer, to_inner)
+        elif not to_inner:  # with constants, each call has a loop without these tests
+            _hand_down(outer, start, arrays, True, False)
+        elif not to_outer:
+            _hand_down(outer, start, arrays, False, True)
+        else:
+            _hand_down(outer, start, arrays, True, True)
 
 
 @subroutine
