@@ -75,13 +75,16 @@ def run_trees(engine, arguments):
 
 
 def run_evidence(engine, arguments):
-    print("| Instance | log10 P(e) | Exact | Seconds | Processor |\n|---|--:|---|--:|--:|")
+    print("| Instance | log10 P(e) | Its interval | All exact | Seconds | Processor |")
+    print("|---|--:|--:|---|--:|--:|")
     for path in sorted(arguments.evidence.glob("*.uai.gz")):
         name = path.name.removesuffix(".uai.gz")
         if not arguments.only or name in arguments.only:
             answer, seconds, used = timed(engine, path, path.with_suffix(".evid"), arguments)
             total = "" if answer.log10_evidence is None else f"{answer.log10_evidence:.6f}"
-            print(f"| {name} | {total} | {answer.exact} | {seconds:.2f} | {used:.2f} |")
+            low, high = answer.log10_evidence_interval
+            ends = "exact" if low == high else f"{low:.3f} to {high:.3f}"
+            print(f"| {name} | {total} | {ends} | {answer.exact} | {seconds:.2f} | {used:.2f} |")
 
 
 def main():

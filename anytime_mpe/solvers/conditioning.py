@@ -51,7 +51,7 @@ class ConditionedSum:
         A branch with fewer entries in its cliques is never split if it fits in the memory.
     """
 
-    leaf_cost: float = 2.0**28
+    leaf_cost: float = 2.0**29
 
     traits = Traits(answers=(Marginals,))
 

@@ -52,7 +52,6 @@ def rewrite(
     asked: Flags,
     kept: Flags,
     memory: MemoryBudget,
-    ordering_work: float = 0.0,
     seed: int = 0,
 ) -> Sliced[Rewritten | None]:
     """None if no order is in reach.
@@ -72,10 +71,8 @@ def rewrite(
         made = np.empty((0, 3), np.int64)
         if np.bincount(owners, minlength=1).max() > 2:
             graph = _incidence_graph(sizes, outputs, owners, inputs, others)
-            orders = OrderSearch(graph, memory, seed)
-            if (yield from orders.within(WIDEST)) is None:
+            if not (order := (yield from OrderSearch(graph, memory, seed).within(WIDEST))):
                 return None
-            order = yield from orders.improve(ordering_work)
             made = _split(order, len(sizes), outputs, owners, inputs)
             yield
         aliases = (kept & (equals[::2] != 2 * np.arange(len(kept)))).nonzero()[0]
@@ -106,17 +103,21 @@ def _shared(net: Network, gates: Gates, asked: Flags) -> tuple[sharing.Circuit, 
         counts=np.array([len(tables), edges, variables, 0]),
         scratch=np.empty(2 << room.bit_length(), np.int64),
     )
-    circuit.literals["first_use"] = circuit.literals["gate"] = -1
+    circuit.literals["first_use"] = -1
     circuit.gates["output"][: len(tables)] = gates.outputs[tables]
     circuit.gates["head"][: len(tables)] = starts[tables]
-    own = circuit.edges[:edges]
-    own["gate"], own["literal"], own["next"] = 0, literals, np.arange(1, edges + 1)
-    own["next"][starts[tables + 1] - 1] = -1
+    given = circuit.edges[:edges]
+    given["gate"] = np.arange(len(tables)).repeat(np.diff(starts)[tables])
+    given["literal"], given["next"] = literals, np.arange(1, edges + 1)
+    given["next"][starts[tables + 1] - 1] = -1
+    is_needed = asked | np.logical_or.reduceat(net.unary != 0, net.state_start[:-1])
+    # Chains go first. Merging their equal beginnings would keep better sets of inputs apart.
+    sharing.sum_out(circuit, ~is_needed)
     sharing.merge_equals(circuit)
-    equals = circuit.equals[: 2 * variables].copy()
+    equals = circuit.equals[: 2 * variables]
+    equals = np.where(equals == NO_GATE, np.arange(len(equals)), equals)
     is_free = np.ones(variables, np.bool_)
-    has_weights = np.logical_or.reduceat(net.unary != 0, net.state_start[:-1])
-    is_free[equals[::2][asked | has_weights] >> 1] = False
+    is_free[equals[::2][is_needed] >> 1] = False
     sharing.sum_out(circuit, is_free)
     left = sharing.share_inputs(circuit, SHARING_WORK)
     count(3 * (SHARING_WORK - left) + 150 * edges + 150_000)

@@ -20,10 +20,10 @@ from anytime_mpe.kernels.simplify.consistency import tables_with_zeros
 NEVER, ALWAYS = -1, -2
 REWRITE_COST = 2.0**28  # below this, finding another order for rewritten gates does not pay
 ORDERING_SHARE, MOST_ORDERING_WORK = 0.5, 1e8
-INCIDENCE_SHARE = 0.3  # more of that work, for the order that says where to split wide gates
 CANDIDATES = 48  # states that are propagated
 WEIGHT_PER_BIT = 1.3  # of a clique, in the choice of those
 SHRINKING_POWER = 0.6  # a new order wins back some of what the old one loses on a smaller network
+FEW_TABLES = 10  # simplifying fewer makes little difference
 TRIAL_COST, MOST_TRIALS = 2.0**30, 4  # summing so much takes as long as a few splits
 GOOD_SPLIT = 0.9  # of the whole's cost
 
@@ -61,9 +61,7 @@ def rewritten(
         return None
     gates = yield from swept(net, gates, memory)
     asked, kept = asked_variables(net, sources), np.zeros(len(net.sizes), np.bool_)
-    if not (
-        new := (yield from rewrite(net, gates, asked, kept, memory, INCIDENCE_SHARE * work, seed))
-    ):
+    if not (new := (yield from rewrite(net, gates, asked, kept, memory, seed))):
         return None
     orders = OrderSearch(new.net, memory, seed)
     if not (order := (yield from orders.within(WIDEST))):
@@ -90,7 +88,7 @@ def split(branch: Branch, memory: MemoryBudget, seed: int) -> Sliced[list[Branch
 
 
 def _promising_variables(branch: Branch) -> Sliced[list[int]]:
-    """Of those in large cliques, first the ones whose states leave least of the cliques."""
+    """Of those in large cliques, first the ones whose states simplify the network most."""
     net, order = branch.net, branch.order
     bits = np.add(*context_bits(net, order))
     weights = WEIGHT_PER_BIT ** (bits - bits.max())
@@ -100,15 +98,27 @@ def _promising_variables(branch: Branch) -> Sliced[list[int]]:
         return candidates[:1].tolist()
     scores = {}
     for variable in candidates[: 1 + net.sizes[candidates].cumsum().searchsorted(CANDIDATES)]:
-        scores[int(variable)] = 0.0
-        for state in range(net.sizes[variable]):
-            if (unary := (yield from _given(net, variable, state))) is not None:
-                live = np.add.reduceat(unary > -np.inf, net.state_start[:-1])
-                left = np.add(*context_bits(net._replace(sizes=live), order))
-                scores[variable] += np.exp2(SHRINKING_POWER * left).sum()
-                count(10 * len(order.contexts) + 50_000)
-            yield from pause()
+        scores[int(variable)] = yield from _score(branch, variable)
     return sorted(scores, key=scores.__getitem__)
+
+
+def _score(branch: Branch, variable: int) -> Sliced[float]:
+    """What the variable's states leave of the cliques, over the tables that they simplify.
+
+    Those tables stand for the gates that will turn out to be equal.
+    """
+    net, order, _ = branch
+    entries, simplified = 0.0, 1.0
+    for state in range(net.sizes[variable]):
+        if (unary := (yield from _given(net, variable, state))) is not None:
+            live = np.add.reduceat(unary > -np.inf, net.state_start[:-1])
+            bits = np.add(*context_bits(net._replace(sizes=live), order))
+            entries += np.exp2(SHRINKING_POWER * bits).sum()
+            tables = np.diff(net.link_start)[live < net.sizes].sum()
+            simplified *= (tables + FEW_TABLES) ** (1 / net.sizes[variable])
+            count(10 * len(order.contexts) + 50_000)
+        yield from pause()
+    return entries / simplified
 
 
 def _given(net: Network, variable: int, state: int) -> Sliced[Floats | None]:

@@ -120,7 +120,8 @@ def merge_equals(circuit: Circuit) -> None:
         if not merged:
             break
     for literal in range(len(circuit.equals)):
-        circuit.equals[literal] = _find(circuit.equals, literal)
+        if circuit.equals[literal] != NO_GATE:
+            circuit.equals[literal] = _find(circuit.equals, literal)
 
 
 @subroutine
@@ -162,6 +163,8 @@ def sum_out(circuit: Circuit, is_free: Flags) -> None:
     A free variable has no weights, is not asked for, and is in no other table.
     """
     gates, edges, literals = circuit.gates, circuit.edges, circuit.literals
+    for literal in range(len(literals)):
+        literals[literal]["gate"], literals[literal]["uses"] = _NONE, 0
     for number in range(circuit.counts[GATES]):
         output = gates[number]["output"]
         if output >= 0:
