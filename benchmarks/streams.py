@@ -65,7 +65,7 @@ def exact(engine, lines):
     plain, worst, ours, theirs = line.exact(findings), 0.0, [], []
     for start in range(0, len(findings), 1000):
         steps = map(stream.step, findings[start : start + 1000])
-        found, time = timed([own["bad"] for own in b.probabilities.values()] for b in steps)
+        found, time = timed([states["bad"] for states in b.probabilities.values()] for b in steps)
         expected, their_time = timed(next(plain) for _ in found)
         worst = max(worst, abs(np.array(found) - expected).max())
         ours.append(time), theirs.append(their_time)
@@ -77,10 +77,10 @@ def exact(engine, lines):
 def small(engine, _):
     model = mpe.load(CONVEYOR)
     sensors = "Load", "Noise", "Current"
-    findings = [{name: own[name] for name in sensors} for own in sampled(model, 1000, 0)]
+    findings = [{name: one[name] for name in sensors} for one in sampled(model, 1000, 0)]
     stream = engine.filter(model, ["Belt", "Bearing"])
     for block in range(1, 1001):
-        _, time = timed(stream.step(own).probabilities for own in findings)
+        _, time = timed(stream.step(one).probabilities for one in findings)
         if block in (10, 100, 1000):
             memory = psutil.Process().memory_info().rss / 2**20
             print(f"Conveyor, at step {stream.steps:,}: {time:.1f} us a step, {memory:.1f} MB")
@@ -119,17 +119,17 @@ def peers(engine, _):
     pgmpy = DBNInference(network)
 
     def with_ours():
-        return [stream.step({"S": str(own)}).probabilities for own in readings][-1]["F"]["1"]
+        return [stream.step({"S": str(one)}).probabilities for one in readings][-1]["F"]["1"]
 
     def with_pyagrum():
-        for step, own in enumerate(readings):
-            agrum.addObservation("S", step, own)
+        for step, one in enumerate(readings):
+            agrum.addObservation("S", step, one)
         agrum.addTarget("F")
         agrum.makeInference(len(readings))
         return agrum.posterior("F", len(readings) - 1)[1]
 
     def with_pgmpy():
-        last, evidence = ("F", len(readings) - 1), {("S", t): own for t, own in enumerate(readings)}
+        last, evidence = ("F", len(readings) - 1), {("S", t): one for t, one in enumerate(readings)}
         return pgmpy.forward_inference([last], evidence)[last].values[1]
 
     for name, run in (("anytime-mpe", with_ours), ("pyAgrum", with_pyagrum), ("pgmpy", with_pgmpy)):
@@ -152,9 +152,9 @@ def wide(engine, lines):
 
 def follow(stream, findings, deadline):
     beliefs, seconds, began = [], [], process_time()
-    for own in findings:
+    for one in findings:
         start = perf_counter()
-        beliefs.append(stream.step(own, deadline))
+        beliefs.append(stream.step(one, deadline))
         assert beliefs[-1].probabilities
         seconds.append(perf_counter() - start)
     return beliefs, (
@@ -166,25 +166,24 @@ def follow(stream, findings, deadline):
 def estimated(engine, lines):
     """The gap in log loss is noisy, so its expectation under the exact posteriors is given too."""
     losses, sizes = np.zeros((2, 4)), (64, 256)
+    pooled = {size: [] for size in (None, *sizes)}
     for seed in SEEDS:
         line = lines.Line(9, 3, seed)
         findings, truth = line.stream(6000)
         streams = [engine.filter(line.model(), "F*", cluster_size=size) for size in (None, *sizes)]
-        best, *others = ([stream.step(own) for own in findings] for stream in streams)
-        for size, beliefs in zip(sizes, others, strict=True):
-            print(
-                f"Line(9, 3, {seed}), clusters of {size}:",
-                errors(beliefs, [b.values for b in best]),
-            )
+        best, *others = ([stream.step(one) for one in findings] for stream in streams)
+        for size, beliefs in zip(pooled, (best, *others), strict=True):
+            pooled[size] += beliefs
         found = [np.array([b.values[1::2] for b in beliefs]) for beliefs in (best, *others)]
-        for place, own in enumerate([*found, np.array(list(line.factored(findings)))]):
-            expected = -np.mean(found[0] * np.log(own) + (1 - found[0]) * np.log1p(-own))
-            losses[:, place] += lines.log_loss(own, truth), expected
+        for place, chances in enumerate([*found, np.array(list(line.factored(findings)))]):
+            expected = -np.mean(found[0] * np.log(chances) + (1 - found[0]) * np.log1p(-chances))
+            losses[:, place] += lines.log_loss(chances, truth), expected
     closed = (losses[:, -1:] - losses[:, 1:-1]) / (losses[:, -1:] - losses[:, :1])
     for size, (actual, expected) in zip(sizes, closed.T, strict=True):
         print(
             f"Clusters of {size} close {actual:.0%} of the gap, and {expected:.0%} in expectation"
         )
+        print(" ", errors(pooled[size], [belief.values for belief in pooled[None]]))
 
 
 def families(engine, _):
@@ -193,7 +192,7 @@ def families(engine, _):
         beliefs = {size: [] for size in (None, 32, 256)}
         for model in map(make, range(10, 14)):
             findings = [
-                {n: s for n, s in own.items() if n[0] == "S"} for own in sampled(model, 250, 0)
+                {n: s for n, s in one.items() if n[0] == "S"} for one in sampled(model, 250, 0)
             ]
             for size, found in beliefs.items():
                 with engine.filter(model, "F*", history=0, cluster_size=size) as stream:
@@ -210,7 +209,7 @@ def ship(engine, lines):
     read = [stem for stem in plate if not model.parents(f"{stem}_1")] + ["observation_applicable"]
     lasting = [name for name in model.variables if name[:-2] not in plate]
     for seed in SEEDS:
-        findings = [{name: own[name] for name in read} for own in sampled(model, 1000, seed)]
+        findings = [{name: one[name] for name in read} for one in sampled(model, 1000, seed)]
         with engine.filter(model, lasting) as stream:
             beliefs, on_time = follow(stream, findings, 0.01)
         compared, truth = [], []

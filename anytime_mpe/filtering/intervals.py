@@ -8,7 +8,8 @@ from anytime_mpe.jit import Floats, Ints
 
 # Half the width, in log odds, was fitted to generated models whose posteriors are known.
 LEAST_WIDTH, WIDTH_OF_NO_CLUSTER, MOST_FOR_A_CLUSTER = 0.03, 7.0, 2.5
-PER_OWN_CHANGE, PER_NEARBY_CHANGE = 0.1, 1.6
+PER_OWN_CHANGE, PER_NEARBY_CHANGE = 0.5, 1.5
+MOST_CHANGE = 3.0  # a larger one is mostly between probabilities that are both tiny
 LEAST_LEFT_OUT, MOST_LEFT_OUT = 0.002, 0.2
 NEVER_FADING = 4  # what is left out counts so many times for a variable that never changes
 NEIGHBOURS = 12
@@ -39,7 +40,9 @@ def half_widths(doubts: Doubts, variables: Ints, changes: Floats) -> Floats:
 def mean_changes(posteriors: Floats, coarse: Floats, first: Ints) -> Floats:
     """By variable, in log odds. Both are laid out by ``first``, with a zero before each."""
     changes = np.abs(_log_odds(posteriors, _LEAST_TELLING) - _log_odds(coarse, _LEAST_TELLING))
-    return np.add.reduceat(changes, first[:-1] - 1) / (first[1:] - first[:-1] - 1)
+    return np.add.reduceat(changes.clip(max=MOST_CHANGE), first[:-1] - 1) / (
+        first[1:] - first[:-1] - 1
+    )
 
 
 def interval_ends(values: Floats, widths: Floats) -> Floats:

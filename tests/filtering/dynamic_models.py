@@ -33,8 +33,8 @@ def random_slices(seed, plate=4, zeros=0.25, once=True):
         parents["End"] = [f"{stems[-1]}_1", *some(["Anchor"], 1)]
     sizes = dict.fromkeys(parents, 2) | sizes
     tables = {
-        name: (own, random_table(rng, [sizes[n] for n in (*own, name)], zeros))
-        for name, own in parents.items()
+        name: (some_parents, random_table(rng, [sizes[n] for n in (*some_parents, name)], zeros))
+        for name, some_parents in parents.items()
     }
     return mpe.Model.bayesian({n: [f"s{i}" for i in range(sizes[n])] for n in parents}, tables)
 

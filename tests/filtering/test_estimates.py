@@ -142,7 +142,7 @@ def test_a_cause_that_every_sensor_shares_is_followed(engine):
 
     beliefs = followed(
         engine.filter(model, "Heat", 0.001),
-        [{n: s for n, s in own.items() if n[0] == "S"} for own in sampled],
+        [{n: s for n, s in one.items() if n[0] == "S"} for one in sampled],
     )
 
     assert beliefs[-1].probabilities["Heat"][sampled[0]["Heat"]] > 0.9999

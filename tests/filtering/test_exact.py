@@ -42,9 +42,9 @@ def rough_stream(model, steps, seed):
 
 
 def assert_same_posteriors(found, expected, step):
-    for name, own in found.probabilities.items():
+    for name, one in found.probabilities.items():
         theirs = expected.probabilities.get(name) or expected.probabilities[f"{name}_{step}"]
-        assert own == pytest.approx(theirs, abs=1e-10)
+        assert one == pytest.approx(theirs, abs=1e-10)
 
 
 def check_every_question(engine, seed, steps):
@@ -70,10 +70,10 @@ def check_every_question(engine, seed, steps):
     assert course.status == "optimal" and course.log10_prob == pytest.approx(best.log10_prob)
     shown = {f"X{at}_{t}" for at in range(4) for t in range(max(0, steps - last), steps)}
     assert course.assignment.keys() == shown | {"Kind", "Make", "Anchor", "End"}
-    soft = {name: own for name, own in evidence.items() if isinstance(own, dict)}
+    soft = {name: one for name, one in evidence.items() if isinstance(one, dict)}
     only = {
-        name: {s: weight * (s == course.assignment.get(name, s)) for s, weight in own.items()}
-        for name, own in soft.items()
+        name: {s: weight * (s == course.assignment.get(name, s)) for s, weight in one.items()}
+        for name, one in soft.items()
     }
     completed = engine.solve(unrolled, evidence | course.assignment | only, LONG)
     assert completed.log10_prob == pytest.approx(best.log10_prob)
@@ -92,7 +92,7 @@ def check_every_question(engine, seed, steps):
         ("next_tests", "information"),
     ):
         numbers = [
-            sorted(getattr(own, field) for own in getattr(d, part)) for d in (found, expected)
+            sorted(getattr(one, field) for one in getattr(d, part)) for d in (found, expected)
         ]
         assert numbers[0] == pytest.approx(numbers[1], abs=1e-9)
 
@@ -116,7 +116,7 @@ def test_interventions_agree_with_the_unrolled_network(engine, seed):
     sets = [{"X1": "s0"} if step % 6 == 1 else soft for step in range(20)]
     sets[0] = {"Kind": "s1"}
     by_step = [
-        {n: f for n, f in own.items() if n not in do} for own, do in zip(by_step, sets, strict=True)
+        {n: f for n, f in one.items() if n not in do} for one, do in zip(by_step, sets, strict=True)
     ]
     unrolled, stream = mpe.unroll(model, 20), engine.filter(model)
     asked = unrolled, numbered(unrolled, by_step), LONG
@@ -164,8 +164,8 @@ def test_a_finding_of_tiny_probability_is_not_called_impossible(engine):
 
 def test_impossible_findings_are_named_and_left_out(engine):
     stream, twin = engine.filter(belt()), engine.filter(belt())
-    for own in (stream, twin):
-        own.step({"Belt": "slack"})
+    for one in (stream, twin):
+        one.step({"Belt": "slack"})
 
     refused = stream.step({"Squeal": "no", "Belt": "taut", "Idle": "no"}, LONG)
 
@@ -240,11 +240,11 @@ def test_a_saved_state_goes_on_as_if_it_had_not_stopped(engine, tmp_path):
     resumed = engine.filter(random_slices(1), history=10, resume=path)
 
     assert resumed.note == {"offset": [7, 0.1]}
-    one, two = (own.diagnose(LONG, "X1").posteriors.probabilities for own in (stream, resumed))
+    one, two = (one.diagnose(LONG, "X1").posteriors.probabilities for one in (stream, resumed))
     assert one == two
     for findings in by_step[40:]:
         assert resumed.step(findings).probabilities == stream.step(findings).probabilities
-    one, two = (own.explanation(10, LONG) for own in (stream, resumed))
+    one, two = (one.explanation(10, LONG) for one in (stream, resumed))
     assert (one.assignment, one.log10_prob) == (two.assignment, two.log10_prob)
 
 
