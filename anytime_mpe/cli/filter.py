@@ -98,6 +98,8 @@ def filter(
         raise InputError("A stream's answers are .csv or .jsonl.", output)
     if output is None and sys.stdout is None:
         raise InputError("Standard output is closed. Name a file with -o.")
+    if reading.steps:
+        raise InputError("A filter has no fixed number of steps. Leave out --steps.")
     mode = _mode(state, resume, append, overwrite)
     written = [path for path in (output, state, report) if path]
     if len({path.resolve() for path in written}) < len(written):

@@ -89,17 +89,20 @@ class Window:
         self._variables = {slices.model.name_at(at): at for at in slices.static}
         self._factors: list[_Factor] = []
         self._rounded: list[tuple[list[str], Flags]] = []  # where the belief was raised
-        hidden = []
+        hidden = range(0)
         for cluster, logs in level.log_factors(start.state, start.has_maxima) if start else ():
             names = [self._name(at, steps[0].number - 1) for at in cluster]
             self._add_belief(names, logs)
         for step in steps:
             if step.number == shown:
-                hidden = list(range(len(slices.static), len(self._variables)))
+                hidden = range(len(slices.static), len(self._variables))
             self._add_step(step if step is steps[-1] else as_past(step, level.arena), step.do)
-        self._hidden = hidden
         self.model = _model(slices, self._variables, self._factors, start is None)
         self.findings = self._findings(steps)
+        # The answer is about a model that has only the shown steps' variables, and no tables.
+        self._shown = np.delete(np.arange(len(self._variables)), hidden)
+        names = list(map(self.model.name_at, self._shown.tolist()))
+        self._shown_model = _model(slices, {n: self._variables[n] for n in names}, [], False)
 
     def _name(self, variable: int, step: int) -> str:
         slices, name = self._slices, self._slices.model.name_at(variable)
@@ -145,10 +148,15 @@ class Window:
                 rounded[tuple(states[list(map(self.model.index, names))])]
                 for names, rounded in self._rounded
             )
-            states = states.copy()
-            states[self._hidden] = -1
-            known = KnownFollowUp(self._log10_evidence)
-            result = replace(result, states=read_only(states), follow_up=known)
+            observed, soft = self.findings.observed[self._shown], self.findings.likelihoods
+            places = enumerate(self._shown.tolist()) if soft else ()
+            result = replace(
+                result,
+                model=self._shown_model,
+                states=read_only(states[self._shown]),
+                findings=Findings(observed, {new: soft[old] for new, old in places if old in soft}),
+                follow_up=KnownFollowUp(self._log10_evidence),
+            )
             if not is_proved:
                 result = estimated(result)
         scale = start.log10_scale if start else 0.0

@@ -160,7 +160,7 @@ class Explanation:
                 yield f"Each percentage is {kind}that state's own probability, given the findings."
                 if not self.posteriors.exact:
                     yield IN_BRACKETS
-        if result.over is None and len(self._shown()) < (result.states >= 0).sum():
+        if result.over is None and len(self._shown()) < len(result.states):
             yield NOT_MARGINAL_MAP
             yield "To rank faults and choose the next test, use `anytime-mpe diagnose`."
         if self.usual is not None and self.usual.status is Status.FEASIBLE:
@@ -189,9 +189,7 @@ class Explanation:
     def _shown(self) -> np.ndarray:
         if self.shown is not None:
             return self.shown
-        over, states = self.result.over, self.result.states
-        if over is None and states is not None:  # a filter gives no state for the earlier steps
-            return np.flatnonzero(states >= 0)
+        over = self.result.over
         return np.arange(len(self.result.model.sizes)) if over is None else over
 
     def _row(self, variable: int, state: int, relation: str = "", other: int = 0) -> Line:
