@@ -70,14 +70,14 @@ class CircuitKey(NamedTuple):
     ) -> CompiledModel | PrunedTree | None:
         """The quicker, if it beats the solvers. A circuit counts as ``gain`` times as quick."""
         over = np.frombuffer(self.variables, np.int64).copy() if self.variables else None
-        tree, terms = None, compiling.most_terms(packed.form(self.has_sums), self.has_sums)
+        tree, terms = None, gain * compiling.most_terms(packed.form(self.has_sums), self.has_sums)
         is_awaited = most_entries <= compiling.TINY_PRODUCTS
         if not (self.has_sums or is_awaited) and (tree := pruned_tree(packed, memory)):
-            terms = min(terms, compiling.most_terms_beside(tree))
-        limits: dict[str, Any] = {"most_entries": most_entries, "most_terms": gain * terms}
+            terms = min(terms, compiling.most_terms_beside(tree, gain))
+        limits: dict[str, Any] = {"most_entries": most_entries, "most_terms": terms}
         circuit = compile_model(packed, over, sums=self.solver == SUM_TREE, memory=memory, **limits)
         # One that the sums have compiled comes back whatever its size.
-        return tree if not circuit or (tree and circuit.terms > gain * terms) else circuit
+        return tree if not circuit or (tree and circuit.terms > terms) else circuit
 
     @property
     def has_sums(self) -> bool:

@@ -19,6 +19,7 @@ TINY_VARIABLES, TINY_ENTRIES = 128, 20_000
 # The entries of a circuit's products: for one that a query waits for, and for any.
 TINY_PRODUCTS, MOST_PRODUCTS = 100_000, 16_000_000
 MOST_VARIABLES = 20_000
+MOST_TERMS_IN_CACHE = 1e6  # with more, cases side by side wait for the memory, and gain nothing
 SECONDS_PER_TERM = 1.2e-9
 COMPILED = "The model's clique tree is small, so it was compiled, and runs at once on its own."
 PRUNED = (
@@ -53,9 +54,10 @@ def most_terms(packed: PackedModel, has_sums: bool) -> float:
     return shrinking_work(packed) * (3 if has_sums else 1)
 
 
-def most_terms_beside(tree: PrunedTree) -> float:
+def most_terms_beside(tree: PrunedTree, gain: float) -> float:
     """Past this, a circuit is slower than pruning, which often leaves a tenth of the tree."""
-    return 1.25 * tree.setup_work + WORK_PER_TERM * tree.tree_terms / 10
+    terms = 1.25 * tree.setup_work + WORK_PER_TERM * tree.tree_terms / 10
+    return max(terms, min(gain * terms, MOST_TERMS_IN_CACHE))
 
 
 def circuit_seconds(terms: int, passes_down: bool) -> float:
