@@ -1,4 +1,7 @@
-"""Whole commands: the first, which compiles into an empty cache; a later one; and --help."""
+"""Whole commands: the first, which compiles into an empty cache; later ones; and --help.
+
+A small diagnosis is timed by turns with ``import numba``, which no command can be quicker than.
+"""
 
 import argparse
 import os
@@ -6,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from time import perf_counter
 
 
@@ -15,6 +19,25 @@ def timed(*arguments):
     command = [sys.executable, "-m", "anytime_mpe", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     return perf_counter() - started, done.stderr
+
+
+def measured(*arguments):
+    """Wall seconds, CPU seconds and peak megabytes of a Python process."""
+    started = perf_counter()
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("The command failed.")
+    return perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def compare_with_numba(repeats):
+    pump = Path(__file__).resolve().parents[1] / "examples" / "pump.bif"
+    diagnose = ["-m", "anytime_mpe", "diagnose", pump, "-e", "Flow=low", "--faults", "Filter,Seal"]
+    runs = [(measured(*diagnose), measured("-c", "import numba")) for _ in range(repeats)]
+    for place, unit in enumerate(("s", "s of CPU", "MB")):
+        ours, floor = (statistics.median(run[side][place] for run in runs) for side in (0, 1))
+        print(f"diagnose: {ours:.3g} {unit}, {ours / floor:.2f} times import numba's {floor:.3g}")
 
 
 def main():
@@ -35,6 +58,7 @@ def main():
             times = [seconds for seconds, _ in runs]
             median, slowest = statistics.median(times), max(times)
             print(f"{' '.join(command)}: median {median:.3f} s, slowest {slowest:.3f} s")
+        compare_with_numba(arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -54,4 +54,5 @@ def pytest_sessionstart():
 def pytest_xdist_setupnodes():
     """Fill the kernel cache once, or each of the test processes would."""
     import_module("anytime_mpe.engine.engine")
+    import_module("anytime_mpe.solvers.built_in")
     load_kernels()

@@ -168,6 +168,18 @@ children = [child.pid for child in psutil.Process().children()]
     assert children and not any(map(psutil.pid_exists, children))
 
 
+def test_a_small_command_imports_neither_the_solvers_nor_the_readers_of_tables():
+    script = """
+import sys
+from anytime_mpe.cli import main
+try:
+    main("diagnose examples/pump.bif -e Flow=low --faults Filter,Seal --json".split())
+finally:
+    print([name for name in sys.modules if name.endswith((".built_in", ".workbook"))])
+"""
+    assert python(ROOT, "-c", script)[-1] == "[]"
+
+
 def test_a_deadline_stands_still_while_a_kernel_is_awaited():
     deadline = Clock(1.0)
     with clock.slowed(0.0):

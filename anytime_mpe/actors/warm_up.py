@@ -17,7 +17,8 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.noisy_in_code import NoisyOr
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.planning.planner import Planner
-from anytime_mpe.solvers.registry import is_built_in, solver_named, solver_names
+from anytime_mpe.policies.selectors import shipped_selectors
+from anytime_mpe.solvers.registry import built_in_solvers, is_built_in, solver_named, solver_names
 
 SLICES = 3
 
@@ -37,6 +38,8 @@ def sample_model(side: int = 4) -> Model:
 @cache
 def warm_up_solvers() -> None:
     """Load the kernels of our own solvers, and run each for a moment."""
+    shipped_selectors()
+    built_in_solvers()
     load_kernels()
     model = sample_model()
     problem = Problem(PackedModel(model), resolve_evidence(model, {"5": "yes"}))

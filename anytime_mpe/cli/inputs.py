@@ -9,7 +9,6 @@ from anytime_mpe.cli.groups import CaseOptions, Keywords, Reading
 from anytime_mpe.cli.options import TableOrder
 from anytime_mpe.cli.terminal import tell
 from anytime_mpe.formats import source
-from anytime_mpe.formats.evidence.loading import evidence_beside, load_evidence
 from anytime_mpe.formats.evidence.typed import parse_findings
 from anytime_mpe.formats.loading import load
 from anytime_mpe.formats.source import decode, read_bytes
@@ -58,11 +57,16 @@ def read_case(model_file: Path, case: CaseOptions, reading: Reading) -> tuple[Mo
     model, file = read_model(model_file, reading, case.evidence_file), case.evidence_file
     if case.no_evidence and (case.findings or file):
         raise InputError("--no-evidence can't go with -e or --evidence.")
-    if not (case.no_evidence or case.findings or file) and (beside := evidence_beside(model_file)):
+    typed = parse_findings(case.findings or (), model)
+    if file is None and (case.no_evidence or case.findings):
+        return model, typed
+    # It brings the readers of tables and workbooks, which typed findings need not wait for.
+    from anytime_mpe.formats.evidence.loading import evidence_beside, load_evidence
+
+    if file is None and (beside := evidence_beside(model_file)):
         evidence = load_evidence(beside, model)
         tell(f"Using {counted(len(evidence), 'finding')} from {beside} (--no-evidence ignores it).")
         return model, evidence
-    typed = parse_findings(case.findings or (), model)
     if file is None:
         return model, typed
     return model, load_evidence(file, model, encoding=reading.encoding, sheet=reading.sheet) | typed

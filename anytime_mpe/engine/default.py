@@ -17,6 +17,7 @@ from anytime_mpe.questions.question import Evidence, Names
 from anytime_mpe.questions.troubleshooting.advice import Advice
 from anytime_mpe.questions.troubleshooting.history import History
 from anytime_mpe.questions.troubleshooting.keywords import TroubleshootingKeywords
+from anytime_mpe.solvers.registry import built_in_solvers
 
 _default_engine: Engine | None = None
 _default_engine_lock = threading.Lock()
@@ -134,6 +135,7 @@ def shared_engine() -> Engine:
     global _default_engine
     with _default_engine_lock:
         if _default_engine is None:
+            built_in_solvers()  # whose kernels count too
             _default_engine = Engine(ready=are_all_cached())
         return _default_engine
 

@@ -13,6 +13,7 @@ import numpy as np
 from anytime_mpe.formats.config_files import read_versions
 from anytime_mpe.formats.source import reading
 from anytime_mpe.jit import Floats
+from anytime_mpe.jit.clock import slowed
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.decision_trees import TreeEnsemble, constant
@@ -145,7 +146,8 @@ class _VersionOne(msgspec.Struct):
 
 @cache
 def shipped_selectors() -> Selectors:
-    return load_selectors(SHIPPED)
+    with slowed(0.0):  # an engine that is not ready reads them in its first plan
+        return load_selectors(SHIPPED)
 
 
 def load_selectors(path: str | PathLike[str]) -> Selectors:

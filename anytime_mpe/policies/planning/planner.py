@@ -55,7 +55,7 @@ from anytime_mpe.policies.planning.allocation import (
 )
 from anytime_mpe.policies.planning.compiling import tiny_tree
 from anytime_mpe.policies.planning.posteriors import posterior_lineups
-from anytime_mpe.policies.selectors import load_selectors, shipped_selectors
+from anytime_mpe.policies.selectors import Selectors, load_selectors, shipped_selectors
 from anytime_mpe.policies.teams import NEIGHBOURHOODS, PROJECTION, SEARCH, members
 from anytime_mpe.solvers.registry import solver_named
 
@@ -98,7 +98,11 @@ class Planner:
     """Plans with the selectors in the file ``selectors``; by default, with those shipped."""
 
     def __init__(self, selectors: str | PathLike[str] | None = None) -> None:
-        self._selectors = shipped_selectors() if selectors is None else load_selectors(selectors)
+        self._given = None if selectors is None else load_selectors(selectors)
+
+    @property
+    def _selectors(self) -> Selectors:
+        return self._given or shipped_selectors()
 
     def plan(
         self,
