@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import anytime_mpe as mpe
+from anytime_mpe.inference.sums.intervals import combined
 from anytime_mpe.inference.sums.runs import Runs
 from anytime_mpe.inference.task import Beliefs, Run
 
@@ -148,3 +149,38 @@ def test_an_explanation_gives_a_rough_estimate_until_a_solver_has_one(engine):
     assert found.intervals["s0"] == {"no": (0, 0), "yes": (1, 1)}
     assert found.intervals["s1"] == {"no": (0, 1), "yes": (0, 1)}
     assert sum(found.probabilities["s1"].values()) == pytest.approx(1)
+
+
+def test_replicas_narrow_the_intervals_of_a_large_loose_network(engine):
+    rng, names = np.random.default_rng(0), [f"s{number}" for number in range(150)]
+    pairs = (rng.choice(names, 2, replace=False).tolist() for _ in range(600))
+    factors = [(own, np.exp(rng.normal(0, 0.4, (2, 2)))) for own in pairs]
+    model = mpe.Model.markov(dict.fromkeys(names, NO_YES), factors)
+    both, beam = (
+        engine.posteriors(model, work=2e8, solvers=[*ESTIMATORS, *more])
+        for more in (["annealed-gibbs"], [])
+    )
+    low, high = ends_of(beam)
+
+    assert ((low <= both.values) & (both.values <= high)).mean() >= 0.9
+    assert np.ptp(ends_of(both), axis=0).mean() < 0.8 * (high - low).mean()
+
+
+def test_samplers_that_contradict_each_other_leave_the_interval_wide():
+    def interval(second):
+        chances = np.array([[0.1, 0.9], [second, 1 - second]])
+        ends = chances[..., None] + np.array([[[-0.01, 0.01]], [[-0.1, 0.1]]])
+        return combined(chances, ends, np.array([2]))[1][0]
+
+    assert interval(0.11) == pytest.approx([0.09, 0.11], abs=0.002)
+    assert interval(0.7) == pytest.approx([0.09, 0.8])
+
+
+def test_the_evidence_alone_has_an_interval(engine):
+    names, factors = spin_glass(0, 50, 0.2)
+    model = mpe.Model.markov(dict.fromkeys(names, NO_YES), factors)
+    found = engine.posteriors(model, of=[], work=2e8)
+    low, high = found.log10_evidence_interval
+
+    assert not found.errors
+    assert low < found.log10_evidence < high

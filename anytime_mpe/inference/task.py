@@ -56,7 +56,7 @@ class Beliefs(NamedTuple):
     doubt: float  # a rough guess at the largest error, to choose between estimates; 0 is exact
     bounds: Floats | None = None  # proved: a row for each probability, with its least and most
     run: Run | None = None
-    # These two are 95% intervals, which only pooling gives.
+    # These two are 95% intervals, which pooling and the replicas give.
     ends: Floats | None = None
     log10_evidence_interval: tuple[float, float] = (-math.inf, math.inf)
 

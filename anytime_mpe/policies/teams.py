@@ -8,8 +8,8 @@ PROJECTION = "projection"
 SEARCH, NEIGHBOURHOODS = "marginal-search", "marginal-lns"
 MARGINAL_CHOICES = (SEARCH, NEIGHBOURHOODS, PROJECTION, f"{PROJECTION}+{NEIGHBOURHOODS}")
 SUM_TREE, CONDITIONING = "sum-tree", "conditioning"
-FIRST_ESTIMATE, SAMPLER = "sum-product", "importance-sampling"
-POSTERIOR_CHOICES = (SUM_TREE, CONDITIONING, FIRST_ESTIMATE, SAMPLER)
+FIRST_ESTIMATE, SAMPLER, GIBBS = "sum-product", "importance-sampling", "annealed-gibbs"
+POSTERIOR_CHOICES = (SUM_TREE, CONDITIONING, FIRST_ESTIMATE, SAMPLER, GIBBS)
 
 
 def members(choice: str) -> list[str]:

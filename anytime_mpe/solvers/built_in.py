@@ -2,6 +2,7 @@
 
 from anytime_mpe.inference.task import Solver
 from anytime_mpe.solvers.aco import AntColony
+from anytime_mpe.solvers.annealed_gibbs import AnnealedGibbs
 from anytime_mpe.solvers.annealing import Annealing
 from anytime_mpe.solvers.belief_propagation import BeliefPropagation
 from anytime_mpe.solvers.branch_and_bound import BranchAndBound
@@ -59,6 +60,7 @@ BUILT_IN: dict[str, Solver] = {
     "conditioning": ConditionedSum(),
     "sum-product": SumProduct(),
     "importance-sampling": ImportanceSampling(),
+    "annealed-gibbs": AnnealedGibbs(),
     "information": InformationGain(),
     "retraction": FindingRetraction(),
     "conflict": ConflictSearch(),

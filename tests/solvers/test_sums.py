@@ -169,7 +169,7 @@ def test_the_downward_pass_over_many_slices(seed):
         check_posteriors(problem, np.arange(0, 15, 4), eliminated)
 
 
-@pytest.mark.parametrize("name", ["sum-product", "importance-sampling"])
+@pytest.mark.parametrize("name", ["sum-product", "importance-sampling", "annealed-gibbs"])
 @given(small_problems, seeds, st.sampled_from([2, 3, 16]))
 def test_estimators_keep_valid_bounds(name, problem, seed, width):
     check_estimates(name, problem, some_variables(problem, seed), width, enumerated)
@@ -185,7 +185,12 @@ def test_the_sampler_keeps_valid_bounds_on_larger_networks(seed, width):
 
 def check_estimates(name, problem, targets, width, table_over):
     with little_room(8), patch("anytime_mpe.solvers.importance_sampling.LEAST_WIDTH", width):
-        news = all_news(solver_named(name), problem, Marginals(targets=targets), 150)
+        news = all_news(
+            solver_named(name),
+            problem,
+            Marginals(targets=targets),
+            15 if name == "annealed-gibbs" else 150,
+        )
 
     check_claims(news, total := table_over(problem, []), [])
     if total > -math.inf:
@@ -219,6 +224,27 @@ def test_runs_of_a_narrow_beam_have_no_bias(seed):
 
     assert runs.mean().probabilities == pytest.approx(true_posteriors(problem, targets), abs=0.05)
     assert runs.mean().log10_evidence == pytest.approx(enumerated(problem, []), abs=0.05)
+
+
+@pytest.mark.parametrize("strength", [1, 8])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_replicas_agree_with_enumeration_whether_they_mix_or_not(seed, strength):
+    rng, sizes = np.random.default_rng(seed), [1, 2, 2, 2, 2, 3, 3, 4]
+    states = {f"v{at}": list("abcd"[:size]) for at, size in enumerate(sizes)}
+    scopes = [rng.choice(8, rng.integers(2, 4), replace=False) for _ in range(12)]
+    factors = [
+        ([f"v{at}" for at in own], rng.lognormal(0, strength, np.take(sizes, own)))
+        for own in scopes
+    ]
+    observed = np.where(np.arange(8) == 2, 1, -1)
+    problem = Problem(PackedModel(Model.markov(states, factors)), Findings(observed))
+    news = all_news(solver_named("annealed-gibbs"), problem, Marginals(targets=np.arange(8)), 50)
+    last, truth = news.beliefs[-1], np.array(true_posteriors(problem, range(8)))
+    low, high = last.ends.T
+
+    assert last.probabilities == pytest.approx(truth, abs=0.08)
+    assert ((low - 0.01 <= truth) & (truth <= high + 0.01)).all()
+    assert last.log10_evidence == pytest.approx(enumerated(problem, []), abs=0.25)
 
 
 def test_belief_propagation_is_right_on_a_tree():

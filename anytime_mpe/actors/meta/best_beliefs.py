@@ -12,6 +12,8 @@ from anytime_mpe.inference.sums.pooling import PosteriorPool, pooled
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.model.result import Status
 
+_EARLIER = -1  # the worker of an estimate that a query resumes from
+
 
 class BestBeliefs(BestKnown):
     """The answer and the bound are those on P(e). Each solver's latest posteriors count."""
@@ -39,7 +41,7 @@ class BestBeliefs(BestKnown):
     def resume(self, earlier: Estimate, answers: list[Incumbent]) -> None:
         super().resume(earlier, answers)
         if earlier.beliefs is not None:
-            self.take_beliefs(earlier.source or "", -1, earlier.beliefs)
+            self.take_beliefs(earlier.source or "", _EARLIER, earlier.beliefs)
 
 
 class BestPosteriors(BestBeliefs):
@@ -54,7 +56,7 @@ class BestPosteriors(BestBeliefs):
 
     def take_report(self, report: Report, elapsed: float) -> None:
         super().take_report(report, elapsed)
-        if report.beliefs is None and report.candidates and self._pool and self._pool.has_runs:
+        if report.beliefs is None and report.candidates and self._pool and self._pool.has_samples:
             self._estimate(self._pool)  # a better answer may show that the runs have missed it
 
     def take_beliefs(self, solver: str, worker: int, beliefs: Beliefs) -> None:
@@ -62,19 +64,19 @@ class BestPosteriors(BestBeliefs):
             self.beliefs, self.source = beliefs, solver
             return
         pool = self._pool = self._pool or self._make_pool()
-        pool.add(beliefs)
-        if beliefs.ends is not None:
-            self._earlier = beliefs
-        elif beliefs.run is None:
+        if worker == _EARLIER and beliefs.ends is not None:
+            self._earlier, beliefs = beliefs, beliefs._replace(ends=None)
+        elif beliefs.run is None and beliefs.ends is None:
             self._latest[solver, worker] = beliefs
             self._other = pooled(list(self._latest.values()))[1]
+        pool.add(beliefs, worker)
         if beliefs.run is not None or not pool.has_runs:
             self.source = solver
         self._estimate(pool)
 
     def _estimate(self, pool: PosteriorPool) -> None:
         known = [self._earlier] if self._earlier else []
-        if pool.has_runs or self._other:
+        if pool.has_samples or self._other:
             bounds = self.best.log10_prob, self.log10_upper_bound
             known.insert(0, pool.estimate(self._other, bounds))
         self.beliefs = min(known, key=attrgetter("doubt"))

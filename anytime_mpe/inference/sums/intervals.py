@@ -1,7 +1,8 @@
 """95% intervals for sampled posteriors, and proved bounds on them.
 
-The constants are empirical. They were fitted on the generated families that train the selectors,
-and ``benchmarks/intervals.py`` measures them on others.
+The constants are empirical. Those of the beam were fitted on about 100 instances of the families
+that train the selectors, for the least error and width, with heavy penalties on misses. Those of a
+contradiction were set by hand. ``benchmarks/intervals.py`` measures them on other networks.
 """
 
 import math
@@ -10,6 +11,7 @@ import numpy as np
 
 from anytime_mpe.inference.sums.runs import Sampled
 from anytime_mpe.jit import Flags, Floats, Ints
+from anytime_mpe.kernels.network import starts_of
 
 # All the states of a variable should lie in their intervals, so more states need wider ones.
 STANDARD_ERRORS, ERRORS_BY_STATES = 1.85, 0.4
@@ -25,6 +27,9 @@ LEAST_DISTRUST, DISTRUST_BY_ALL, DISTRUST_BY_OWN = 0.025, 0.22, 0.15
 # For log10 P(e).
 EVIDENCE_ERRORS, EVIDENCE_BY_VARIANCE, EVIDENCE_BY_GAP, EFFORT_POWER = 1.5, 0.1, 0.1, 0.3
 NOISY_EVIDENCE = 5.0  # past this variance, belief propagation is believed if it finds more
+# Two estimates contradict each other past this mean square of their distances in standard errors.
+# It takes more where one is far narrower. Neither may be so wide in the mean that it is useless.
+CONTRADICTION, CONTRADICTION_BY_RATIO, USELESS_WIDTH = 0.7, 0.2, 0.8
 LEAST_HALF_WIDTH = 1e-9
 
 
@@ -33,6 +38,11 @@ def intersection(one: Floats, other: Floats) -> Floats:
     both = np.stack((np.maximum(one[:, 0], other[:, 0]), np.minimum(one[:, 1], other[:, 1])), 1)
     both = np.where(one[:, :1] == one[:, 1:], one, np.sort(both, axis=1))
     return np.where(other[:, :1] == other[:, 1:], other, both)
+
+
+def standard_errors(sizes: Ints) -> Floats:
+    """How many of them an interval reaches each way, for a variable with so many states."""
+    return STANDARD_ERRORS + ERRORS_BY_STATES * np.log(np.maximum(sizes - 1, 1))
 
 
 def with_intervals(
@@ -75,9 +85,36 @@ def with_intervals(
     reaches = reach + OWN_UNCERTAINTY * np.sqrt(4 * uncertainty) + OWN_DISTANCE * np.sqrt(distances)
     seen = np.exp(-unseen * reaches * kept)
     seen *= 10 ** min(sampled.log10_evidence - lower, 0.0)  # that much is proved to be missing
-    errors = STANDARD_ERRORS + ERRORS_BY_STATES * np.log(np.maximum(sizes - 1, 1))
-    half = errors * np.sqrt(squares * kept)
+    half = standard_errors(sizes) * np.sqrt(squares * kept)
     return chances, np.stack(((chances - half) * seen, 1 - (1 - chances - half) * seen), axis=1)
+
+
+def combined(chances: Floats, ends: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+    """One estimate and its ends from two, along the first axis, of variables of these ``sizes``.
+
+    The narrower counts for more. Where the two contradict each other either may be wrong, so they
+    count equally and the interval holds both.
+    """
+
+    def by_variable(values: Floats) -> Floats:
+        return np.maximum.reduceat(values, starts_of(sizes)[:-1], axis=-1).repeat(sizes, axis=-1)
+
+    lows, highs = ends[..., 0], ends[..., 1]
+    widths, distances = by_variable(highs - lows), by_variable((chances[0] - chances[1]) ** 2)
+    is_apart = by_variable(lows.max(axis=0) - highs.min(axis=0)) > 0
+    expected = (widths**2).sum(axis=0) / 16
+    narrower, wider = sorted(widths.sum(axis=1).tolist())
+    allowed = CONTRADICTION + CONTRADICTION_BY_RATIO * wider / (narrower + 1e-100)
+    do_both_tell = wider < USELESS_WIDTH * np.count_nonzero(expected)
+    if do_both_tell and distances.sum() > allowed * expected.sum():
+        is_apart |= distances > expected
+    first, second = (1 / widths.clip(1e-100) - 1) ** 2
+    share = np.where(is_apart, 0.5, second / (first + second + 1e-4))
+    shares = np.stack((1 - share, share))
+    mean = (shares * chances).sum(axis=0)
+    reaches = np.hypot(*(shares[..., None] * (ends - chances[..., None])))  # they are independent
+    hull = np.stack((lows.min(axis=0), highs.max(axis=0)), axis=1)
+    return mean, np.where(is_apart[:, None], hull, mean[:, None] + reaches * [-1, 1])
 
 
 def evidence_with_interval(

@@ -1,12 +1,13 @@
 """Traces of the solvers of posteriors, whose values are their errors over time.
 
 An error is the mean, over the unobserved targets, of the largest among their states. It is measured
-against the exact answer, or against the sampler's last estimate if no solver has that. A trace has
+against the exact answer, or else against the samplers' estimates pooled at the end. A trace has
 it in percentage points below zero, which the simulation takes as it does an MPE's log10.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from operator import attrgetter
 from time import thread_time
 from typing import NamedTuple
 
@@ -39,33 +40,51 @@ def cold_sum(instance: Instance) -> Problem:
 def posterior_traces(
     instance: Instance, question: Marginals, solvers: Sequence[str], seconds: float, memory: int
 ) -> dict[str, Trace]:
-    """Each solver runs alone, in turn. The last one's estimates should be the best."""
+    """Each solver runs alone, in turn."""
+    pool = PosteriorPool(cold_sum(instance), question.targets)
     runs: dict[str, list[_TimedBeliefs]] = {}
     for name in solvers:
-        runs[name] = run = list(_estimates(cold_sum(instance), question, name, seconds, memory))
+        estimates = _estimates(cold_sum(instance), question, name, seconds, memory, pool)
+        runs[name] = run = list(estimates)
         if run and not run[-1].beliefs.doubt:
             seconds = min(seconds, AFTER_A_PROOF * run[-1].seconds)
-    last = [run[-1].beliefs for run in runs.values() if run][::-1]
+    last = [run[-1].beliefs for run in runs.values() if run]
     if not last:
         return {name: Trace() for name in solvers}
-    truth = next((own for own in last if not own.doubt), last[0]).probabilities
-    return {name: _trace(run, truth, instance, question) for name, run in runs.items()}
+    truth = min(last, key=attrgetter("doubt"))
+    if truth.doubt and pool.has_samples:
+        truth = pool.estimate(None, _tightest(last))
+    return {
+        name: _trace(run, truth.probabilities, instance, question) for name, run in runs.items()
+    }
 
 
 def _estimates(
-    problem: Problem, question: Marginals, name: str, seconds: float, memory: int
+    problem: Problem,
+    question: Marginals,
+    name: str,
+    seconds: float,
+    memory: int,
+    common: PosteriorPool,
 ) -> Iterator[_TimedBeliefs]:
+    """The ``common`` pool gains them too."""
     began, pool = thread_time(), PosteriorPool(problem, question.targets)
     steps = step_through(solver_named(name), problem, 0, memory, question)
     with closing(steps), suppress(OverBudgetError):
         for step in steps:
             if beliefs := step.progress and step.progress.beliefs:
+                common.add(beliefs)
                 if beliefs.doubt and beliefs.run:
                     pool.add(beliefs)
                     beliefs = pool.estimate(None, (step.best.log10_prob, step.log10_upper_bound))
                 yield _TimedBeliefs(thread_time() - began, beliefs)
             if thread_time() - began >= seconds:
                 return
+
+
+def _tightest(estimates: Sequence[Beliefs]) -> tuple[float, float]:
+    """An interval for log10 P(e), from those of estimates that are more often too low than high."""
+    return max(own.log10_evidence_interval for own in estimates)
 
 
 def _trace(
