@@ -98,9 +98,10 @@ function lanesOf({ rows, series }) {
   };
 }
 
-function chanceAt({ chances, intervals }, at) {
+function chanceAt({ chances, intervals, alarms }, at, variable) {
   const entry = { probability: chances?.[at], interval: intervals?.[at] };
-  return [h("strong", percentWithin(entry)), " ", h("span.hint", intervalWords(entry))];
+  const alarm = alarms?.includes(variable) && badge("alarm", "bad");
+  return [h("strong", percentWithin(entry)), " ", alarm, h("span.hint", intervalWords(entry))];
 }
 
 function chart(stream) {
@@ -129,7 +130,7 @@ function chart(stream) {
   const faultLane = ([place, chances, alarms]) =>
     lane(
       series[place].label,
-      [chanceAt(row, place), row.alarms?.includes(series[place].variable) && badge("alarm", "bad")],
+      chanceAt(row, place, series[place].variable),
       h("path.probability", { d: chances }),
       h("path.raised", { d: alarms, transform: "translate(0 104) scale(1 0.1)" }),
       stream.can_alarm && h("path.threshold", { d: threshold }),
