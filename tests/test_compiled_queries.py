@@ -14,6 +14,7 @@ from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.inference.exact import pruned
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.planning.portfolio import with_tuned
+from anytime_mpe.queries.circuits import MPE_CIRCUIT
 from tests.actors.fakes import PATIENCE, eventually
 from tests.inference.test_compiled import naive_bayes
 from tests.inference.test_pruned import banded
@@ -158,12 +159,15 @@ def test_a_profile_joins_only_the_lineups_that_search_locally():
     assert with_tuned(replace(plan, inline=True), "sgs-un", tuned, add=True).restarts == {}
 
 
-@pytest.fixture(scope="module")
-def wide(engine):
+@pytest.fixture(scope="module", params=[6, 8], ids=["beside a circuit", "alone"])
+def wide(engine, request):
     """A model whose pruned tree is ready, and findings that leave little of it."""
-    model = banded(0, variables=30, reach=9, zeros=0.0, sizes=(6, 7))
+    model = banded(0, variables=30, reach=9, zeros=0.0, sizes=(request.param, request.param + 1))
     seen = {str(variable): "1" for variable in range(0, 30, 2)}
     assert eventually(lambda: was_pruned(engine.solve(model, seen, PATIENCE)))
+    assert bool(engine.dispatcher.compiled.kept(model, MPE_CIRCUIT).unpruned) == (
+        request.param == 6
+    )
     return model, seen
 
 
@@ -173,20 +177,28 @@ def was_pruned(result):
 
 def test_a_pruned_tree_gives_the_result_of_the_solver(engine, wide):
     model, seen = wide
-    seen = seen | {"1": {"0": 0.1, "1": 2.0, "2": 0.0, "3": 1.0, "4": 1.0, "5": 0.5}}
+    seen = seen | {"1": dict(zip(model.states("1"), [0.1, 2, 0, 1, 1, 0.5, 3, 1], strict=False))}
     expected = engine.solve(model, seen, PATIENCE, solvers=["clique-tree"])
 
-    for result in (engine.solve(model, seen, PATIENCE), engine.submit(model, seen).result()):
+    for result in (
+        engine.solve(model, seen, PATIENCE),
+        engine.submit(model, seen, PATIENCE).result(),
+    ):
         assert was_pruned(result) and result.work > 0
         assert_close(answer_of(result), answer_of(expected))
 
 
-def test_a_case_that_leaves_too_large_a_tree_goes_to_the_solvers(engine, wide, monkeypatch):
-    model, _ = wide
-    best = engine.solve(model, None, PATIENCE)
-    monkeypatch.setattr(pruned, "MOST_TERMS", 1000)
+def test_a_case_that_leaves_too_large_a_tree_goes_to_a_circuit_or_the_solvers(
+    engine, wide, monkeypatch
+):
+    model, seen = wide
+    best = engine.solve(model, seen, PATIENCE)
+    monkeypatch.setattr(pruned, "MOST_TERMS", 10)
 
-    result = engine.solve(model, None, PATIENCE)
+    result = engine.solve(model, seen, PATIENCE)
 
     assert was_pruned(best) and not was_pruned(result)
+    assert was_compiled(result) == bool(
+        engine.dispatcher.compiled.kept(model, MPE_CIRCUIT).unpruned
+    )
     assert result.status == "optimal" and result.log10_prob == pytest.approx(best.log10_prob)

@@ -122,8 +122,7 @@ def _circuits(
     with suppress(OverBudgetError):
         packed = models.pack(model, memory)
         for needed in wanted:
-            if circuit := needed.compile(packed, memory, most_entries, LANES_GAIN):
-                compiled.append(circuit)
+            compiled += needed.compile(packed, memory, most_entries, LANES_GAIN)[:1]
     seconds = blocks.passes * sum(map(CircuitKey.seconds, wanted, compiled))
     if len(compiled) < len(wanted) or seconds > options.deadline:
         return None

@@ -1,9 +1,9 @@
 """Answers the queries of compiled models in the caller's thread, and decides what to compile.
 
 A tiny model is compiled in its first query. A larger one is compiled in the background from its
-third, if that is quicker than pruning by the evidence; for the MPE, a `PrunedTree` may take the
-circuit's place. Findings whose probabilities span more than 300 orders of magnitude go to the
-solvers, and so do those that leave too large a tree.
+third, if that is quicker than pruning by the evidence; for the MPE, a `PrunedTree` may go before
+the circuit. Findings whose probabilities span more than 300 orders of magnitude go to the solvers,
+and so do those that leave too large a tree where there is no circuit.
 """
 
 import math
@@ -67,17 +67,17 @@ class CircuitKey(NamedTuple):
 
     def compile(
         self, packed: PackedModel, memory: MemoryBudget, most_entries: float, gain: float = 1
-    ) -> CompiledModel | PrunedTree | None:
-        """The quicker, if it beats the solvers. A circuit counts as ``gain`` times as quick."""
+    ) -> list[CompiledModel | PrunedTree]:
+        """Those that beat the solvers, the quicker first. A circuit is ``gain`` times as quick."""
         over = np.frombuffer(self.variables, np.int64).copy() if self.variables else None
-        tree, terms = None, gain * compiling.most_terms(packed.form(self.has_sums), self.has_sums)
-        is_awaited = most_entries <= compiling.TINY_PRODUCTS
-        if not (self.has_sums or is_awaited) and (tree := pruned_tree(packed, memory)):
-            terms = min(terms, compiling.most_terms_beside(tree, gain))
+        terms = gain * compiling.most_terms(packed.form(self.has_sums), self.has_sums)
         limits: dict[str, Any] = {"most_entries": most_entries, "most_terms": terms}
         circuit = compile_model(packed, over, sums=self.solver == SUM_TREE, memory=memory, **limits)
-        # One that the sums have compiled comes back whatever its size.
-        return tree if not circuit or (tree and circuit.terms > terms) else circuit
+        is_awaited = most_entries <= compiling.TINY_PRODUCTS
+        tree = None if self.has_sums or is_awaited else pruned_tree(packed, memory)
+        if tree and circuit and circuit.terms <= compiling.most_terms_beside(tree, gain):
+            tree = None
+        return [own for own in (tree, circuit) if own]
 
     @property
     def has_sums(self) -> bool:
@@ -126,6 +126,7 @@ class _Kept(NamedTuple):
     seconds: float  # expected; for a pruned tree, at least
     grounds: _Grounds
     variables: Ints  # all of the model's
+    unpruned: "_Kept | None"  # a circuit, for the cases that pruning leaves too large
 
 
 @dataclass(slots=True)
@@ -204,16 +205,12 @@ class CompiledAnswer(NamedTuple):
         )
 
 
-def _most_seconds(request: Request) -> float:
-    """How long the caller's thread may work."""
-    return min(max(SUBMIT_SECONDS, waiting_seconds(request.clock)), request.clock.left() / 2)
-
-
 def _most_cases(request: Request, kept: _Kept) -> float:
     """How many passes through the circuit the caller's thread may make."""
     if request.work or request.memory_limit:
         return 0
-    return _most_seconds(request) * LANES_GAIN / kept.seconds
+    seconds = max(SUBMIT_SECONDS, waiting_seconds(request.clock))
+    return min(seconds, request.clock.left() / 2) * LANES_GAIN / kept.seconds
 
 
 def worth_keeping(
@@ -221,16 +218,17 @@ def worth_keeping(
 ) -> _Kept | None:
     """The circuit, if it is quicker than the solvers."""
     form = packed.form(key.has_sums)
-    circuit = key.compile(packed, memory, most_entries)
-    features = model_features(form)
-    if not circuit or not (tree := known_tree(form) or features.tree):
+    circuits, features = key.compile(packed, memory, most_entries), model_features(form)
+    if not circuits or not (tree := known_tree(form) or features.tree):
         return None
-    variables = read_only(np.arange(len(packed.net.sizes)))
-    if isinstance(circuit, PrunedTree):
-        seconds, reason = circuit.setup_work / WORK_PER_SECOND, compiling.PRUNED
-    else:
-        seconds, reason = key.seconds(circuit), compiling.COMPILED
-    return _Kept(circuit, seconds, _Grounds(features, tree, reason), variables)
+    variables, kept = read_only(np.arange(len(packed.net.sizes))), None
+    for circuit in reversed(circuits):
+        if isinstance(circuit, PrunedTree):
+            seconds, reason = circuit.setup_work / WORK_PER_SECOND, compiling.PRUNED
+        else:
+            seconds, reason = key.seconds(circuit), compiling.COMPILED
+        kept = _Kept(circuit, seconds, _Grounds(features, tree, reason), variables, kept)
+    return kept
 
 
 def circuit_plans(
@@ -273,18 +271,18 @@ class CompiledQueries:
     ) -> CompiledAnswer | None:
         """What ``solver`` would prove, or None if that is left to the solvers.
 
-        A pruned tree gives up a case that needs over ``most_seconds``, or half the time left.
+        That includes a case that needs over ``most_seconds``.
         """
         memory = memory or self._models.pool.capacity
+        if type(kept.circuit) is PrunedTree:
+            return self._prune(kept, findings, clock, memory, most_seconds)
+        if kept.seconds > most_seconds:
+            return None
         if kept.seconds > clock.seconds + LATE_SECONDS or kept.circuit.buffer_bytes > memory:
             return None
         circuit, variables = kept.circuit, kept.variables
         found: Ints | Floats
-        if type(circuit) is PrunedTree:
-            work = min(most_seconds, clock.left() / 2) * WORK_PER_SECOND
-            found, score = circuit.best(findings, work)
-            kept = kept._replace(seconds=take_count() / WORK_PER_SECOND)
-        elif solver != SUM_TREE:
+        if solver != SUM_TREE:
             found, score = circuit.best(findings)
         elif of is None:
             found, score = circuit.posteriors(findings)
@@ -308,6 +306,22 @@ class CompiledQueries:
         else:
             answer = self._answer_request(request, model)
         return answer.estimate() if answer else None
+
+    def _prune(
+        self, kept: _Kept, findings: Findings, clock: Clock, memory: int, most_seconds: float
+    ) -> CompiledAnswer | None:
+        """Half of the time is left for whatever takes over a case that stays too large."""
+        seconds, unpruned = min(most_seconds, clock.left() / 2), kept.unpruned
+        if unpruned:
+            seconds = min(seconds, kept.seconds + unpruned.seconds)
+        if kept.seconds < seconds and kept.circuit.buffer_bytes <= memory:
+            states, score = kept.circuit.best(findings, seconds * WORK_PER_SECOND)
+            spent = kept._replace(seconds=take_count() / WORK_PER_SECOND)
+            if not math.isnan(score):
+                found = read_only(states), score, findings
+                return self._found(spent, *found, clock, EXACT, memory, kept.variables)
+        seconds = min(most_seconds, clock.left() + LATE_SECONDS)
+        return unpruned and self.answer(unpruned, findings, clock, EXACT, None, memory, seconds)
 
     def _vary(
         self, request: Request, model: Model, question: Information | Retraction
@@ -356,7 +370,7 @@ class CompiledQueries:
         kept = self.kept(model, key) or self._miss(model, key, memory)
         if not kept or kept.seconds > SUBMIT_SECONDS:
             return None
-        clock, seconds = request.clock, _most_seconds(request)
+        clock, seconds = request.clock, max(SUBMIT_SECONDS, waiting_seconds(request.clock))
         answer = self.answer(kept, request.findings, clock, solver, of, memory, seconds)
         if answer and request.start and solver == EXACT and (packed := self._models.get(model)):
             # Among equals the start stays, so that a monitor's answer changes only for a reason.

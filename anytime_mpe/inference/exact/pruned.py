@@ -83,7 +83,7 @@ class PrunedTree:
         starts, ranks = order.context_start[:-1], np.arange(len(order.variables))
         self._cliques = order.variables[np.insert(order.contexts, starts, ranks)]
         self._clique_start = starts + ranks
-        self._spare_entries = 2 * ROW + PANEL_STRIDE * int(net.sizes.max())
+        self._spare_entries = _spare_entries(net)
         self.buffer_bytes = _Buffers.fixed_bytes(net) + _BYTES_PER_ENTRY * entries
         self._spare: list[_Buffers] = []
         self._hold: Callable[[object, int], None] = packed.holder()
@@ -161,8 +161,15 @@ def pruned_tree(packed: PackedModel, memory: MemoryBudget) -> PrunedTree | None:
             entries = min(MOST_ENTRIES, memory.available // (2 * _BYTES_PER_ENTRY))
     except OverBudgetError:
         return None
+    if 2 * _spare_entries(net) > entries:
+        return None
     # The copy is the model's, and no longer counts against the query that made it.
     return PrunedTree(packed, supports._replace(bits=supports.bits.copy()), order, entries)
+
+
+def _spare_entries(net: Network) -> int:
+    """What `find_best` needs after the nodes."""
+    return 2 * ROW + PANEL_STRIDE * int(net.sizes.max())
 
 
 def _setup_work(net: Network, words: int) -> int:
