@@ -124,6 +124,7 @@ class WorkOrder(NamedTuple):
     proof_workers: int = 1  # how many would share a proof with this one, itself included
     fallback: Fallback | None = None
     work_limit: float = math.inf  # about its part of a repeatable query's work
+    adapts: bool = False  # see `TimeShares`
 
 
 @dataclass(slots=True)

@@ -146,7 +146,7 @@ class Workspace:
     workers: int = 1
     split: Split | None = None
     allotment: Allotment | None = None
-    work_left: float | None = None  # for this worker, by the deadline or the limit on work
+    work_left: float = math.inf  # for this worker, by the deadline or the limit on work
     split_is_on_time: bool = False  # it has not yet taken far more work than was predicted
     # Shared work that the last slice could not do, because another thread was at it.
     awaited: SharedWork[Any, Any] | None = field(default=None, init=False)

@@ -4,6 +4,9 @@
 cools twice, between slightly different temperatures, and keeps the better pair. It then probes with
 fast melts and with reheats of the best answer, and the next stage is 1.6 times as long. Pairwise
 tables are copied into one matrix for each variable, which takes twice their memory.
+
+A network of two-state variables and pairwise tables without zeros has a quicker way, which cools 16
+replicas at once. It takes no probes, and fits its last rounds to the deadline.
 """
 
 import math
@@ -19,8 +22,9 @@ from anytime_mpe.inference.local.landscape import (
     table_ranges,
     walk_bytes,
 )
-from anytime_mpe.inference.simplify.pipeline import for_local_search
+from anytime_mpe.inference.simplify.pipeline import conditioned_once, for_local_search
 from anytime_mpe.inference.simplify.reduction import Reduction
+from anytime_mpe.inference.spins.replica_rounds import anneal_replicas, suits_replicas
 from anytime_mpe.inference.task import Progress, Sliced, Task
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats
@@ -71,6 +75,11 @@ class Annealing:
         check_number("reheat_share", self.reheat_share, 0.0, 1.0)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
+        if suits_replicas(task.problem.net):
+            if reduction := (yield from conditioned_once(task)):
+                # A stage has one round, where a single walk's has two.
+                yield from anneal_replicas(task, reduction, 2 * self.first_sweeps, self.growth**2)
+            return
         reduction = yield from for_local_search(task)
         if reduction is None:
             return

@@ -189,7 +189,7 @@ def _race_orders(task: Task, branches: OpenBranches) -> Sliced[None]:
 def _set_promise(task: Task, branches: OpenBranches) -> bool:
     """It takes most of its worker while P(e) can be had in time. False if it never could."""
     needed, left = WORK_PER_ENTRY * branches.cost_left, task.workspace.work_left
-    left = PATIENCE * (task.work + 1e8) if left is None else left * branches.threads
+    left = PATIENCE * (task.work + 1e8) if left == math.inf else left * branches.threads
     task.promise = ON_TIME_PROMISE if needed < left else max(LATE_PROMISE, (left / needed) ** 2)
     return needed < HOPELESS_WORK
 

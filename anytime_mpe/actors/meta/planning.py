@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 
 from anytime_mpe.actors.messages import Request, WorkOrder
 from anytime_mpe.inference.driver import step_through
-from anytime_mpe.inference.problem import Problem
+from anytime_mpe.inference.problem import CacheKey, Problem
 from anytime_mpe.inference.questions import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.simplify.pipeline import zero_tables
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.inference.traits import traits_of
 from anytime_mpe.model.plan import Plan
+from anytime_mpe.model.result import Improvement
 from anytime_mpe.policies.features.costs import Budget
-from anytime_mpe.policies.planning.allocation import CROSSOVER
+from anytime_mpe.policies.planning.allocation import CROSSOVER, with_probes
 from anytime_mpe.policies.planning.fallback import Fallback, fallback_for
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import with_members, with_tuned
+from anytime_mpe.policies.planning.prospects import Gains
 from anytime_mpe.policies.planning.sums import plan_sums
 from anytime_mpe.solvers.greedy import Greedy
 from anytime_mpe.solvers.repair import StartRepair
@@ -29,6 +31,8 @@ REPAIR_SHARE = 20.0  # it is short, and the others start from its answer
 EXTRA_CROSSOVER_SHARE = 0.5
 FEW_VARIABLES = 128  # an inline plan solves so few in the time that a repair takes
 SEEKING_SECONDS = 0.1
+PROBING_SECONDS = 0.25  # a shorter query loses more by probes than it learns
+_FAVOURITES = CacheKey[list[str]]()
 
 
 def repair_for(request: Request, problem: Problem, best: Incumbent) -> StartRepair | None:
@@ -86,6 +90,10 @@ class Planning:
             plan = self.planner.plan(self.problem, self.budget, named, question.top_k, tree)
         else:
             plan = plan_sums(self.planner, self.problem, self.budget, question, named, tree)
+        if self._adapts and not plan.inline:
+            favourites = [] if request.work else self.problem.packed.cached(_FAVOURITES) or []
+            is_long = tree is not None and self.budget.seconds >= PROBING_SECONDS
+            plan = replace(plan, lineups=with_probes(plan.lineups, is_long, favourites))
         if request.members:
             plan = with_members(plan, request.members, self.budget.workers)
         if profile := request.profile:
@@ -124,9 +132,22 @@ class Planning:
                 proof_workers=proof_workers if sharing[place] else 1,
                 fallback=None if place else self._fallback(plan),
                 work_limit=(request.work or math.inf) / len(plan.lineups),
+                adapts=self._adapts,
             )
             for place, (worker, lineup) in enumerate(zip(workers, plan.lineups, strict=False))
         }
+
+    def remember(self, trace: Sequence[Improvement]) -> None:
+        """Hosts ask about one model again and again, so the next query favours this leader."""
+        if self._adapts and not self.request.work and (leader := Gains(trace).leader()):
+            packed = self.problem.packed
+            packed.keep(_FAVOURITES, [])[:] = [leader]
+
+    @property
+    def _adapts(self) -> bool:
+        request, question = self.request, self.request.question
+        is_default = not (request.solvers or request.members)
+        return is_default and type(question) is Mpe and question.top_k == 1
 
     def _fallback(self, plan: Plan) -> Fallback | None:
         """Solvers that were named run alone."""

@@ -79,6 +79,8 @@ class QueryState:
             return
         for worker in self.planned.workers().values() if self.planned else ():
             worker.stop(self.request.query)
+        if self.planned and self.known.status is Status.FEASIBLE:
+            self.planned.planning.remember(self.known.trace)
         has_estimate = self.known.beliefs or self.known.policy
         if self.over_budget and self.known.status is Status.UNKNOWN and not has_estimate:
             for fault in self.over_budget:

@@ -62,7 +62,7 @@ def _take(state: QueryState, planned: PlannedQuery, report: Report) -> None:
         return
     if known.best is not best:
         for worker in planned.workers().values():
-            worker.share(request.query, known.best, known.log10_upper_bound)
+            worker.share(request.query, known.best, known.log10_upper_bound, known.solver)
     has_news = known.log10_upper_bound != bound or report.candidates or report.beliefs
     pause = min(NEWS_SECONDS, elapsed / 10) if has_news or report.policy else NEWS_SECONDS
     urgent = is_first or known.best is not best or len(known.faults) > faults

@@ -23,7 +23,7 @@ from anytime_mpe.inference.traits import Traits, traits_of
 from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.jit.clock import now
 from anytime_mpe.model.plan import Restarts
-from anytime_mpe.policies.planning.time_shares import TimeShares
+from anytime_mpe.policies.planning.time_shares import SliceOutcome, TimeShares
 from anytime_mpe.solvers.registry import adapted, solver_named
 from anytime_mpe.solvers.split_proof import (
     BESIDE_A_SPLIT,
@@ -52,15 +52,7 @@ class _SolverRun:
     slices: Iterator[Progress | None] | None = None
     traits: Traits = _NO_TRAITS
     seconds: float = 0.0
-    bound: float = math.inf
     reported: float = -math.inf
-
-    def tighten(self, bound: float, answer: float) -> float:
-        """Note the solver's own bound, and return the part of its gap that this closes."""
-        if not bound < (before := self.bound):
-            return 0.0
-        self.bound, gap = bound, before - answer
-        return min((before - bound) / gap, 1.0) if 0 < gap < math.inf else 0.0
 
 
 class LineupRun:
@@ -87,14 +79,14 @@ class LineupRun:
         self._workspace.workers = order.proof_workers
         self.split_part = SplitPart()
         self._solvers = {**order.solvers, SPLIT_PROOF: SplitProof()}
-        self._shares = TimeShares(order.lineup)
+        self._shares = TimeShares(order.lineup, order.adapts)
         self._allocated = order.lineup
         self._fallback = order.fallback and FallbackRun(
             order.fallback, self._shares, order.question
         )
         self._runners: dict[str, _SolverRun] = {}
         self._top = TopK(order.question) if order.question.top_k > 1 else None
-        self._heard = order.best
+        self._heard: tuple[Incumbent, str | None] = order.best, None
 
     @property
     def has_others_waiting(self) -> bool:
@@ -104,16 +96,17 @@ class LineupRun:
         """The seconds until it may have a slice."""
         return self.order.starts_at - self.order.clock.elapsed()
 
-    def hear(self, best: Incumbent, log10_upper_bound: float) -> None:
+    def hear(self, best: Incumbent, log10_upper_bound: float, solver: str | None) -> None:
         """Take note of the query's answer and bound, for the next slice."""
-        self._heard, self._workspace.log10_upper_bound = best, log10_upper_bound
+        self._heard, self._workspace.log10_upper_bound = (best, solver), log10_upper_bound
 
     def step(self, preferred: str | None = None) -> Report | None:
         """Give one solver one slice, and say what came of it if that is worth a message."""
         order, workspace = self.order, self._workspace
-        if self._heard.beats(workspace.best):
-            workspace.best = self._heard
-            self._shares.note_answer()
+        heard, finder = self._heard
+        if heard.beats(workspace.best):
+            workspace.best = heard
+            self._shares.note_answer(finder, heard.log10_prob)
         if self.lineup is not self._allocated:
             self._allocated = self.lineup
             for dropped in self._shares.reallocate(self._allocated):
@@ -133,7 +126,7 @@ class LineupRun:
         runner.task.restarts = self.restarts.get(name, _DEFAULT_RESTARTS)
 
         report = Report(order.query, order.worker, name, (began, began, 0.0), workspace.top_k)
-        progress, answered, closed, finished = None, False, 0.0, True
+        progress, answered, finished = None, False, True
         take_count()
         try:
             if runner.slices is None:
@@ -142,7 +135,6 @@ class LineupRun:
                 runner.slices = iter(adapted(name, solver, order.question).search(runner.task))
             if (progress := next(runner.slices)) is not None:
                 answered = self._take(progress, report)
-                closed = runner.tighten(report.log10_upper_bound, workspace.best.log10_prob)
             finished = False
         except StopIteration:
             pass
@@ -179,7 +171,10 @@ class LineupRun:
             if traits.splits and workspace.split_is_on_time:
                 seconds /= BESIDE_A_SPLIT
             if not runner.task.is_idle:
-                self._shares.charge(name, traits, seconds / runner.task.promise, answered, closed)
+                found = answered, workspace.best.log10_prob, report.log10_upper_bound
+                left = workspace.work_left / WORK_PER_SECOND
+                outcome = SliceOutcome(seconds / runner.task.promise, *found, left)
+                self._shares.charge(name, traits, outcome)
             elif not self._shares.stand_back(name) and not order.rounds:
                 sleep(WAIT_SECONDS)
             if progress is None and time - runner.reported < QUIET_SECONDS:

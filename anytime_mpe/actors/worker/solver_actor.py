@@ -68,9 +68,11 @@ class SolverActor:
                 self._to_free.append((0.0, superseded.run))
             self._active[order.query] = _ActiveQuery(run, served)
 
-    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None:
+    def share(
+        self, query: int, best: Incumbent, log10_upper_bound: float, solver: str | None
+    ) -> None:
         if active := self._active.get(query):
-            active.run.hear(best, log10_upper_bound)
+            active.run.hear(best, log10_upper_bound, solver)
 
     def reallocate(self, query: int, lineup: Mapping[str, float]) -> None:
         if active := self._active.get(query):

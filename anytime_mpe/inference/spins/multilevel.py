@@ -50,7 +50,7 @@ class Multilevel:
         nodes = len(glass.field)
         blocks = Blocks(self._memory.empty(nodes, np.int64, 2 * nodes), np.empty(nodes, np.int8))
         with self._memory.reserve(2 * sum(family.size for family in families)):
-            parents = yield from self._ranked(glass, np.concatenate(families))
+            parents = yield from self.ranked(glass, np.concatenate(families))
             most = nodes - LEAST_SHRINKAGE * np.count_nonzero(np.diff(glass.link_start))
             # One parent agrees with itself everywhere, so this ends.
             while (count := group_agreeing(glass, parents, blocks, self._scratch)) > most:
@@ -81,7 +81,7 @@ class Multilevel:
     def _population(self, count: int, nodes: int) -> Population:
         return self._memory.empty(count * nodes, np.int8).reshape(count, nodes)
 
-    def _ranked(self, glass: Glass, members: Population) -> Sliced[Population]:
+    def ranked(self, glass: Glass, members: Population) -> Sliced[Population]:
         """The best first."""
         scores, step = np.empty(len(members)), 1 + SLICE_WORK // (2 * len(glass.neighbour))
         for first in range(0, len(members), step):

@@ -183,7 +183,7 @@ def _solve_projection(
                 elif projection.best is known:
                     projection.propose(states)
         inner.best, own.restarts = projection.best, task.restarts
-        inner.log10_upper_bound = outer.log10_upper_bound
+        inner.log10_upper_bound, inner.work_left = outer.log10_upper_bound, outer.work_left
         if (progress := next(slices, _IDLE)) is _IDLE:
             return
         outer.awaited, inner.awaited = inner.awaited, None

@@ -30,6 +30,10 @@ The shares are where a query starts. Each worker then moves time to:
 - the provers (``clique-tree``, ``branch-and-bound``, ``branch-and-cut``, ``clause-learning`` and
   ``soft-arc``, under any name), once the answer has stood for longer than it took to find, unless
   their search is hopeless.
+
+In a default plan for the best explanation alone, the last two shrink for a solver whose bound is
+not on course to meet the answer by the deadline. The local searches divide their time by their
+gains, after a short probe of each. From a quarter of a second, all of `PROBED` are among them.
 """
 
 import math
@@ -37,6 +41,7 @@ from collections.abc import Mapping, Sequence
 from heapq import heapify, heapreplace
 
 from anytime_mpe.policies.teams import members, traits_of_choice
+from anytime_mpe.solvers.registry import is_registered
 
 Lineup = dict[str, float]
 
@@ -47,6 +52,8 @@ FIRST_ANSWER_SHARE = 20.0  # it ends after one answer, which should come before 
 LEAST_SHARE, LEAST_PROVING_SHARE = 0.05, 0.015
 # Every worker has lns, which crosses the workers' answers, and takes over if its others retire.
 STANDBY_SHARE = 0.08
+# One of these is the best single solver on nearly every model that can't be proved.
+PROBED, PROBED_SHARE, FAVOURITE_SHARE = ("gls", "annealing", "belief-propagation"), 0.03, 0.4
 
 
 def in_turn(solvers: Sequence[str], workers: int) -> tuple[Lineup, ...]:
@@ -97,6 +104,20 @@ def allocate(
     answering = int(head_start and workers > 1)
     lineups[answering] = {FIRST_ANSWER: FIRST_ANSWER_SHARE} | lineups[answering]
     return tuple(lineups)
+
+
+def with_probes(
+    lineups: Sequence[Mapping[str, float]], probes: bool, favourites: Sequence[str]
+) -> tuple[Lineup, ...]:
+    """Add the `PROBED` solvers, and those that gained most in the model's last query."""
+    least = dict.fromkeys(PROBED * probes, PROBED_SHARE)
+    least |= {n: FAVOURITE_SHARE for n in favourites if n != FIRST_ANSWER and is_registered(n)}
+    extended = tuple(map(dict, lineups))
+    for name, share in least.items():
+        homes = [lineup for lineup in extended if name in lineup] or [extended[-1]]
+        for lineup in homes if traits_of_choice(name).one_copy else extended:
+            lineup[name] = max(lineup.get(name, 0.0), share)
+    return extended
 
 
 def _amounts(shares: Mapping[str, float], needed: Mapping[str, float], workers: int) -> Lineup:

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from anytime_mpe.inference.traits import Traits
+from anytime_mpe.policies.planning.allocation import CROSSOVER
+from anytime_mpe.policies.planning.prospects import BoundFall, Gains
 
 # Just after a better answer, a solver has this many times its planned share on top of that share.
 ANSWER_BONUS = 1.5
@@ -16,6 +19,21 @@ LEAST_PATIENCE_SECONDS = 0.002
 CLOSING_SHARE, CLOSING_WINDOW = 0.7, 0.5
 # An answer that has long stood is likely to be the best, so each prover gets up to this on top.
 STALE_SHARE = 1.2
+LEAST_HOPE = 0.25  # a proof may show no progress until it is done
+# Among the local searches, one that made all the gains claims this on top of its share.
+GAIN_SHARE = 2.0
+# Each claims at least this until it has had such a part of the query's time, or so many seconds.
+PROBING_SHARE, PROBE_LENGTH, LONGEST_PROBE = 0.25, 0.025, 0.1
+
+
+class SliceOutcome(NamedTuple):
+    """What a slice came to."""
+
+    seconds: float
+    answered: bool = False  # it bettered the answer
+    answer: float = -math.inf  # the query's, afterwards
+    bound: float = math.inf  # the solver's own
+    seconds_left: float = math.inf
 
 
 @dataclass(slots=True)
@@ -25,17 +43,20 @@ class _Account:
     seconds: float = 0.0
     answered_at: float = -math.inf
     closing: float = 0.0
+    fall: BoundFall = field(default_factory=BoundFall)
 
 
 class TimeShares:
     """Gives the next slice to the solver that is furthest behind its share.
 
-    Time moves toward the solvers that improve the answer or their bound, but none is starved: a
-    proof may show no progress until it is done.
+    Time moves toward the solvers that improve the answer or their bound, but none is starved. If
+    it ``adapts``, the local searches are probed too, and a prover needs hope to gain time.
     """
 
-    def __init__(self, lineup: Mapping[str, float]) -> None:
+    def __init__(self, lineup: Mapping[str, float], adapts: bool = False) -> None:
+        self._adapts, self._gains = adapts, Gains()
         self._accounts = {solver: _Account(share) for solver, share in lineup.items()}
+        self._searches: dict[str, tuple[float, float]] = {}  # each one's share, and its claim
         self._admitted: set[str] = set()
         self._retired: set[str] = set()
         self._waiting: set[str] = set()
@@ -53,7 +74,7 @@ class TimeShares:
         wanted = {solver: share for solver, share in lineup.items() if solver not in self._retired}
         if not wanted:
             return []
-        self.note_answer()  # the search proper starts about now
+        self._answered_at = self._seconds  # the search proper starts about now
         now = min(account.clock for account in self._accounts.values())
         dropped = [own for own in self._accounts if own not in wanted and own not in self._admitted]
         for solver in dropped:
@@ -87,33 +108,54 @@ class TimeShares:
         self._accounts[solver].clock = self._accounts[self.next_solver()].clock
         return True
 
-    def note_answer(self) -> None:
+    def note_answer(self, solver: str | None, score: float) -> None:
         """The query has a better answer, from whichever worker."""
         self._answered_at = self._seconds
+        self._gains.note(solver, score, self._seconds)
 
-    def charge(
-        self, solver: str, traits: Traits, seconds: float, answered: bool, closed: float
-    ) -> None:
-        """Record a slice: whether it bettered the answer, and what part of its gap it closed."""
-        account = self._accounts[solver]
+    def charge(self, solver: str, traits: Traits, outcome: SliceOutcome) -> None:
+        account, seconds = self._accounts[solver], outcome.seconds
         self._waiting.clear()
         account.seconds += seconds
         self._seconds += seconds
-        if answered:
+        if outcome.answered:
             account.answered_at = account.seconds
+            self._gains.note(solver, outcome.answer, self._seconds)
             # A first answer stands only because the others are still setting up.
             if not traits.first_answer:
-                self.note_answer()
+                self._answered_at = self._seconds
+        before, gap = account.fall.bound, account.fall.bound - outcome.answer
+        account.fall.note(outcome.bound, account.seconds)
+        closed = min((before - account.fall.bound) / gap, 1.0) if 0 < gap < math.inf else 0.0
         account.closing *= math.exp(-seconds / (CLOSING_WINDOW * account.seconds + 1e-9))
         account.closing += closed * (1 - account.closing)
-        share = account.share * (1 + ANSWER_BONUS * _freshness(account))
-        share += CLOSING_SHARE * account.closing
-        if traits.proves and self._seconds > 2 * self._answered_at:
-            share += STALE_SHARE * (1 - 2 * self._answered_at / self._seconds)
-        account.clock += seconds / share
+        account.clock += seconds / self._share(solver, traits, outcome)
+
+    def _share(self, solver: str, traits: Traits, outcome: SliceOutcome) -> float:
+        account, stood = self._accounts[solver], self._answered_at / (self._seconds + 1e-9)
+        share, hope = account.share * (1 + ANSWER_BONUS * _freshness(account)), 1.0
+        # Until there is an answer, a larger budget must take the same course as a smaller one.
+        if self._adapts and outcome.answer > -math.inf:
+            hope = account.fall.hope(outcome.answer, account.seconds, outcome.seconds_left)
+            hope = max(hope, LEAST_HOPE)
+            if not (traits.proves or traits.first_answer or solver == CROSSOVER):
+                share = self._among_searches(solver, share, outcome.seconds_left)
+        share += hope * CLOSING_SHARE * account.closing
+        return share + hope * STALE_SHARE * max(0.0, 1 - 2 * stood) * traits.proves
+
+    def _among_searches(self, solver: str, share: float, seconds_left: float) -> float:
+        """The local searches divide their time by their gains. They take none from the provers."""
+        account, searches = self._accounts[solver], self._searches
+        claim = share + GAIN_SHARE * self._gains.part(solver) ** 2
+        if account.seconds < min(PROBE_LENGTH * (self._seconds + seconds_left), LONGEST_PROBE):
+            claim = max(claim, PROBING_SHARE)
+        searches[solver] = share, claim
+        shares, claims = map(sum, zip(*searches.values(), strict=True))
+        return claim * shares / claims
 
     def retire(self, solver: str) -> None:
         del self._accounts[solver]
+        self._searches.pop(solver, None)
         self._retired.add(solver)
 
 

@@ -1,9 +1,10 @@
+import math
 from collections import Counter
 
 import pytest
 
 from anytime_mpe.inference.traits import Traits
-from anytime_mpe.policies.planning.time_shares import ANSWER_BONUS, TimeShares
+from anytime_mpe.policies.planning.time_shares import ANSWER_BONUS, SliceOutcome, TimeShares
 
 
 def slices_given(shares, count, improving=None, closing=None):
@@ -11,7 +12,8 @@ def slices_given(shares, count, improving=None, closing=None):
     for _ in range(count):
         solver = shares.next_solver()
         traits = Traits(proves=solver == "prover")
-        shares.charge(solver, traits, 0.001, solver == improving, 0.01 * (solver == closing))
+        bound = 0.99 ** given[solver] if solver == closing else math.inf
+        shares.charge(solver, traits, SliceOutcome(0.001, solver == improving, 0.0, bound))
         given[solver] += 1
     return given
 
@@ -73,3 +75,51 @@ def test_nobody_can_use_the_turn_when_all_solvers_wait():
     shares = TimeShares({"a": 0.5, "b": 0.5})
 
     assert [shares.stand_back("a"), shares.stand_back("b")] == [True, False]
+
+
+def adapting(lineup, count, gains, bound=lambda slices: math.inf):
+    """``gains`` has what each slice of a solver adds to the answer."""
+    shares, given, answer = TimeShares(lineup, adapts=True), Counter(), 0.0
+    for done in range(count):
+        given[solver := shares.next_solver()] += 1
+        answer += gains.get(solver, 0.0) * (done < count / 10)
+        own = bound(given[solver]) if solver == "prover" else math.inf
+        answered = solver in gains and done < count / 10
+        outcome = SliceOutcome(0.001, answered, answer, own, 0.001 * (count - done))
+        shares.charge(solver, Traits(proves=solver == "prover"), outcome)
+    return given
+
+
+def test_the_search_that_gains_most_takes_the_others_time_but_not_the_provers():
+    lineup = {"favoured": 0.6, "probed": 0.03, "prover": 0.37}
+
+    given = adapting(lineup, 2000, {"favoured": 0.001, "probed": 1.0})
+
+    assert given["probed"] > 2 * given["favoured"]
+    assert given["prover"] == pytest.approx(
+        adapting(lineup, 2000, {"favoured": 1})["prover"], rel=0.1
+    )
+
+
+def test_a_search_that_gains_nothing_has_only_its_probe():
+    given = adapting({"good": 0.97, "poor": 0.03}, 4000, {"good": 1.0})
+
+    assert 50 < given["poor"] < 200
+
+
+def test_a_prover_gains_little_time_if_its_bound_will_not_meet_the_answer():
+    lineup, gains = {"gls": 0.9, "prover": 0.1}, {"gls": 1e-6}
+
+    on_course = adapting(lineup, 2000, gains, lambda slices: 12 - math.log2(slices))
+    hopeless = adapting(lineup, 2000, gains, lambda slices: 1000 - math.log2(slices))
+
+    assert hopeless["prover"] < 0.6 * on_course["prover"]
+
+
+def test_an_answer_from_another_worker_counts_for_its_solver():
+    shares = TimeShares({"a": 0.5, "b": 0.5}, adapts=True)
+    slices_given(shares, 400)
+    shares.note_answer("b", 1.0)
+    shares.note_answer("b", 2.0)
+
+    assert slices_given(shares, 100)["b"] > 75

@@ -52,8 +52,10 @@ class _WorkerPort:
             begun.close()
         self.actor.assign.remote(order, self._refs[order.query], problem.findings)
 
-    def share(self, query: int, best: Incumbent, log10_upper_bound: float) -> None:
-        self._mail["share", query] = ("share", query, best, log10_upper_bound)
+    def share(
+        self, query: int, best: Incumbent, log10_upper_bound: float, solver: str | None
+    ) -> None:
+        self._mail["share", query] = ("share", query, best, log10_upper_bound, solver)
 
     def reallocate(self, query: int, lineup: Mapping[str, float]) -> None:
         self._mail["reallocate", query] = ("reallocate", query, lineup)
