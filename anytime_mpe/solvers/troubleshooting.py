@@ -34,8 +34,10 @@ NEAR_WORTH = 1e-6  # of worlds that contradict a finding, so that any that fit o
 MOST_TESTS = 24  # that the rule considers after the first step
 STEPS_PER_ROUND, RETRIED_STEPS = 8, 4
 # In standard errors: how far a step must beat the rule's, and how far off it is still tried again.
-CAUTION, HOPE = 0.7, 2.0
+CAUTION, HOPE = 1.5, 2.0
 FIRST_LISTED, MOST_LISTED, LISTED_GROWTH = 2**12, 2**21, 8
+SMALL_SEARCH, SMALL_SEARCH_PROMISE = 2**15, 4.0  # so few worlds are soon searched
+DOUBT = 0.5  # the best of n useless tests seems to save this times log n, over the worlds
 BATCHES = 32
 MOST_SUM_WORK, WORK_PER_COPY = 1e9, 40_000
 
@@ -140,7 +142,8 @@ def _round(
     asked: LeastCost, worlds: Worlds, chances: Chances, tally: _Tally, with_rollouts: bool
 ) -> Iterator[Progress | None]:
     steps, weights, repairs = asked.steps, worlds.weights, len(asked.steps.success)
-    follower, tests = Follower(asked, worlds), np.arange(repairs, len(steps.costs))
+    tests = np.arange(repairs, len(steps.costs))
+    follower = Follower(asked, worlds, DOUBT * math.log1p(len(tests)) / max(chances.worlds, 16))
     values = follower.appraise(tests)
     tests = tests[np.lexsort((steps.costs[tests], values))[:MOST_TESTS]]
     yield None
@@ -182,10 +185,12 @@ class PolicySearch:
         limit = min(MOST_LISTED, task.memory.available // (3 * world_bytes(asked)))
         if asked.is_over or source.fewest_worlds() > math.log2(max(limit, 1)):
             return
+        task.promise = SMALL_SEARCH_PROMISE
         while not (listed := (yield from source.listed(min(most, limit)))):
             if most >= limit:
                 return
             most *= LISTED_GROWTH
+            task.promise = SMALL_SEARCH_PROMISE if most <= SMALL_SEARCH else 1.0
         worlds, chances = listed
         if not chances.states.any():
             return  # `HistorySums` says that the history is impossible

@@ -55,17 +55,23 @@ def test_the_whole_policy_is_a_tree_for_print(run, folder):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version: 1\nhistory:\n- {Flow: low}\n- repair Sael\n", "4: There is no variable 'Sael'"),
-        ("version: 2\nhistory: []\n", "version 2"),
-        ("- repair Seal\n", "has the keys"),
+        ('{"history": [{"Flow": "low"}, "repair Sael"]}', "event 2 of the history: There is no"),
+        ('{"version": 2, "history": []}', "version 2"),
+        ('["repair Seal"]', "not a history"),
     ],
 )
 def test_a_bad_history_file_is_refused(run, folder, text, message):
-    (folder / "case.yaml").write_text(text)
+    (folder / "case.json").write_text(text)
 
-    done = run(*LOW, "--history", "case.yaml")
+    done = run(*LOW, "--history", "case.json")
 
     assert done.code == 2 and message in done.err
+
+
+def test_a_long_history_is_read_back(run, folder):
+    (folder / "case.json").write_text(json.dumps({"history": [{"Flow": "low"}] * 2000}, indent=8))
+
+    assert run(*LOW[:-2], "--history", "case.json").code == 0
 
 
 def test_an_impossible_history_has_its_exit_code(run):

@@ -33,8 +33,8 @@ def place_of(step: int) -> int:
 class Follower:
     """Follows policies on some worlds."""
 
-    def __init__(self, asked: LeastCost, worlds: Worlds) -> None:
-        self._asked, self._worlds = asked, worlds
+    def __init__(self, asked: LeastCost, worlds: Worlds, doubt: float = 0.0) -> None:
+        self._asked, self._worlds, self._doubt = asked, worlds, doubt
         total, repairs = worlds.works.shape
         self._changed = worlds._replace(states=worlds.states.copy(), held=worlds.held.copy())
         self._unsolved = SolvedNodes(
@@ -87,7 +87,9 @@ class Follower:
         total, (branches, done, shares) = len(self._worlds.weights), self._stack
         branches[0], done[0], shares[0] = (0, total, -1, 0, 0), False, 1e-9
         members, spent, counters = np.arange(total), np.zeros(total), np.array([1, 0])
-        return Course(*self._stack, members, spent, self._nodes, least_weight, counters)
+        return Course(
+            *self._stack, members, spent, self._nodes, least_weight, self._doubt, counters
+        )
 
     def _advance(
         self, rule: QuickRule, solved: SolvedNodes, course: Course, first: int, units: int

@@ -28,6 +28,7 @@ SIGNIFICANT, LEAST_OF_PRIOR = 2.5, 0.2  # in standard errors; and as a part of a
 TRIAL_TRIES, FITTINGS, BURN_IN, CHAIN_WORTH = 300, 3, 40, 20.0
 # The independent draws that a try is worth: enough to need no fitting, and too few to go on with.
 GOOD_YIELD, LEAST_YIELD = 0.15, 0.01
+SWEEPS_PER_DRAW = 7  # a rough figure: so many of the chain's worlds are worth one independent draw
 MOST_NEEDS = 32
 _NOT_GIVEN = np.empty((0, 0))
 
@@ -88,6 +89,10 @@ class WorldSampler:
             self._has_chain = True
             yield from self._swept(0, BURN_IN)
         return (yield from self._swept(wanted, wanted))
+
+    def worth_of(self, weights: Floats) -> float:
+        """Of worlds that were drawn last."""
+        return worth(weights) / (SWEEPS_PER_DRAW if self._has_chain else 1)
 
     def at_corners(self, corners: Floats) -> Sliced[DrawnWorlds]:
         """The worlds with these random numbers, each weighted by whether it fits."""

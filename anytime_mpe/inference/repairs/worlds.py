@@ -7,7 +7,7 @@ import numpy as np
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.policy import Chances, LeastCost
 from anytime_mpe.inference.repairs import devices
-from anytime_mpe.inference.repairs.sampling import MOST_NEEDS, WorldSampler, world_bytes, worth
+from anytime_mpe.inference.repairs.sampling import MOST_NEEDS, WorldSampler, world_bytes
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import UNCOUNTED_SLICE, count, pause
 from anytime_mpe.jit import Flags, Floats
@@ -111,7 +111,7 @@ class WorldSource:
         self._memory.hold(worlds.weights, len(worlds.weights) * world_bytes(self._asked))
         count(total * world_bytes(self._asked) / 8)
         chances = Chances(
-            math.inf if are_all else worth(weights),
+            math.inf if are_all else self._sampler.worth_of(weights),
             states.astype(float),
             np.append(alone, (weights * mends[:, -1]).sum()),
             needed,

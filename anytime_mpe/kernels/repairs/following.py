@@ -38,6 +38,7 @@ class Course(NamedTuple):
     spent: Floats  # by world
     nodes: Annotated[NDArray[Any], records(NODE)]
     least_weight: float  # of a node that is noted
+    doubt: float  # of the first step; see `choose`
     counters: Ints
 
 
@@ -101,7 +102,8 @@ def follow_policy(
             step = solved.choices[slot_of(solved, key_of(solved, members, branch.repairs_key))]
         elif not is_root or first == ANY:
             done, shares = course.done[at], course.shares[at]
-            step, used = choose(device, steps, worlds, rule, members, done, shares)
+            doubt = course.doubt * is_root
+            step, used = choose(device, steps, worlds, rule, members, done, shares, doubt)
             work -= used
         if is_root and first != ANY:
             step = first

@@ -159,10 +159,12 @@ def choose(
     members: Ints,
     done: Flags,
     shares: Floats,
+    doubt: float,
 ) -> tuple[int, int]:
     """The next step for ``members``, and the work.
 
     ``shares`` says by repair how much it was needed a step earlier, and is brought up to date.
+    A test must save the part ``doubt`` of the cost, which chance alone could seem to save.
     """
     count, repairs = len(members), len(shares)
     _enlist(worlds, rule, members, done)
@@ -201,7 +203,8 @@ def choose(
         now += price * weight
         later += price * left + steps.costs[wanted[0]] * weight
         rule.values[step] = now / weight
-        gain = (min(plain, later) - now - ROUNDING * now) / (price + ROUNDING)
+        margin = (doubt + ROUNDING) * now
+        gain = (min(plain, later) - now - margin) / (price * weight + margin)
         if place < 0:
             plain = now
             best = GIVE_UP if now >= steps.give_up * weight * (1 - ROUNDING) else best

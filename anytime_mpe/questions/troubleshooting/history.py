@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import msgspec
 
-from anytime_mpe.formats.config_files import check_version, converted, located, read_yaml
+from anytime_mpe.formats.config_files import located, read_json
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Evidence, checked_evidence, find_variable
 from anytime_mpe.model.model import Model
 
-HISTORY_VERSION, MOST_EVENTS = 1, 2000
+HISTORY_VERSION, MOST_EVENTS, MOST_BYTES = 1, 2000, 2**24
 TEST, REPAIR, STOP = "test", "repair", "stop"
 _SKIPS = {"skip": None, "skip-test": TEST, "skip-repair": REPAIR}
 
@@ -103,19 +103,12 @@ class _HistoryFile(msgspec.Struct):
 
 
 def load_history(path: str | PathLike[str], model: Model) -> list[Event]:
-    root, content = read_yaml(path, "a history", as_text=True)
-    with located(path, 1):
-        if not isinstance(content, dict):
-            raise InputError("A history file has the keys version and history.")
-        check_version(converted(content, _HistoryFile).version, HISTORY_VERSION)
-    nodes, events = next(node for key, node in root.value if key.value == "history"), []
-    for node, event in zip(nodes.value, content["history"], strict=True):
-        with located(path, node.start_mark.line + 1):
-            events.append(checked_event(model, event))
-    return events
+    saved = read_json(path, _HistoryFile, "a history", "troubleshoot", HISTORY_VERSION, MOST_BYTES)
+    with located(path, None):
+        return checked_history(model, saved.history)
 
 
 def history_text(events: Iterable[Event]) -> str:
-    """What `load_history` reads. It is JSON, and so YAML too."""
+    """What `load_history` reads, with a line for each event."""
     lines = ",\n".join(f"  {json.dumps(event, ensure_ascii=False)}" for event in events)
     return f'{{"version": {HISTORY_VERSION}, "history": [\n{lines}\n]}}\n'
