@@ -219,6 +219,27 @@ def test_work_makes_the_advice_repeatable(advise, monkeypatch):
     assert first.repeatable and first.runners_up == second.runners_up
 
 
+def test_a_rare_fault_is_found_after_the_common_ones_are_ruled_out(advise, monkeypatch):
+    """Hardly any draw from the prior fits such a history."""
+    switch_off(monkeypatch, "HistorySums", "PolicySearch")
+    priors = {f"F{at}": 0.05 if at < 20 else 1e-6 * (at - 19) for at in range(23)}
+    tables = {name: ([], [1 - prior, prior]) for name, prior in priors.items()}
+    for at in range(23):
+        parents = [f"F{at}", f"Any{at - 1}" if at else "F1"]
+        tables[f"Any{at}"] = (parents, [[[1, 0], [0, 1]], [[0, 1], [0, 1]]])
+    model, broken = (
+        mpe.Model.bayesian(dict.fromkeys(tables, ("ok", "bad")), tables),
+        {"Any22": "bad"},
+    )
+    history = [event for at in range(20) for event in (mpe.Repair(f"F{at}"), broken)]
+
+    advice = advise(
+        broken, *history, model=model, goal={"Any22": "ok"}, repairs={"F*": 1}, work=6e7
+    )
+
+    assert [own.mends for own in advice.repairs] == pytest.approx([3 / 6, 2 / 6, 1 / 6], abs=0.08)
+
+
 def test_a_history_is_plain_data(advise):
     history = [{"Flow": "low"}, mpe.Repair("Filter"), mpe.Skip("Puddle", "test"), {"Flow": "low"}]
 

@@ -17,6 +17,9 @@ if TYPE_CHECKING:  # only those who troubleshoot should wait for these kernels
     from anytime_mpe.kernels.repairs.worlds import Steps
 
 ROLLOUTS, POLICY_SEARCH, HISTORY_SUMS = "policy-rollouts", "policy-search", "history-sums"
+# A policy looks too cheap on the worlds that chose it. In simulations of printers and of the plant,
+# following the advice cost about so many standard errors more.
+OPTIMISM = 1.5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,6 +78,8 @@ def pooled_policy(policies: Sequence[Policy]) -> Policy:
     planned = [policy for policy in policies if policy.costs is not None]
     if best.worlds < math.inf and len(planned) > 1:
         best = _mean_policy(planned)
+    if best.costs is not None:
+        best = best._replace(costs=best.costs + OPTIMISM * best.standard_error)
     return best._replace(chances=chances, exact_states=exact)
 
 

@@ -69,7 +69,8 @@ def _decision(case: RepairCase, policy: Policy) -> tuple[Status, Move]:
         return Status.OPTIMAL, _stop("nothing_left", asked.steps.give_up)
     status = Status.FEASIBLE if policy.chances and policy.chances.worlds else Status.UNKNOWN
     if policy.costs is not None and policy.tree is not None:
-        step = _move(case, int(policy.tree["step"][0]), float(policy.costs.min()))
+        most = math.inf if asked.must_check else asked.steps.give_up
+        step = _move(case, int(policy.tree["step"][0]), min(float(policy.costs.min()), most))
         return Status.OPTIMAL if is_proved else status, step
     if asked.must_check:
         return status, _move(case, CHECK)
