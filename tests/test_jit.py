@@ -155,7 +155,10 @@ best = mpe.solve(model, evidence, 60, top_k=3)
 found = [report.exact, best.ties, best.log10_posterior, *report.posteriors.values]
 found += [*(t.information for t in report.next_tests), *(d.probability for d in report.diagnoses)]
 found += [*(f.impact for f in report.findings), *(a.log10_prob for a in best.alternatives)]
-json.dumps([report.to_dict(), best.to_dict()])
+seen = {"Flow": "low", "Puddle": "no", "Lamp": "lit", "Noise": "hum", "Temperature": "high"}
+advice = mpe.troubleshoot(model, [seen], 60, roles="examples/pump.roles.yaml")
+found += [advice.expected_cost, len(advice.errors)]
+json.dumps([report.to_dict(), best.to_dict(), advice.to_dict()])
 children = [child.pid for child in psutil.Process().children()]
 """
     tell = "print(json.dumps([found, children, kernels.are_all_cached()]))"

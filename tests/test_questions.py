@@ -185,3 +185,11 @@ def test_the_known_answers_of_the_diagnosis_networks():
         scores = [answer.log10_prob for answer in (result, *result.alternatives)]
         assert scores == pytest.approx(known["log10_best_three"], abs=1e-5)
         assert posteriors.log10_evidence == pytest.approx(known["log10_evidence"], abs=1e-5)
+
+
+def test_troubleshooting_is_proved_on_every_host(engine):
+    roles = Path(__file__).parents[1] / "examples/pump.roles.yaml"
+
+    advice = engine.troubleshoot(PUMP, [{"Flow": "low"}], PATIENCE, roles=roles)
+
+    assert not advice.errors and (advice.status, advice.next_step.variable) == ("optimal", "Puddle")

@@ -34,7 +34,7 @@ NEAR_WORTH = 1e-6  # of worlds that contradict a finding, so that any that fit o
 MOST_TESTS = 24  # that the rule considers after the first step
 STEPS_PER_ROUND, RETRIED_STEPS = 8, 4
 # In standard errors: how far a step must beat the rule's, and how far off it is still tried again.
-CAUTION, HOPE = 1.5, 2.0
+CAUTION, HOPE = 1.0, 2.0
 FIRST_LISTED, MOST_LISTED, LISTED_GROWTH = 2**12, 2**21, 8
 SMALL_SEARCH, SMALL_SEARCH_PROMISE = 2**15, 4.0  # so few worlds are soon searched
 DOUBT = 0.5  # the best of n useless tests seems to save this times log n, over the worlds

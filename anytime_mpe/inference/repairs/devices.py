@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from typing import Any, TypeVar
 
 import numpy as np
 
-from anytime_mpe.jit import Flags, Floats, Ints
+from anytime_mpe.jit import Flags, Floats, Ints, read_only
 from anytime_mpe.kernels.network import starts_of
 from anytime_mpe.kernels.repairs.device import Device, spread
 from anytime_mpe.model.errors import InputError
@@ -14,6 +15,8 @@ from anytime_mpe.model.noisy_max import full_entries
 
 ROW_TOLERANCE = 0.02  # a row that misses 1 by no more was rounded, and is scaled
 MOST_EXPANDED_ENTRIES, MOST_BINS = 2**24, 8
+
+_Arrays = TypeVar("_Arrays", bound=tuple[Any, ...])
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,15 @@ def device_of(model: Model) -> NumberedDevice:
         cumulative=np.concatenate(tables),
         bins=_bins(tables),
     )
-    return NumberedDevice(device, positions, numbers)
+    return NumberedDevice(locked(device), positions, numbers)
+
+
+def locked(arrays: _Arrays) -> _Arrays:
+    """The same tuple, with its arrays read-only."""
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            read_only(array)
+    return arrays
 
 
 def _cumulative(model: Model, position: int) -> Floats:

@@ -62,7 +62,8 @@ def past_of(device: Device, normal: Ints, events: Sequence[Findings | Attempt]) 
     starts = starts_of(may_change.sum(axis=0))
     copies = (may_change.cumsum(axis=0) + (starts[:-1] - 1)).astype(np.int32)
     findings, periods = (observed, likelihoods, has_finding), may_change.T.nonzero()[1].copy()
-    return Past(repaired, success, normal, may_change, *findings, starts, periods, copies)
+    past = Past(repaired, success, normal, may_change, *findings, starts, periods, copies)
+    return devices.locked(past)
 
 
 def periods_of(past: Past) -> Ints:

@@ -41,11 +41,11 @@ class Follower:
             _NOTHING, np.zeros(repairs, np.int64), _NOTHING, np.empty(0), _NOTHING
         )
         self._stack = (
-            np.empty(total + 1, following.BRANCH),
+            np.recarray(total + 1, following.BRANCH),
             np.empty((total + 1, repairs), np.bool_),
             np.empty((total + 1, repairs)),
         )
-        self._nodes, by_rank = np.empty(MOST_NODES, following.NODE), (MOST_OUTCOMES, repairs + 1)
+        self._nodes, by_rank = np.recarray(MOST_NODES, following.NODE), (MOST_OUTCOMES, repairs + 1)
         self._rule = QuickRule(
             tests=_NOTHING,
             values=np.empty(len(asked.steps.costs)),
@@ -78,7 +78,8 @@ class Follower:
         rule = self._rule._replace(tests=tests)
         while self._advance(rule, solved or self._unsolved, course, first, SLICE_UNITS):
             yield
-        return course.spent, course.nodes[: course.counters[following.NOTED]].copy()
+        noted = course.nodes[: course.counters[following.NOTED]]
+        return course.spent, np.array(noted.view(following.NODE, np.ndarray))
 
     def _start(self, least_weight: float) -> Course:
         np.copyto(self._changed.states, self._worlds.states)
@@ -116,7 +117,10 @@ def best_policies(
         changed = worlds._replace(states=worlds.states.copy(), held=worlds.held.copy())
         done = np.zeros(len(steps.costs), np.bool_)
         search = PolicyStack(
-            np.zeros(depth, exhaustive.FRAME), np.arange(total), done, np.array([-1, 0])
+            np.zeros(depth, exhaustive.FRAME).view(np.recarray),
+            np.arange(total),
+            done,
+            np.array([-1, 0]),
         )
         costs: list[float] = []
         status = exhaustive.PAUSED

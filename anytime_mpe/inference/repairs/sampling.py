@@ -97,7 +97,7 @@ class WorldSampler:
     def at_corners(self, corners: Floats) -> Sliced[DrawnWorlds]:
         """The worlds with these random numbers, each weighted by whether it fits."""
         asked, rows = self._asked, self._rows(len(corners))
-        unscaled = asked.past._replace(has_finding=np.zeros_like(self.matters))
+        unscaled = devices.locked(asked.past._replace(has_finding=np.zeros_like(self.matters)))
         at_once = UNCOUNTED_SLICE // self._work_per_try + 1
         for first in range(0, len(corners), at_once):
             given = corners[first : first + at_once]

@@ -10,25 +10,37 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from anytime_mpe.jit import Flags, Floats, Ints, kernel, subroutine, trailing_zeros
+from anytime_mpe.jit import (
+    Flags,
+    Ints,
+    ReadFloats,
+    ReadInts,
+    kernel,
+    subroutine,
+    trailing_zeros,
+)
 
 FloatRows = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 IntRows = Annotated[NDArray[np.int32], types.int32[:, ::1]]
 FlagRows = Annotated[NDArray[np.bool_], types.boolean[:, ::1]]
+# What travels to the workers is read-only, as Ray delivers it.
+ReadFloatRows = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
+ReadIntRows = Annotated[NDArray[np.int32], types.Array(types.int32, 2, "C", readonly=True)]
+ReadFlagRows = Annotated[NDArray[np.bool_], types.Array(types.boolean, 2, "C", readonly=True)]
 
 
 class Device(NamedTuple):
     """The variables are numbered so that parents come before their children."""
 
-    sizes: Ints
-    state_start: Ints
-    parent_start: Ints
-    parents: Ints
-    child_start: Ints
-    children: Ints
-    table_start: Ints
-    cumulative: Floats  # each row ends with exactly 1
-    bins: FloatRows  # by variable: the ends of some intervals of its number, padded with 1
+    sizes: ReadInts
+    state_start: ReadInts
+    parent_start: ReadInts
+    parents: ReadInts
+    child_start: ReadInts
+    children: ReadInts
+    table_start: ReadInts
+    cumulative: ReadFloats  # each row ends with exactly 1
+    bins: ReadFloatRows  # by variable: the ends of some intervals of its number, padded with 1
 
 
 @subroutine
@@ -74,7 +86,7 @@ def take_stale(stale: Ints, last: int) -> int:
 
 
 @kernel
-def spread(starts: Ints, neighbours: Ints, marked: Flags, step: int) -> None:
+def spread(starts: ReadInts, neighbours: ReadInts, marked: Flags, step: int) -> None:
     """Mark all descendants, with a ``step`` of 1 and the children; or ancestors, with -1."""
     for place in range(len(marked)):
         variable = place if step > 0 else len(marked) - 1 - place

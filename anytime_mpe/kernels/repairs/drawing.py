@@ -6,13 +6,15 @@ variable has a *copy* for each period in which it may have changed.
 
 from typing import NamedTuple
 
-from anytime_mpe.jit import Flags, Floats, Ints, kernel, subroutine
+from anytime_mpe.jit import Flags, Floats, Ints, ReadFlags, ReadFloats, ReadInts, kernel, subroutine
 from anytime_mpe.kernels.random import random_unit
 from anytime_mpe.kernels.repairs.device import (
     Device,
-    FlagRows,
     FloatRows,
     IntRows,
+    ReadFlagRows,
+    ReadFloatRows,
+    ReadIntRows,
     mark_children,
     mark_stale,
     state_at,
@@ -27,16 +29,16 @@ LARGEST_FLOOR, SMALLEST_FLOOR, FLOOR_FALL = 1e-3, 1e-30, 0.7
 class Past(NamedTuple):
     """A history. A finding belongs to the period in which its variable last could have changed."""
 
-    repaired: Ints  # by period: the variable, or -1 for the first
-    success: Floats
-    normal: Ints  # by variable: the state that a repair gives it
-    may_change: FlagRows  # by period and variable; all may in the first
-    observed: IntRows  # the state, or -1
-    likelihoods: FloatRows  # by period and state, for findings of every kind
-    has_finding: Flags
-    copy_start: Ints  # by variable
-    periods: Ints  # by copy
-    copies: IntRows  # by period and variable: the latest
+    repaired: ReadInts  # by period: the variable, or -1 for the first
+    success: ReadFloats
+    normal: ReadInts  # by variable: the state that a repair gives it
+    may_change: ReadFlagRows  # by period and variable; all may in the first
+    observed: ReadIntRows  # the state, or -1
+    likelihoods: ReadFloatRows  # by period and state, for findings of every kind
+    has_finding: ReadFlags
+    copy_start: ReadInts  # by variable
+    periods: ReadInts  # by copy
+    copies: ReadIntRows  # by period and variable: the latest
 
 
 class Draft(NamedTuple):

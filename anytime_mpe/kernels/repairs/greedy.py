@@ -204,7 +204,7 @@ def choose(
         later += price * left + steps.costs[wanted[0]] * weight
         rule.values[step] = now / weight
         margin = (doubt + ROUNDING) * now
-        gain = (min(plain, later) - now - margin) / (price * weight + margin)
+        gain = (min(plain - margin, later * (1 - ROUNDING)) - now) / (price * weight + margin)
         if place < 0:
             plain = now
             best = GIVE_UP if now >= steps.give_up * weight * (1 - ROUNDING) else best

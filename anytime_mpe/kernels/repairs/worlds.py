@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.jit import Flags, Floats, Ints, kernel, subroutine
+from anytime_mpe.jit import Flags, Floats, Ints, ReadFlags, ReadFloats, ReadInts, kernel, subroutine
 from anytime_mpe.kernels.repairs.device import (
     Device,
     FlagRows,
@@ -23,15 +23,15 @@ MENDED, GIVE_UP, CHECK, ANY = -1, -2, -3, -4
 class Steps(NamedTuple):
     """What can still be done. The repairs come first, parents before children, and then tests."""
 
-    variables: Ints
-    costs: Floats
-    success: Floats  # by repair
-    dearest_first: Ints  # the repairs
-    normal: Ints  # by variable
-    goal: Ints  # its variables
-    meets_goal: Flags  # by state
-    above_goal: Flags  # by variable, with the goal's own
-    matters: Flags  # above the goal or a test
+    variables: ReadInts
+    costs: ReadFloats
+    success: ReadFloats  # by repair
+    dearest_first: ReadInts  # the repairs
+    normal: ReadInts  # by variable
+    goal: ReadInts  # its variables
+    meets_goal: ReadFlags  # by state
+    above_goal: ReadFlags  # by variable, with the goal's own
+    matters: ReadFlags  # above the goal or a test
     give_up: float  # its cost; if that is infinite, all repairs together mend every world
 
 

@@ -70,7 +70,7 @@ def case_of(
         for action in [event.action] if event.action else left:
             left[action].discard(at)
     past = past_of(device, normal, events)
-    steps = _steps(numbered, roles, normal, left[REPAIR], left[TEST], give_up)
+    steps = devices.locked(_steps(numbered, roles, normal, left[REPAIR], left[TEST], give_up))
     possible = _possible_states(numbered, past)
     seen = np.add.reduceat(possible, device.state_start[:-1], dtype=np.int64) == 1
     is_mended = not (possible & ~steps.meets_goal).any()

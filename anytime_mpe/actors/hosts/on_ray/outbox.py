@@ -56,6 +56,7 @@ def _is_news(report: Report) -> bool:
         or report.tree
         or report.beliefs
         or report.conflict
+        or report.policy
         or report.split
         or report.is_idle
         or report.fault
@@ -76,5 +77,6 @@ def merged(earlier: Report, later: Report) -> Report:
     later.tree = later.tree or earlier.tree
     later.beliefs = later.beliefs or earlier.beliefs
     later.conflict = later.conflict or earlier.conflict
+    later.policy = later.policy or earlier.policy
     later.split, later.outcomes = later.split or earlier.split, earlier.outcomes + later.outcomes
     return later
