@@ -341,6 +341,21 @@ def test_retraction_without_a_circuit(monkeypatch, seed, contracted_cost):
         assert beliefs.probabilities[: len(expected)] == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("slight", [retraction.SLIGHT, -1.0])
+@pytest.mark.parametrize("seed", range(40))
+def test_findings_are_retracted_together_as_one_by_one(monkeypatch, seed, slight):
+    """With weights that are not slight, it must see that its error could matter."""
+    monkeypatch.setattr(repeated, "MOST_TERMS", 0)
+    model, evidence, prior, faults = case(seed)
+    if weighted(model, prior, evidence).any():
+        question = Retraction(targets=np.arange(prior.ndim), kept=np.array(faults[1:], np.int64))
+        _, one_by_one = estimated(FindingRetraction(), model, evidence, question, 0)
+        for name, value in {"MANY_FINDINGS": 1, "LEAST_GAIN": 1e-3, "SLIGHT": slight}.items():
+            monkeypatch.setattr(retraction, name, value)
+        _, together = estimated(FindingRetraction(), model, evidence, question, 0)
+        assert together.probabilities == pytest.approx(one_by_one.probabilities, abs=1e-5)
+
+
 def test_retraction_by_propagation_is_right_on_a_tree_and_still_an_estimate(monkeypatch):
     monkeypatch.setattr(repeated, "MOST_TERMS", 0)
     monkeypatch.setattr(retraction, "MOST_EXACT_WORK", 1)
