@@ -12,7 +12,7 @@ import warnings
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
-from time import perf_counter, process_time
+from time import perf_counter, process_time, thread_time
 
 import numpy as np
 import psutil
@@ -153,12 +153,13 @@ def wide(engine, lines):
 def follow(stream, findings, deadline):
     beliefs, seconds, began = [], [], process_time()
     for one in findings:
-        start = perf_counter()
+        start = perf_counter(), thread_time()
         beliefs.append(stream.step(one, deadline))
         assert beliefs[-1].probabilities
-        seconds.append(perf_counter() - start)
+        seconds.append((perf_counter() - start[0], thread_time() - start[1]))
+    by_clock, by_processor = np.mean(np.array(seconds) <= deadline, axis=0)
     return beliefs, (
-        f"{np.mean(np.array(seconds) <= deadline):.1%} on time, "
+        f"{by_clock:.1%} on time ({by_processor:.1%} by the thread's own time), "
         f"{(process_time() - began) / len(findings) * 1e3:.2f} ms a step"
     )
 
