@@ -14,7 +14,7 @@ from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.inference.exact import pruned
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.planning.portfolio import with_tuned
-from anytime_mpe.queries.circuits import MPE_CIRCUIT
+from anytime_mpe.queries.circuit_keys import MPE_CIRCUIT
 from tests.actors.fakes import PATIENCE, eventually
 from tests.inference.test_compiled import naive_bayes
 from tests.inference.test_pruned import banded
@@ -165,7 +165,7 @@ def wide(engine, request):
     model = banded(0, variables=30, reach=9, zeros=0.0, sizes=(request.param, request.param + 1))
     seen = {str(variable): "1" for variable in range(0, 30, 2)}
     assert eventually(lambda: was_pruned(engine.solve(model, seen, PATIENCE)))
-    assert bool(engine.dispatcher.compiled.kept(model, MPE_CIRCUIT).unpruned) == (
+    assert bool(engine.dispatcher.compiled.circuits.get(model, MPE_CIRCUIT).unpruned) == (
         request.param == 6
     )
     return model, seen
@@ -199,6 +199,6 @@ def test_a_case_that_leaves_too_large_a_tree_goes_to_a_circuit_or_the_solvers(
 
     assert was_pruned(best) and not was_pruned(result)
     assert was_compiled(result) == bool(
-        engine.dispatcher.compiled.kept(model, MPE_CIRCUIT).unpruned
+        engine.dispatcher.compiled.circuits.get(model, MPE_CIRCUIT).unpruned
     )
     assert result.status == "optimal" and result.log10_prob == pytest.approx(best.log10_prob)

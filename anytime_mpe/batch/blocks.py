@@ -21,7 +21,7 @@ from anytime_mpe.kernels.exact.lanes import LANES
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED
 from anytime_mpe.policies.planning import compiling
-from anytime_mpe.queries.circuits import CircuitKey
+from anytime_mpe.queries.circuit_keys import CircuitKey
 from anytime_mpe.questions.columns import BlockAnswers, BlockCircuits
 from anytime_mpe.questions.question import Question
 

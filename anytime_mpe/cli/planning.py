@@ -17,7 +17,7 @@ from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.planning.compiling import is_tiny
 from anytime_mpe.policies.planning.planner import Planner, needs_selectors
 from anytime_mpe.policies.planning.sums import plan_sums
-from anytime_mpe.queries.circuits import circuit_plans
+from anytime_mpe.queries.kept_circuits import circuit_plans
 
 LATER_COMPILED = "An engine that is asked this again compiles the model, and then needs no solver."
 

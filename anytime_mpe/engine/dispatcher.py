@@ -24,7 +24,8 @@ from anytime_mpe.policies.planning.compiling import is_tiny
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import Portfolio
 from anytime_mpe.policies.planning.profile import Profile
-from anytime_mpe.queries.circuits import CircuitKey, CompiledQueries
+from anytime_mpe.queries.circuit_keys import CircuitKey
+from anytime_mpe.queries.circuits import CompiledQueries
 from anytime_mpe.queries.follow_ups import LaterQueries
 from anytime_mpe.queries.options import checked_deadline
 from anytime_mpe.queries.query import Query, wait_for
@@ -70,7 +71,7 @@ class Dispatcher:
         self.profile: Profile | None = None
         self._memory_limit, reference = memory_limit, weakref.ref(self)
         self._later = partial(LaterQueries, reference, Dispatcher)
-        self.keeper = Keeper(reference, self.host, self.compiled.close, max_queries)
+        self.keeper = Keeper(reference, self.host, self.compiled.circuits.close, max_queries)
 
     def ask(
         self,
@@ -134,7 +135,7 @@ class Dispatcher:
         """The answer to a question without options, if the model is compiled. It needs no query."""
         clock = Clock(checked_deadline(deadline))
         self.process.check()
-        if not (kept := self.compiled.kept(model, key)) or not self.keeper.has_room():
+        if not (kept := self.compiled.circuits.get(model, key)) or not self.keeper.has_room():
             return None
         findings = resolve_evidence(model, evidence)
         if not (answer := self.compiled.answer(kept, findings, clock, key.solver)):
@@ -160,7 +161,7 @@ class Dispatcher:
     def is_compiled(self, question: Question[Any]) -> bool:
         """Whether a circuit is ready to answer it, without the workers."""
         key = question.circuit(self)
-        return bool(key and self.compiled.kept(question.model, key))
+        return bool(key and self.compiled.circuits.get(question.model, key))
 
     def __enter__(self) -> Self:
         return self

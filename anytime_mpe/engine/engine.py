@@ -16,7 +16,7 @@ from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result
 from anytime_mpe.model.validation import check_count
-from anytime_mpe.queries.circuits import MPE_CIRCUIT, SUMS_CIRCUIT
+from anytime_mpe.queries.circuit_keys import MPE_CIRCUIT, SUMS_CIRCUIT
 from anytime_mpe.queries.options import (
     GivenPortfolio,
     GivenProfile,

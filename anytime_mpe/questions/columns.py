@@ -8,7 +8,7 @@ import numpy as np
 
 from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.jit import Floats, Ints
-from anytime_mpe.queries.circuits import CircuitKey
+from anytime_mpe.queries.circuit_keys import CircuitKey
 from anytime_mpe.queries.options import QueryOptions
 
 _Answer = TypeVar("_Answer")

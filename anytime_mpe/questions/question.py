@@ -11,7 +11,7 @@ from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import FollowUp, Status
-from anytime_mpe.queries.circuits import CircuitKey, circuit_for
+from anytime_mpe.queries.circuit_keys import CircuitKey, circuit_for
 from anytime_mpe.queries.follow_ups import LaterQueries
 from anytime_mpe.queries.options import GivenPortfolio, QueryOptions
 from anytime_mpe.queries.query import Query

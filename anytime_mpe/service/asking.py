@@ -120,7 +120,7 @@ class Asking:
         return (
             self._monitor is None
             and model.nbytes <= QUICK_BYTES
-            and engine.dispatcher.compiled.has_any(model)
+            and engine.dispatcher.compiled.circuits.has_any(model)
             and model.sizes.sum() <= QUICK_STATES
             and not any(_patterns(getattr(self.body, field, None), model) for field in _NAMING)
             and engine.dispatcher.is_compiled(self.question)

@@ -39,7 +39,7 @@ def test_neither_caches_nor_other_queries_change_a_result(engine, question):
 def test_a_compiled_model_gives_the_same_result_as_a_new_one(engine):
     model = sample_model()
     first = engine.solve(model, work=1e8)
-    eventually(lambda: engine.solve(model) and engine.dispatcher.compiled.has_any(model))
+    eventually(lambda: engine.solve(model) and engine.dispatcher.compiled.circuits.has_any(model))
 
     assert first.status == "optimal" and course(engine.solve(model, work=1e8)) == course(first)
 

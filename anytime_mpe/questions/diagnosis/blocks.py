@@ -14,7 +14,7 @@ from anytime_mpe.kernels.network import positions_of, starts_of
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import least_tied
 from anytime_mpe.policies.teams import SEARCH
-from anytime_mpe.queries.circuits import SUMS_CIRCUIT, CircuitKey
+from anytime_mpe.queries.circuit_keys import SUMS_CIRCUIT, CircuitKey
 from anytime_mpe.questions.columns import BlockCircuits, Cells
 from anytime_mpe.questions.diagnosis.next_tests import information_of, worth_of
 from anytime_mpe.questions.diagnosis.roles import Roles

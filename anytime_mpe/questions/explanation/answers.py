@@ -10,7 +10,7 @@ from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Alternative, FollowUp, Result, Status
-from anytime_mpe.queries.circuits import CompiledAnswer
+from anytime_mpe.queries.compiled_answer import CompiledAnswer
 from anytime_mpe.queries.solver_query import Snapshot
 from anytime_mpe.questions.explanation.view import notebook
 

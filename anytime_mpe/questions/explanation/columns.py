@@ -10,7 +10,7 @@ from anytime_mpe.inference.exact.compiled import CompiledModel
 from anytime_mpe.jit import Ints
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Alternative, Result, strict_json
-from anytime_mpe.queries.circuits import SUMS_CIRCUIT, CircuitKey
+from anytime_mpe.queries.circuit_keys import SUMS_CIRCUIT, CircuitKey
 from anytime_mpe.queries.options import QueryOptions
 from anytime_mpe.questions.columns import BlockAnswers, BlockCircuits, Cells, Columns, settings_of
 from anytime_mpe.report.cells import Cell, StateNames, States

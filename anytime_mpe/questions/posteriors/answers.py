@@ -12,7 +12,7 @@ from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import FollowUp, Status
-from anytime_mpe.queries.circuits import CompiledAnswer
+from anytime_mpe.queries.compiled_answer import CompiledAnswer
 from anytime_mpe.queries.solver_query import Snapshot
 from anytime_mpe.questions.posteriors.view import notebook
 
