@@ -35,14 +35,14 @@ from anytime_mpe.policies.planning.allocation import EXACT
 from anytime_mpe.policies.teams import SEARCH, SUM_TREE
 from anytime_mpe.queries.circuit_keys import SUMS_CIRCUIT, CircuitKey, circuit_for
 from anytime_mpe.queries.compiled_answer import CompiledAnswer
-from anytime_mpe.queries.kept_circuits import Kept, KeptCircuits
+from anytime_mpe.queries.kept_circuits import KeptCircuit, KeptCircuits
 
 SUBMIT_SECONDS = 0.002  # the longest that `submit` may keep its caller
 LANES_GAIN = 4  # a case among many takes this much less time
 LATE_SECONDS = 0.0002  # giving up would take as long
 
 
-def _most_cases(request: Request, kept: Kept) -> float:
+def _most_cases(request: Request, kept: KeptCircuit) -> float:
     """How many passes through the circuit the caller's thread may make."""
     if request.work or request.memory_limit:
         return 0
@@ -57,7 +57,7 @@ class CompiledQueries:
 
     def answer(
         self,
-        kept: Kept,
+        kept: KeptCircuit,
         findings: Findings,
         clock: Clock,
         solver: str,
@@ -104,7 +104,7 @@ class CompiledQueries:
         return answer.estimate() if answer else None
 
     def _prune(
-        self, kept: Kept, findings: Findings, clock: Clock, memory: int, most_seconds: float
+        self, kept: KeptCircuit, findings: Findings, clock: Clock, memory: int, most_seconds: float
     ) -> CompiledAnswer | None:
         """Half of the time is left for whatever takes over a case that stays too large."""
         seconds, unpruned = min(most_seconds, clock.left() / 2), kept.unpruned
@@ -177,7 +177,7 @@ class CompiledQueries:
 
     def _found(
         self,
-        kept: Kept,
+        kept: KeptCircuit,
         found: Any,
         score: float,
         findings: Findings,

@@ -35,21 +35,21 @@ from anytime_mpe.queries.compiled_answer import Grounds
 MEMORY_SHARE = 4  # compiling may take this part of the pool
 
 
-class Kept(NamedTuple):
+class KeptCircuit(NamedTuple):
     """A circuit that is quicker than the solvers, with what its results need."""
 
     circuit: Any  # a `CompiledModel`; or a `PrunedTree`, for `MPE_CIRCUIT` alone
     seconds: float  # expected; for a pruned tree, at least
     grounds: Grounds
     variables: Ints  # all of the model's
-    unpruned: "Kept | None"  # a circuit, for the cases that pruning leaves too large
+    unpruned: "KeptCircuit | None"  # a circuit, for the cases that pruning leaves too large
 
 
 @dataclass(slots=True)
 class _Circuits:
     """A model's. Which to make depends on no evidence."""
 
-    kept: dict[CircuitKey, Kept] = field(default_factory=dict)
+    kept: dict[CircuitKey, KeptCircuit] = field(default_factory=dict)
     misses: Counter[CircuitKey] = field(default_factory=Counter)
 
 
@@ -58,7 +58,7 @@ _CIRCUITS = CacheKey[_Circuits]()
 
 def worth_keeping(
     packed: PackedModel, key: CircuitKey, most_entries: float, memory: MemoryBudget
-) -> Kept | None:
+) -> KeptCircuit | None:
     """The circuit, if it is quicker than the solvers."""
     form = packed.form(key.has_sums)
     circuits, features = key.compile(packed, memory, most_entries), model_features(form)
@@ -70,7 +70,7 @@ def worth_keeping(
             seconds, reason = circuit.setup_work / WORK_PER_SECOND, compiling.PRUNED
         else:
             seconds, reason = key.seconds(circuit), compiling.COMPILED
-        kept = Kept(circuit, seconds, Grounds(features, tree, reason), variables, kept)
+        kept = KeptCircuit(circuit, seconds, Grounds(features, tree, reason), variables, kept)
     return kept
 
 
@@ -93,13 +93,13 @@ class KeptCircuits:
         self._compiler = Background(1, "anytime-mpe-compiler")
         self.close = self._compiler.close
 
-    def get(self, model: Model, key: CircuitKey) -> Kept | None:
+    def get(self, model: Model, key: CircuitKey) -> KeptCircuit | None:
         return self._all_kept(model).get(key)
 
     def has_any(self, model: Model) -> bool:
         return bool(self._all_kept(model))
 
-    def wanted(self, model: Model, key: CircuitKey, memory: int | None) -> Kept | None:
+    def wanted(self, model: Model, key: CircuitKey, memory: int | None) -> KeptCircuit | None:
         """As `get`, for a query that would use it. One that is missing may now be compiled."""
         if kept := self.get(model, key):
             return kept
@@ -126,7 +126,7 @@ class KeptCircuits:
             self._compiler.run(self._compile, packed, circuits, key, most, None)
         return kept
 
-    def _all_kept(self, model: Model) -> dict[CircuitKey, Kept]:
+    def _all_kept(self, model: Model) -> dict[CircuitKey, KeptCircuit]:
         packed = self._models.get(model)
         circuits = packed.cached(_CIRCUITS) if packed else None
         return circuits.kept if circuits else {}
@@ -138,7 +138,7 @@ class KeptCircuits:
         key: CircuitKey,
         most_entries: float,
         memory: int | None,
-    ) -> Kept | None:
+    ) -> KeptCircuit | None:
         if not (kept := worth_keeping(packed, key, most_entries, self._budget(memory))):
             return None
         sets = [other for other in circuits.kept.copy() if other.variables]

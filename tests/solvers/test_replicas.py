@@ -15,7 +15,7 @@ from anytime_mpe.inference.spins.replicas import Ensemble
 from anytime_mpe.kernels.spins import replicas
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.policies.planning.allocation import FAVOURITE_SHARE
-from anytime_mpe.policies.planning.prospects import Gains
+from anytime_mpe.policies.planning.prospects import SolverGains
 from anytime_mpe.solvers.registry import solver_named
 from tests.reference import brute_force, random_findings, run_solver
 from tests.solvers.test_renormalisation import model_with
@@ -60,8 +60,8 @@ def test_the_next_query_favours_the_solver_that_gained_most():
     model = pairwise(np.random.default_rng(1), 1000, 6000)
     with mpe.Engine(workers=2) as engine:
         with engine.submit(model, deadline=600) as query:
-            next(own for own in query if Gains(own.trace).leader() not in (None, "greedy"))
-        leader = Gains(query.result().trace).leader()
+            next(own for own in query if SolverGains(own.trace).leader() not in (None, "greedy"))
+        leader = SolverGains(query.result().trace).leader()
         again, repeatable = engine.solve(model, gap=1e9, deadline=600), engine.solve(model, work=1)
 
     assert max(lineup.get(leader, 0) for lineup in again.plan.lineups) >= FAVOURITE_SHARE

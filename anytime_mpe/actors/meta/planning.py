@@ -20,7 +20,7 @@ from anytime_mpe.policies.planning.allocation import CROSSOVER, with_probes
 from anytime_mpe.policies.planning.fallback import Fallback, fallback_for
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import with_members, with_tuned
-from anytime_mpe.policies.planning.prospects import Gains
+from anytime_mpe.policies.planning.prospects import SolverGains
 from anytime_mpe.policies.planning.sums import plan_sums
 from anytime_mpe.solvers.greedy import Greedy
 from anytime_mpe.solvers.repair import StartRepair
@@ -139,7 +139,7 @@ class Planning:
 
     def remember(self, trace: Sequence[Improvement]) -> None:
         """Hosts ask about one model again and again, so the next query favours this leader."""
-        if self._adapts and not self.request.work and (leader := Gains(trace).leader()):
+        if self._adapts and not self.request.work and (leader := SolverGains(trace).leader()):
             packed = self.problem.packed
             packed.keep(_FAVOURITES, [])[:] = [leader]
 

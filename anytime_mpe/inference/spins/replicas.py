@@ -8,7 +8,7 @@ from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.work import count
 from anytime_mpe.kernels.random import random_state
 from anytime_mpe.kernels.spins.glass import Glass, Population, Spins
-from anytime_mpe.kernels.spins.replicas import LARGEST, NOISE, REPLICAS, Replicas, run_sweeps
+from anytime_mpe.kernels.spins.replicas import LARGEST, NOISE, REPLICAS, ReplicaGlass, run_sweeps
 
 WORK_PER_NODE, WORK_PER_LINK, WORK_PER_CALL = 4, 0.7, 15_000
 
@@ -25,7 +25,7 @@ class Ensemble:
         # A field that outweighs all couplings decides its spin, however much larger it is.
         field = np.clip(glass.field, -pulls - 4 * usual, pulls + 4 * usual)
         scale = LARGEST / 2 / (pulls + np.abs(field)).max()  # rounding at most doubles a number
-        self._replicas = Replicas(
+        self._replicas = ReplicaGlass(
             np.rint(field * scale).astype(np.int16),
             glass.link_start.astype(np.uint32),
             glass.neighbour.astype(np.uint32),

@@ -23,7 +23,7 @@ Shorts = Annotated[NDArray[np.int16], types.int16[::1]]
 Places = Annotated[NDArray[np.uint32], types.uint32[::1]]
 
 
-class Replicas(NamedTuple):
+class ReplicaGlass(NamedTuple):
     """As `Glass`. No node's field and couplings add up to more than `LARGEST`."""
 
     field: Shorts
@@ -82,7 +82,7 @@ _update = intrinsic(_compiled, _interpreted)
 
 
 @subroutine
-def _sweep(replicas: Replicas, rng: Ints) -> None:
+def _sweep(replicas: ReplicaGlass, rng: Ints) -> None:
     at, step = random_below(rng, NOISE), REPLICAS + 1 + 2 * random_below(rng, NOISE // 4)
     for node in range(len(replicas.field)):
         first, end = replicas.link_start[np.uint64(node)], replicas.link_start[np.uint64(node + 1)]
@@ -98,7 +98,7 @@ def _sweep(replicas: Replicas, rng: Ints) -> None:
 
 
 @kernel
-def run_sweeps(replicas: Replicas, temperature: float, sweeps: int, rng: Ints) -> None:
+def run_sweeps(replicas: ReplicaGlass, temperature: float, sweeps: int, rng: Ints) -> None:
     """A flip is taken if half its loss is under the noise times ``temperature``."""
     for at in range(len(replicas.noise)):
         replicas.thresholds[at] = np.int16(min(replicas.noise[at] * temperature + 0.5, LARGEST))

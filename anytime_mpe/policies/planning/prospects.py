@@ -13,7 +13,7 @@ LOOK_BACK = 4  # the fall is measured since this part of a solver's time
 MOST_GROWTH = 1e3  # of a solver's time, however far the deadline is
 
 
-class Gains:
+class SolverGains:
     """Who improved the answer by how much. Late gains are smaller, so they weigh more."""
 
     def __init__(self, trace: Iterable[Improvement] = ()) -> None:

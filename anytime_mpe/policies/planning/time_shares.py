@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.policies.planning.allocation import CROSSOVER
-from anytime_mpe.policies.planning.prospects import BoundFall, Gains
+from anytime_mpe.policies.planning.prospects import BoundFall, SolverGains
 
 # Just after a better answer, a solver has this many times its planned share on top of that share.
 ANSWER_BONUS = 1.5
@@ -54,7 +54,7 @@ class TimeShares:
     """
 
     def __init__(self, lineup: Mapping[str, float], adapts: bool = False) -> None:
-        self._adapts, self._gains = adapts, Gains()
+        self._adapts, self._gains = adapts, SolverGains()
         self._accounts = {solver: _Account(share) for solver, share in lineup.items()}
         self._searches: dict[str, tuple[float, float]] = {}  # each one's share, and its claim
         self._admitted: set[str] = set()

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, starmap
@@ -10,18 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from anytime_mpe.jit import Ints
-from anytime_mpe.kernels.network import starts_of
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Alternative, Displayed, FollowUp, Result, Status, strict_json
 from anytime_mpe.model.validation import check_count
 from anytime_mpe.questions.diagnosis.consistency import unsettled_faults
+from anytime_mpe.questions.diagnosis.entries import Entries
 from anytime_mpe.questions.diagnosis.findings import find_reasons, weigh_findings
 from anytime_mpe.questions.diagnosis.hypotheses import picked_hypotheses
 from anytime_mpe.questions.diagnosis.items import (
-    Claim,
     Fault,
     Finding,
     JointDiagnosis,
@@ -30,8 +28,8 @@ from anytime_mpe.questions.diagnosis.items import (
     Why,
 )
 from anytime_mpe.questions.diagnosis.next_tests import rank_tests
-from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
 from anytime_mpe.questions.diagnosis.parts import Answers, Assumed, DiagnosisCase
+from anytime_mpe.questions.diagnosis.quality import EXACT, quality_notes, quality_of
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.questions.diagnosis.sensitivity import Sensitivity, sensitivities
 from anytime_mpe.questions.diagnosis.ties import is_alone, ties_note
@@ -40,16 +38,6 @@ from anytime_mpe.report.wording import some
 DIAGNOSIS_VERSION = 1
 NAMED_DEFAULTS = 3
 TIES_IN_JSON = 100
-EXACT, ESTIMATED, MISSING = "exact", "estimated", "missing"
-_SUBJECTS = {
-    "faults": "the faults' probabilities",
-    "diagnoses": "the joint diagnoses' probabilities",
-    "next_tests": "the next tests",
-    "outcomes": "the effects of the tests' outcomes",
-    "impact": "the findings' impacts",
-    "surprise": "the findings' surprise and conflict",
-    "why": "the reasons",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,7 +123,7 @@ class Diagnosis(Displayed):
         if self.posteriors.values is None:
             return ()
         faults = [
-            self._fault(variable, state)
+            self._entries.fault(variable, state)
             for variable, normal in zip(self.roles.faults.tolist(), self.roles.normal, strict=True)
             for state in range(self.model.sizes[variable])
             if state not in normal
@@ -156,13 +144,13 @@ class Diagnosis(Displayed):
         best = self.explanation
         if best.states is None:
             return ()
-        return (self._joint(best), *map(self._joint, best.alternatives))
+        return (self._entries.joint(best), *map(self._entries.joint, best.alternatives))
 
     @property
     def leader_probability(self) -> float | None:
         """The probability of the leading diagnosis given the evidence."""
         best = self.explanation
-        return None if best.states is None else self._given_evidence(best.log10_prob)
+        return None if best.states is None else self._entries.given_evidence(best.log10_prob)
 
     @property
     def ties(self) -> int:
@@ -180,18 +168,18 @@ class Diagnosis(Displayed):
     @cached_property
     def tied(self) -> tuple[JointDiagnosis, ...]:
         """The diagnoses that `ties` counts. `to_dict` has the faults of the first 100."""
-        return tuple(map(self._joint, self._tied_answers))
+        return tuple(map(self._entries.joint, self._tied_answers))
 
     @cached_property
     def tied_faults(self) -> tuple[TiedFault, ...]:
         """If diagnoses tie, each fault that any of them has, the most common first."""
         if self.ties < 2:
             return ()
-        counts = Counter(chain.from_iterable(map(self._not_normal, self._tied_answers)))
+        counts = Counter(chain.from_iterable(map(self._entries.not_normal, self._tied_answers)))
         ranked = sorted(counts, key=lambda pair: (-counts[pair], pair))
         return tuple(
             TiedFault(fault.variable, fault.state, fault.label, fault.state_label, counts[pair])
-            for pair, fault in zip(ranked, starmap(self._fault, ranked), strict=True)
+            for pair, fault in zip(ranked, starmap(self._entries.fault, ranked), strict=True)
         )
 
     @property
@@ -226,7 +214,7 @@ class Diagnosis(Displayed):
         if versus and why.log10_prob is not None and versus.log10_prob not in (None, -math.inf):
             odds = float(np.power(10.0, min(why.log10_prob - (versus.log10_prob or 0.0), 308)))
         reasons = find_reasons(self._case, self._answers)
-        return Why(self._claim(why), versus and self._claim(versus), odds, reasons)
+        return Why(self._entries.claim(why), versus and self._entries.claim(versus), odds, reasons)
 
     @cached_property
     def next_tests(self) -> tuple[NextTest, ...]:
@@ -249,26 +237,7 @@ class Diagnosis(Displayed):
         The parts are ``faults``, ``diagnoses``, ``next_tests``, ``outcomes``, ``impact``,
         ``surprise`` and ``why``.
         """
-        answers, best = self._answers, self.explanation
-        tests, others, alone, led = (
-            None if own is None else not own.doubt
-            for own in (answers.tests, answers.others, answers.alone, answers.led)
-        )
-        scores = best.score_is_exact and all(own.score_is_exact for own in best.alternatives)
-        joint = None if self.leader_probability is None else scores and self._has_exact_evidence
-        needs = {
-            "faults": [None if self.posteriors.values is None else self.posteriors.exact],
-            "diagnoses": [joint],
-            "next_tests": [tests],
-            "outcomes": [tests, led, bool(joint)] if len(self._case.tests) else [],
-            "impact": [others, led, bool(joint)] if len(self._case.seen) else [],
-            "surprise": [others, alone],
-            "why": [*self._needs_of_why(), *[others] * (answers.versus is None)],
-        }
-        return {
-            part: MISSING if None in own else EXACT if all(own) else ESTIMATED
-            for part, own in needs.items()
-        }
+        return quality_of(self._case, self._answers, self.explanation, self.posteriors)
 
     @property
     def proved(self) -> bool:
@@ -305,11 +274,7 @@ class Diagnosis(Displayed):
             if len(assumed) > NAMED_DEFAULTS:
                 listed += f" and {len(assumed) - NAMED_DEFAULTS:,} more"
             notes.append(f"Taken from the model's defaults, until observed: {listed}.")
-        missing = "Left out for lack of time or memory" if self.final else "Still to come"
-        for quality, heading in ((ESTIMATED, "Estimated"), (MISSING, missing)):
-            if parts := [_SUBJECTS[part] for part, own in self.quality.items() if own == quality]:
-                notes.append(f"{heading}: {'; '.join(parts)}.")
-        return tuple(notes)
+        return (*notes, *quality_notes(self.quality, self.final))
 
     def sensitivity(
         self, fault: Fault | Mapping[str, str] | None = None, count: int = 10
@@ -332,7 +297,7 @@ class Diagnosis(Displayed):
                 raise InputError("Sensitivities are of one fault at a time.")
         if not ranked:
             return ()
-        subject = ranked[0] if fault is None else self._fault(*asked.states[0])
+        subject = ranked[0] if fault is None else self._entries.fault(*asked.states[0])
         return sensitivities(
             self.model, self._case.findings, subject, ranked, check_count("count", count)
         )
@@ -418,89 +383,13 @@ class Diagnosis(Displayed):
         """The part that proved the evidence impossible, if one did."""
         return self.explanation if self.explanation.status is Status.IMPOSSIBLE else self.posteriors
 
-    @property
-    def _has_exact_evidence(self) -> bool:
-        lower, upper = self.posteriors.log10_evidence_bounds
-        return lower == upper
+    @cached_property
+    def _entries(self) -> Entries:
+        return Entries(self._case, self.explanation, self.posteriors)
 
     @cached_property
     def _unsettled(self) -> tuple[Fault, ...]:
         return () if self.posteriors.exact else unsettled_faults(self.faults)
-
-    def _joint_interval(
-        self, answer: Result | Alternative, faults: tuple[Fault, ...]
-    ) -> tuple[float, float] | None:
-        """It follows from that of P(e). No diagnosis is more probable than any of its faults."""
-        if (chance := self._given_evidence(answer.log10_prob)) is None:
-            return None
-        if answer.score_is_exact and self._has_exact_evidence:
-            return chance, chance
-        least, most = self.posteriors.log10_evidence_interval
-        high = 10 ** min(0.0, answer.log10_prob - least) if answer.score_is_exact else 1.0
-        high = min([high, *(fault.interval[1] for fault in faults if fault.interval)])
-        low = min(10 ** min(0.0, answer.log10_prob - most), chance * (1 - 1e-9))
-        return low, max(high, chance)
-
-    def _given_evidence(self, log10_prob: float) -> float | None:
-        total = self.posteriors.log10_evidence
-        return None if total is None else 10 ** min(0.0, log10_prob - total)
-
-    def _needs_of_why(self) -> Iterator[bool | None]:
-        """For each answer that `why` rests on, whether it is exact, or None if it is missing."""
-        case, values = self._case, self.posteriors.values
-        if not (case.picked or self._answers.why):
-            if values is None or (len(case.seen) and case.leading_fault(values)):
-                yield None
-        elif not self._answers.why:
-            yield None
-        for side in filter(None, (self._answers.why, self._answers.versus)):
-            if side.log10_prob != -math.inf:
-                if case.picked:
-                    is_known = (
-                        side.log10_prob is not None and self.posteriors.log10_evidence is not None
-                    )
-                    yield side.is_exact and self._has_exact_evidence if is_known else None
-                if len(case.seen):
-                    yield side.beliefs and not side.beliefs.doubt
-
-    def _claim(self, assumed: Assumed) -> Claim:
-        faults = tuple(starmap(self._fault, assumed.hypothesis.states))
-        if len(faults) == 1 and not assumed.hypothesis.only:
-            return Claim(faults, False, faults[0].probability)
-        chance = None if assumed.log10_prob is None else self._given_evidence(assumed.log10_prob)
-        return Claim(faults, assumed.hypothesis.only, chance)
-
-    @cached_property
-    def _normal_of(self) -> dict[int, tuple[int, ...]]:
-        return dict(zip(self.roles.faults.tolist(), self.roles.normal, strict=True))
-
-    @cached_property
-    def _in_doubt(self) -> set[int]:
-        sources = zip(self.roles.faults.tolist(), self.roles.normal_sources, strict=True)
-        return {fault for fault, source in sources if source == IN_DOUBT}
-
-    @cached_property
-    def _state_start(self) -> Ints:
-        """Where each fault's states begin in ``roles.is_normal``."""
-        return starts_of(self.model.sizes[self.roles.faults])[:-1]
-
-    def _joint(self, answer: Result | Alternative) -> JointDiagnosis:
-        faults = tuple(starmap(self._fault, self._not_normal(answer)))
-        return JointDiagnosis(
-            faults,
-            self._given_evidence(answer.log10_prob),
-            10 ** min(0.0, answer.log10_prob - self.explanation.log10_prob),
-            answer.log10_prob,
-            answer.score_is_exact and self._has_exact_evidence,
-            self._joint_interval(answer, faults),
-        )
-
-    def _not_normal(self, answer: Result | Alternative) -> Iterator[tuple[int, int]]:
-        """Each such fault with its state."""
-        assert answer.states is not None
-        faults = self.roles.faults
-        faults = faults[~self.roles.is_normal[self._state_start + answer.states[faults]]]
-        return zip(faults.tolist(), answer.states[faults].tolist(), strict=True)
 
     @cached_property
     def _tied_answers(self) -> tuple[Result | Alternative, ...]:
@@ -509,21 +398,9 @@ class Diagnosis(Displayed):
     def _tied_by_name(self, most: int) -> list[dict[str, str]]:
         name, state_name = self.model.name_at, self.model.state_name
         return [
-            {name(fault): state_name(fault, state) for fault, state in self._not_normal(answer)}
+            {
+                name(fault): state_name(fault, state)
+                for fault, state in self._entries.not_normal(answer)
+            }
             for answer in self._tied_answers[:most]
         ]
-
-    def _fault(self, variable: int, state: int) -> Fault:
-        model, probabilities = self.model, self.posteriors.probabilities
-        intervals = self.posteriors.intervals
-        name, own = model.name_at(variable), model.state_name(variable, state)
-        return Fault(
-            name,
-            own,
-            model.marks.label(name),
-            model.marks.state_label(name, own),
-            probabilities[name][own] if probabilities else None,
-            bool(self._case.findings.observed[variable] >= 0),
-            variable not in self._in_doubt and state not in self._normal_of[variable],
-            intervals[name][own] if intervals else None,
-        )

@@ -17,7 +17,8 @@ from anytime_mpe.questions.diagnosis.items import (
     TiedFault,
 )
 from anytime_mpe.questions.diagnosis.normal import IN_DOUBT
-from anytime_mpe.questions.diagnosis.result import ESTIMATED, Diagnosis
+from anytime_mpe.questions.diagnosis.quality import ESTIMATED
+from anytime_mpe.questions.diagnosis.result import Diagnosis
 from anytime_mpe.questions.diagnosis.roles import Roles
 from anytime_mpe.questions.diagnosis.sensitivity import Sensitivity
 from anytime_mpe.report.chances import (
