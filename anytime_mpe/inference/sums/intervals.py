@@ -19,6 +19,8 @@ STANDARD_ERRORS, ERRORS_BY_STATES = 1.85, 0.4
 NOISE_BY_SPREAD, NOISE_BY_VARIANCE, NOISE_BY_EVIDENCE = 0.2, 0.08, 0.03
 # and the share of the posterior that no run may have seen is so much of each.
 UNSEEN_BY_SPREAD, UNSEEN_BY_VARIANCE, UNSEEN_BY_EVIDENCE, UNSEEN_BY_GAP = 3.5, 0.015, 0.25, 0.028
+NEARBY_STATES = 400  # with more, most of the runs' variance is far from any one variable
+THOROUGH_EFFORT = 1e8  # past this, ever less stays unseen
 # The gap to the upper bound matters less with more effort, and where belief propagation agrees.
 GAP_POWER, GAP_EFFORT, LEAST_DISTANCE, USUAL_DISTANCE, DISTANCE_POWER = 0.87, 1e7, 0.03, 0.1, 0.45
 LEAST_UNCERTAINTY, OWN_UNCERTAINTY, OWN_DISTANCE = 0.01, 0.29, 0.27
@@ -63,8 +65,11 @@ def with_intervals(
     middle = (chances if propagated is None else (chances + propagated) / 2).clip(0.0, 1.0)
     uncertainty = middle * (1 - middle)
     spread = sampled.spread @ is_open / ((chances * (1 - chances)) @ is_open + 1e-9)
-    variance, apart = sampled.variance, sampled.spread_of_evidence
-    noise = NOISE_BY_SPREAD * spread + NOISE_BY_VARIANCE * variance + NOISE_BY_EVIDENCE * apart
+    nearby = math.sqrt(min(NEARBY_STATES / opened, 1.0))
+    variance, apart = nearby * sampled.variance, sampled.spread_of_evidence
+    noise = (
+        NOISE_BY_SPREAD * nearby * spread + NOISE_BY_VARIANCE * variance + NOISE_BY_EVIDENCE * apart
+    )
     squares = sampled.spread + np.minimum(noise + sampled.drawing * is_drawn, 1) * uncertainty
     squares += LEAST_HALF_WIDTH**2
     kept, distances = np.ones(len(chances)), np.full(len(chances), USUAL_DISTANCE)
@@ -80,6 +85,7 @@ def with_intervals(
     unseen += (
         UNSEEN_BY_GAP * gap * (distances @ is_open / opened + LEAST_DISTANCE) ** DISTANCE_POWER
     )
+    unseen *= min(THOROUGH_EFFORT / sampled.effort, 1.0)
     # Another mode changes more variables where many are uncertain, and those first.
     reach = math.sqrt(4 * uncertainty @ is_open / opened + LEAST_UNCERTAINTY)
     reaches = reach + OWN_UNCERTAINTY * np.sqrt(4 * uncertainty) + OWN_DISTANCE * np.sqrt(distances)
