@@ -27,7 +27,8 @@ def answers_of(engine, question, model, evidence, work):
     """Whether each part of the answer is there."""
     some = [name for name in model.variables if name not in evidence][:8]
     if question == "posteriors":
-        return [engine.posteriors(model, evidence, work=work).values is not None]
+        found = engine.posteriors(model, evidence, work=work)
+        return [found.values is not None, found.log10_evidence is not None]
     if question == "diagnosis":
         found = engine.diagnose(model, evidence, faults=some, work=work)
         parts = [found.explanation.states, found.posteriors.values, *found._answers]
@@ -44,6 +45,20 @@ def test_more_work_keeps_every_answer(engine, family, question):
 
     assert answered[-1, 0]
     assert (answered[1:] >= answered[:-1]).all(), answered.T
+
+
+def test_more_work_keeps_the_next_step_of_troubleshooting(engine):
+    pump, goal = mpe.load("examples/pump.bif"), {"Flow": "normal"}
+    repairs = {"Power": 1, "Filter": 3, "Seal": 5, "Bearing": 9}
+    answered = [
+        engine.troubleshoot(
+            pump, [{"Flow": "low"}], goal=goal, repairs=repairs, work=work
+        ).has_answer
+        for work in BUDGETS
+    ]
+
+    assert answered[-1]
+    assert answered == sorted(answered)
 
 
 def test_a_clique_tree_that_only_looks_quick_does_not_hold_up_the_posteriors(engine):

@@ -61,7 +61,7 @@ def with_intervals(
     ``sizes`` has the number of states of each one's variable. ``is_open`` marks those that are not
     exact, and ``is_drawn`` those below all findings.
     """
-    chances, opened = sampled.probabilities, max(np.count_nonzero(is_open), 1)
+    chances, opened = sampled.probabilities, max(int(np.count_nonzero(is_open)), 1)
     middle = (chances if propagated is None else (chances + propagated) / 2).clip(0.0, 1.0)
     uncertainty = middle * (1 - middle)
     spread = sampled.spread @ is_open / ((chances * (1 - chances)) @ is_open + 1e-9)
