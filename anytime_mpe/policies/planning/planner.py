@@ -22,7 +22,6 @@ from typing import NamedTuple
 
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.exact.bucket_tree import known_order
-from anytime_mpe.inference.exact.contraction import is_small_enough
 from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES
 from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.questions import MarginalMap
@@ -167,8 +166,7 @@ class Planner:
             return Plan(features, False, in_turn(solvers, budget.workers), False, (NAMED_REASON,))
         selectors = self._selectors if self._selectors.posteriors.parts else shipped_selectors()
         shares = selectors.posteriors.shares(feature_row(features))
-        has_gates = problem.packed.has_rewritten_gates and is_small_enough(problem.net)
-        lineups = posterior_lineups(shares, budget, has_gates)
+        lineups = posterior_lineups(shares, budget, problem)
         return Plan(features, False, lineups, False, (_POSTERIORS_REASON, _shares_reason(shares)))
 
     def _plan_listing(

@@ -198,6 +198,14 @@ def test_the_selectors_share_out_the_time_for_posteriors(tmp_path, favourite, wo
     assert all("importance-sampling" in lineup for lineup in plan.lineups)
 
 
+def test_a_network_too_large_for_conditioning_keeps_its_clique_tree(planner):
+    question = Marginals(targets=np.arange(60))
+
+    plan = plan_sums(planner, clique(400), Budget(10.0, 2, 2**32), question, ())
+
+    assert max(plan.lineups[-1], key=plan.lineups[-1].get) == "sum-tree"
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_selectors_without_marginal_map_leave_that_to_the_shipped_ones(planner, workers):
     question = MarginalMap(np.arange(15))
