@@ -5,6 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.service.workbench.browsing import add, pick, press, saved
+from tests.service.workbench.test_accessibility import check
 
 
 def test_the_pump_is_mended_from_complaint_to_report(page):
@@ -19,6 +20,7 @@ def test_the_pump_is_mended_from_complaint_to_report(page):
     press(page, "Troubleshoot")
     expect(step).to_have_text("Test Puddle")
     reply("yes", "Repair Seal")
+    check(page, ".cards[aria-busy=false] .tree")
     reply("Take back", "Test Puddle")
     reply("I can't do this", "Repair Filter")
     reply("low", "Repair Seal")
