@@ -170,11 +170,11 @@ class Dispatcher:
         self.keeper.close()
 
     def _prepare(self, question: Question[Any]) -> None:
-        """Interpreted kernels round differently, and first calls would spoil a short deadline."""
-        if question.options.work or question.options.deadline < SHORT_SECONDS:
+        """First calls would spoil a short deadline."""
+        if question.options.deadline < SHORT_SECONDS:
             with slowed(0.0):
                 self.get_ready()
-        expect_job(is_tiny(question.model))
+        expect_job(is_tiny(question.model), bool(question.options.work))
 
     def _release(self, query: int) -> None:
         self.keeper.running.pop(query, None)

@@ -31,6 +31,7 @@ class _Mode:
     is_eager = False  # each kernel is loaded as it is defined
     compiles_here = False
     is_small_job: bool | None = None
+    may_interpret = True
 
 
 class _Thread(threading.local):
@@ -158,9 +159,13 @@ def are_all_cached() -> bool:
     return bool(_CONFIG.DISABLE_JIT) or all(kernel.load_cached() for kernel in _kernels)
 
 
-def expect_job(is_small: bool) -> None:
-    """A small job runs its kernels as Python until they are compiled. A larger one waits."""
-    _Mode.is_small_job = is_small
+def expect_job(is_small: bool, is_repeatable: bool = False) -> None:
+    """A small job runs its kernels as Python until they are compiled. A larger one waits.
+
+    Python rounds differently, so a repeatable job waits too, and so do all that may run beside it.
+    """
+    _Mode.may_interpret &= not is_repeatable
+    _Mode.is_small_job = is_small and _Mode.may_interpret
 
 
 def compile_named(module: str, name: str) -> None:
