@@ -288,9 +288,7 @@ class Result(Outcome):
     @cached_property
     def assignment(self) -> dict[str, str] | None:
         """The state of every variable by name, observed ones too; with ``over``, of those."""
-        if (states := self.states) is None:
-            return None
-        return self.model.named(states) if self.over is None else _named(self.model, states)
+        return None if self.states is None else _named(self.model, self.states)
 
     @cached_property
     def tied_alternatives(self) -> tuple[Alternative, ...]:
@@ -413,7 +411,7 @@ def least_tied(log10_prob: Any) -> Any:
 
 
 def _named(model: Model, states: NDArray[np.int64]) -> dict[str, str]:
-    if states.min(initial=0) >= 0:
+    if not len(states) or states[states.argmin()] >= 0:  # several times quicker than `min`
         return model.named(states)
     shown = (states >= 0).nonzero()[0]
     return model.named_findings(shown.tolist(), states[shown].tolist())
