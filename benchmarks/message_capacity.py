@@ -8,7 +8,7 @@ from engine_setup import instances, parser
 
 import anytime_mpe as mpe
 from anytime_mpe.actors.messages import Report
-from anytime_mpe.inference.questions import Incumbent
+from anytime_mpe.inference.objectives import Incumbent
 
 IN_FLIGHT = 50
 

@@ -12,8 +12,8 @@ from engine_setup import instances, ising_grid, parser, timed_solve
 
 import anytime_mpe as mpe
 from anytime_mpe.inference.driver import step_through
+from anytime_mpe.inference.objectives import MarginalMap, Marginals, Mpe
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.solvers.registry import solver_named
 

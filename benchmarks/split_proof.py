@@ -23,8 +23,8 @@ from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.search.and_or import AndOrSearch
 from anytime_mpe.inference.search.and_or_split import split_search
 from anytime_mpe.inference.search.probing import ProbedSearch

@@ -14,8 +14,8 @@ import pytest
 import anytime_mpe as mpe
 from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.inference.driver import step_through
+from anytime_mpe.inference.objectives import Information, Retraction
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import Information, Retraction
 from anytime_mpe.inference.sums import information as sampled
 from anytime_mpe.inference.sums import repeated
 from anytime_mpe.inference.sums.causes import has_only_causes

@@ -13,8 +13,8 @@ import anytime_mpe as mpe
 from anytime_mpe.actors.meta.best_known import BestKnown
 from anytime_mpe.inference.clauses import core_search
 from anytime_mpe.inference.driver import finish
+from anytime_mpe.inference.objectives import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.simplify.determination import determined
 from anytime_mpe.inference.sums.projection import Projected
 from anytime_mpe.kernels.clauses.cores import SearchLimits

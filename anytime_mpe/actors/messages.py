@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from anytime_mpe.inference.objectives import Incumbent, Marginals, Objective
 from anytime_mpe.inference.policy import Policy
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent, Marginals, Question
 from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.subproblems import SubproblemOutcome
 from anytime_mpe.inference.task import Beliefs, Solver, Split, TreeSize, Tries
@@ -51,7 +51,7 @@ class Start(NamedTuple):
     changed: Ints  # the variables whose findings differ, or that are new
     bound: float
 
-    def answers(self, question: Question, problem: Problem) -> list[Incumbent]:
+    def answers(self, question: Objective, problem: Problem) -> list[Incumbent]:
         """The answer, checked, if there is one."""
         if (states := self.states_in(problem)) is None:
             return []
@@ -75,7 +75,7 @@ class Request:
     query: int
     clock: Clock
     findings: Findings
-    question: Question
+    question: Objective
     solvers: Mapping[str, Solver]  # those that the user named; empty leaves it to the planner
     members: tuple[Member, ...]  # of a portfolio, whose solvers are in `solvers`
     seed: int
@@ -114,7 +114,7 @@ class WorkOrder(NamedTuple):
     solvers: Mapping[str, Solver]  # those that a worker's own registry may lack
     restarts: Mapping[str, Restarts]
     seed: int
-    question: Question
+    question: Objective
     memory: int  # bytes for this lineup
     overdraft: float  # the query's memory limit over the engine's
     best: Incumbent
@@ -185,7 +185,7 @@ class Estimate(NamedTuple):
     repeatable: bool = False
     policy: Policy | None = None
 
-    def is_complete(self, question: Question) -> bool:
+    def is_complete(self, question: Objective) -> bool:
         """Whether no further search could change the answer."""
         if self.status is Status.IMPOSSIBLE:
             return True

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.inference.driver import step_through
+from anytime_mpe.inference.objectives import MarginalMap, Marginals, Mpe, Objective
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
 from anytime_mpe.jit.kernels import load_kernels
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.model import Model
@@ -46,7 +46,7 @@ def warm_up_solvers() -> None:
     for memory in (2**26, 2**8):  # with room for a clique tree, and without
         Planner().plan(problem, Budget(1.0, 2, memory))
     some = np.arange(0, len(model.sizes), 2)
-    questions: dict[str, Question] = {
+    questions: dict[str, Objective] = {
         "mpe": Mpe(),
         "marginal-map": MarginalMap(some),
         "posteriors": Marginals(targets=some),

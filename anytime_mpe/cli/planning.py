@@ -7,8 +7,8 @@ from pathlib import Path
 from anytime_mpe.actors.messages import Request
 from anytime_mpe.inference.exact.tree_size import simplified_tree
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Marginals
 from anytime_mpe.inference.simplify.gate_form import pack
 from anytime_mpe.jit.kernels import expect_job
 from anytime_mpe.model.model import Model

@@ -12,7 +12,7 @@ import numpy as np
 from anytime_mpe.actors.pickling import shippable
 from anytime_mpe.comparison.settings import MARGINAL_MAP, RunSettings, listed
 from anytime_mpe.formats.source import read_bytes, reading
-from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
+from anytime_mpe.inference.objectives import MarginalMap, Marginals, Mpe, Objective
 from anytime_mpe.jobs import digests
 from anytime_mpe.jobs.journal import key_of
 from anytime_mpe.jobs.run_records import as_unicode
@@ -46,7 +46,7 @@ def checked_entrants(given: Any, settings: RunSettings) -> list[Entrant]:
         pairs = [(None, own) for own in listed(given)]  # type: ignore[misc]
     if not 0 < len(pairs) <= MOST_ENTRANTS:
         raise InputError(f"Give from 1 to {MOST_ENTRANTS} entrants, not {len(pairs)}.")
-    question: Question = Mpe(settings.top_k)
+    question: Objective = Mpe(settings.top_k)
     if settings.is_sum:
         question = Marginals(targets=np.empty(0, np.int64))
     elif settings.question == MARGINAL_MAP:
@@ -61,7 +61,7 @@ def checked_entrants(given: Any, settings: RunSettings) -> list[Entrant]:
     return list(entrants.values())
 
 
-def _entrant(name: str | None, given: Any, question: Question) -> Entrant:
+def _entrant(name: str | None, given: Any, question: Objective) -> Entrant:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"An entrant is 'default', a solver's name or a file, not {given!r}.")
     if given == DEFAULT_PLAN:

@@ -5,7 +5,7 @@ from bisect import insort
 
 import numpy as np
 
-from anytime_mpe.inference.questions import Incumbent, Question, list_floor, tolerance
+from anytime_mpe.inference.objectives import Incumbent, Objective, list_floor, tolerance
 from anytime_mpe.inference.task import Progress, Task, Workspace
 
 FIRST_ROOM = 16  # answers of a list that goes by ``within``, whose length is not known beforehand
@@ -24,7 +24,7 @@ def accept(progress: Progress, workspace: Workspace) -> Incumbent | None:
     return candidate
 
 
-def answer_bytes(variables: int, question: Question) -> int:
+def answer_bytes(variables: int, question: Objective) -> int:
     """Room for an actor's list, a candidate, and the answer that others still have."""
     listed = question.top_k if question.within == math.inf else min(question.top_k, FIRST_ROOM)
     return 8 * variables * (listed + 2)
@@ -50,7 +50,7 @@ class ListRoom:
 class TopK:
     """The question's best distinct answers of probability above zero, best first."""
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Objective) -> None:
         self.ranked: list[Incumbent] = []
         self._question = question
         self._by_key: dict[bytes, Incumbent] = {}

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 
 from anytime_mpe.inference.candidates import accept
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import BEST_EXPLANATION, Incumbent, Objective
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import BEST_EXPLANATION, Incumbent, Question
 from anytime_mpe.inference.task import Progress, Sliced, Solver, Task, Workspace
 from anytime_mpe.inference.work import take_count
 
@@ -39,7 +39,7 @@ def step_through(
     problem: Problem,
     seed: int = 0,
     memory_limit: int = 2**30,
-    question: Question = BEST_EXPLANATION,
+    question: Objective = BEST_EXPLANATION,
 ) -> Generator[SolverStep, None, None]:
     """The one loop that runs a solver outside an engine.
 

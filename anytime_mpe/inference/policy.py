@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anytime_mpe.inference.questions import Mpe
+from anytime_mpe.inference.objectives import Mpe
 from anytime_mpe.jit import Floats, Ints
 
 if TYPE_CHECKING:  # only those who troubleshoot should wait for these kernels

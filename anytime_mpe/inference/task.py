@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Incumbent, Mpe, Objective
 from anytime_mpe.inference.policy import Policy
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent, Mpe, Question
 from anytime_mpe.inference.shared_work import SharedWork, SharedWorkTable
 from anytime_mpe.inference.subproblems import Allotment, Subproblem, SubproblemOutcome
 from anytime_mpe.inference.work import count
@@ -138,7 +138,7 @@ class Workspace:
 
     problem: Problem
     memory: MemoryBudget
-    question: Question = field(default_factory=Mpe)
+    question: Objective = field(default_factory=Mpe)
     best: Incumbent = field(default_factory=Incumbent)
     shared_work: SharedWorkTable = field(default_factory=SharedWorkTable)
     log10_upper_bound: float = math.inf

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
+from anytime_mpe.inference.objectives import MarginalMap, Marginals, Mpe, Objective
 
 # Any complete assignment bounds every sum from below.
 WITH_ASSIGNMENTS = (Mpe, MarginalMap, Marginals)
@@ -16,7 +16,7 @@ class Traits(NamedTuple):
     first_answer: bool = False  # it answers once, while the others are still setting up
     restarts: bool = False  # it follows ``task.restarts``
     splits: bool = False  # it can share a proof with the other workers
-    answers: tuple[type[Question], ...] = (Mpe,)  # one of only the MPE is projected for sums
+    answers: tuple[type[Objective], ...] = (Mpe,)  # one of only the MPE is projected for sums
 
 
 def traits_of(solver: object) -> Traits:

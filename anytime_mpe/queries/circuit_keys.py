@@ -8,12 +8,12 @@ from anytime_mpe.actors.messages import Request
 from anytime_mpe.inference.exact.compiled import CompiledModel, compile_model
 from anytime_mpe.inference.exact.pruned import PrunedTree, pruned_tree
 from anytime_mpe.inference.memory import MemoryBudget
-from anytime_mpe.inference.problem import PackedModel
-from anytime_mpe.inference.questions import (
+from anytime_mpe.inference.objectives import (
     MarginalMap,
     Marginals,
     Mpe,
 )
+from anytime_mpe.inference.problem import PackedModel
 from anytime_mpe.policies.planning import compiling
 from anytime_mpe.policies.planning.allocation import EXACT
 from anytime_mpe.policies.teams import SEARCH, SUM_TREE

@@ -14,8 +14,7 @@ from anytime_mpe.actors.meta.inline import waiting_seconds
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.exact.pruned import PrunedTree
-from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import (
+from anytime_mpe.inference.objectives import (
     Incumbent,
     Information,
     MarginalMap,
@@ -23,6 +22,7 @@ from anytime_mpe.inference.questions import (
     Retraction,
     tolerance,
 )
+from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.sums import by_circuit
 from anytime_mpe.inference.work import WORK_PER_SECOND, take_count
 from anytime_mpe.jit import Floats, Ints, read_only

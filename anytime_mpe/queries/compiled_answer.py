@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple, TypeVar
 
 from anytime_mpe.actors.messages import Estimate
-from anytime_mpe.inference.questions import (
+from anytime_mpe.inference.objectives import (
     Incumbent,
 )
 from anytime_mpe.inference.task import Beliefs

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock
-from anytime_mpe.inference.questions import Conflict, Marginals
-from anytime_mpe.inference.questions import Question as Objective
+from anytime_mpe.inference.objectives import Conflict, Marginals, Objective
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.policies.teams import SUM_TREE

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock, Request
-from anytime_mpe.inference.questions import Question as Objective
+from anytime_mpe.inference.objectives import Objective
 from anytime_mpe.inference.task import Solver
 from anytime_mpe.inference.work import WORK_PER_SECOND
 from anytime_mpe.jit import Ints, read_only

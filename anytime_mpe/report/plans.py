@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from anytime_mpe.inference.questions import Mpe
+from anytime_mpe.inference.objectives import Mpe
 from anytime_mpe.inference.traits import Traits, traits_of
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.model.result import Activity

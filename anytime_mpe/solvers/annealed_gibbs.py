@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anytime_mpe.inference.questions import Marginals
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.intervals import standard_errors
 from anytime_mpe.inference.sums.relevance import RelevantPart, relevant

@@ -49,7 +49,7 @@ import numpy as np
 from anytime_mpe.inference.cycles.cutting import Cutter
 from anytime_mpe.inference.cycles.relaxation import CycleRelaxation
 from anytime_mpe.inference.cycles.subproblem import Subproblem, whole_problem
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import conditioned_once
 from anytime_mpe.inference.simplify.reduction import Reduction

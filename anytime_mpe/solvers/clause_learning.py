@@ -36,7 +36,7 @@ from anytime_mpe.inference.clauses.ranking_search import (
     deciding_variables,
 )
 from anytime_mpe.inference.clauses.regions import Regions
-from anytime_mpe.inference.questions import search_floor, tolerance
+from anytime_mpe.inference.objectives import search_floor, tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import conditioned, simplified
 from anytime_mpe.inference.simplify.reduction import Reduction

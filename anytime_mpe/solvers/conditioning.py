@@ -10,8 +10,8 @@ import numpy as np
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.exact.bucket_tree import known_order, thorough_order
 from anytime_mpe.inference.exact.contraction import Arena, PlannedSum, is_small_enough
+from anytime_mpe.inference.objectives import Incumbent, Marginals
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent, Marginals
 from anytime_mpe.inference.simplify.gates import WIDEST
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.branches import (

@@ -9,8 +9,8 @@ import numpy as np
 
 from anytime_mpe.inference.candidates import accept
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Conflict
 from anytime_mpe.inference.problem import Problem, problem_bytes
-from anytime_mpe.inference.questions import Conflict
 from anytime_mpe.inference.task import Progress, Sliced, Task, Workspace
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.inference.work import count_pass

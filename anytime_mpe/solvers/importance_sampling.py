@@ -15,7 +15,7 @@ from anytime_mpe.inference.bounds.mini_buckets import (
 from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.exact.bucket_tree import CliqueLayout
-from anytime_mpe.inference.questions import Incumbent, Marginals
+from anytime_mpe.inference.objectives import Incumbent, Marginals
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.beam import BeamSearch, BeamSum
 from anytime_mpe.inference.sums.intervals import intersection

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from anytime_mpe.inference.memory import OverBudgetError
-from anytime_mpe.inference.questions import Information
+from anytime_mpe.inference.objectives import Information
 from anytime_mpe.inference.simplify.determination import determined
 from anytime_mpe.inference.sums.by_circuit import enumerate_by_circuit
 from anytime_mpe.inference.sums.causes import has_only_causes, sample_causes

@@ -23,7 +23,7 @@ import numpy as np
 from anytime_mpe.inference.bounds.root_bound import root_bound
 from anytime_mpe.inference.elimination.k_best import rank_assignments
 from anytime_mpe.inference.local.neighbourhoods import Neighbourhoods
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import conditioned, simplified
 from anytime_mpe.inference.simplify.reduction import Reduction

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anytime_mpe.inference.local.neighbourhoods import Neighbourhoods
-from anytime_mpe.inference.questions import MarginalMap, tolerance
+from anytime_mpe.inference.objectives import MarginalMap, tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.slicing import with_finite_zeros
 from anytime_mpe.inference.sums.projection import Projected, Projection, popped, projected

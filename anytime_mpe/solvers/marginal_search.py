@@ -22,7 +22,7 @@ from anytime_mpe.inference.elimination.ordering import (
     OrderSearch,
 )
 from anytime_mpe.inference.exact.bucket_tree import CliqueLayout, lay_out_by_model_order
-from anytime_mpe.inference.questions import Incumbent, MarginalMap, search_floor, tolerance
+from anytime_mpe.inference.objectives import Incumbent, MarginalMap, search_floor, tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.projection import Projected, Projection, projected
 from anytime_mpe.inference.task import Progress, Sliced, Task

@@ -8,8 +8,8 @@ import numpy as np
 
 from anytime_mpe.inference.noisy.local_search import best_explanations
 from anytime_mpe.inference.noisy.marginal_map import Found, best_causes, has_two_layers
+from anytime_mpe.inference.objectives import Incumbent, MarginalMap, search_floor
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent, MarginalMap, search_floor
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.jit import Ints

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
+from anytime_mpe.inference.objectives import MarginalMap, Marginals, Mpe, Objective
 from anytime_mpe.inference.sums.projection import Projected
 from anytime_mpe.inference.task import Solver
 from anytime_mpe.inference.traits import traits_of
@@ -47,7 +47,7 @@ def is_built_in(solver: Solver) -> bool:
     return type(solver).__module__.startswith("anytime_mpe.")
 
 
-def adapted(name: str, solver: Solver, question: Question) -> Solver:
+def adapted(name: str, solver: Solver, question: Objective) -> Solver:
     """``solver``, or a projection of it, as a solver of ``question``."""
     answers = traits_of(solver).answers
     if type(question) in answers:

@@ -27,7 +27,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import conditioned
 from anytime_mpe.inference.simplify.reduction import Reduction

@@ -10,8 +10,8 @@ import numpy as np
 from anytime_mpe.inference.candidates import accept
 from anytime_mpe.inference.local.neighbourhoods import Neighbourhoods
 from anytime_mpe.inference.memory import array_bytes
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.task import Progress, Task, Workspace
 from anytime_mpe.inference.traits import WITH_ASSIGNMENTS, Traits
 from anytime_mpe.jit import Flags, Ints

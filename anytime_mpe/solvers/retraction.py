@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Retraction
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Retraction
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.sums.by_circuit import retract_by_circuit, with_findings

@@ -35,7 +35,7 @@ import numpy as np
 
 from anytime_mpe.inference.bounds.cost_shifting import shift_costs
 from anytime_mpe.inference.bounds.root_bound import root_bound
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.search.confinement import search_confined
 from anytime_mpe.inference.search.soft_arc_dfs import SoftArcDescent, start_descent
 from anytime_mpe.inference.search.soft_arc_split import split_descent

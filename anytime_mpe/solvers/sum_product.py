@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
-from anytime_mpe.inference.questions import Marginals
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.sums.relevance import relevant

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anytime_mpe.inference.exact.bucket_tree import lay_out_by_model_order, lay_out_reduction
-from anytime_mpe.inference.questions import Incumbent, Marginals
+from anytime_mpe.inference.objectives import Incumbent, Marginals
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.sums.relevance import beliefs_of, relevant
 from anytime_mpe.inference.task import Progress, Task

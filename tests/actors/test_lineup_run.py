@@ -6,8 +6,8 @@ from collections import Counter
 from anytime_mpe.actors.memory_pool import MemoryPool
 from anytime_mpe.actors.messages import Clock, WorkOrder
 from anytime_mpe.actors.worker import lineup_run
+from anytime_mpe.inference.objectives import Incumbent, Mpe
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import Incumbent, Mpe
 from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.task import Progress
 from anytime_mpe.model.evidence import resolve_evidence

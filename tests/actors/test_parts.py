@@ -12,7 +12,7 @@ from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget, cgroup_room
 from anytime_mpe.actors.messages import Report
 from anytime_mpe.actors.meta.best_known import LONGEST_TRACE, BestKnown
 from anytime_mpe.inference.memory import OverBudgetError
-from anytime_mpe.inference.questions import Incumbent, Mpe
+from anytime_mpe.inference.objectives import Incumbent, Mpe
 
 
 def answer(log10_prob):

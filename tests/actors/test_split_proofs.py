@@ -12,7 +12,7 @@ from anytime_mpe.actors.meta.frontier import Frontier
 from anytime_mpe.inference.candidates import accept
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.memory import MemoryBudget
-from anytime_mpe.inference.questions import Incumbent
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.search import and_or, soft_arc_dfs, splits
 from anytime_mpe.inference.subproblems import WHOLE, SubproblemOutcome
 from anytime_mpe.inference.task import Split, Task, Workspace

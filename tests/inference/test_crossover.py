@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.memory import MemoryBudget
-from anytime_mpe.inference.questions import Incumbent
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.simplify.lifting import offer
 from anytime_mpe.inference.simplify.pipeline import conditioned
 from anytime_mpe.inference.task import Task, Workspace

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from anytime_mpe.inference.objectives import Mpe
 from anytime_mpe.inference.problem import PackedModel
-from anytime_mpe.inference.questions import Mpe
 from anytime_mpe.model.model import Model
 from tests.reference import joint_table, model_of, random_model, random_problem
 

@@ -12,8 +12,8 @@ from anytime_mpe.inference.cycles.cutting import Cutter
 from anytime_mpe.inference.cycles.subproblem import whole_problem
 from anytime_mpe.inference.driver import finish, step_through
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.simplify.pipeline import conditioned
 from anytime_mpe.inference.spins.ising_form import ising_form
 from anytime_mpe.kernels.network import score

@@ -10,8 +10,8 @@ from anytime_mpe.inference.clauses.core_search import CoreSearch, encoded
 from anytime_mpe.inference.clauses.regions import Regions
 from anytime_mpe.inference.driver import finish, step_through
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
+from anytime_mpe.inference.objectives import Mpe, tolerance
 from anytime_mpe.inference.problem import PackedModel, Problem, problem_of
-from anytime_mpe.inference.questions import Mpe, tolerance
 from anytime_mpe.jit import read_only
 from anytime_mpe.kernels.clauses.cores import SearchLimits
 from anytime_mpe.kernels.network import score

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import anytime_mpe as mpe
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Incumbent, Marginals
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import Incumbent, Marginals
 from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.sums.open_branches import OpenBranches
 from anytime_mpe.inference.task import Task, Workspace

@@ -3,8 +3,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from anytime_mpe.inference.driver import step_through
+from anytime_mpe.inference.objectives import Conflict
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import Conflict
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.solvers.conflict import ConflictSearch
 from tests.reference import joint_table, random_model

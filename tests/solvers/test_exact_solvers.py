@@ -10,7 +10,7 @@ from anytime_mpe.inference.elimination.eliminator import Eliminator
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.exact import bucket_tree
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError
-from anytime_mpe.inference.questions import Mpe
+from anytime_mpe.inference.objectives import Mpe
 from anytime_mpe.inference.search import and_or, soft_arc_dfs
 from anytime_mpe.inference.search.and_or import AndOrSearch
 from anytime_mpe.inference.simplify.pipeline import conditioned

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from anytime_mpe.inference.driver import step_through
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.task import Task, Workspace
 from anytime_mpe.kernels.network import score
 from anytime_mpe.model.errors import InputError

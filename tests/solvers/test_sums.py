@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from anytime_mpe.inference.objectives import MarginalMap, Marginals
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import MarginalMap, Marginals
 from anytime_mpe.inference.sums.projection import Projected
 from anytime_mpe.inference.sums.runs import Runs
 from anytime_mpe.model.evidence import Findings

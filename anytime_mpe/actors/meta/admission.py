@@ -12,8 +12,8 @@ from anytime_mpe.actors.messages import Request
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.candidates import answer_bytes
 from anytime_mpe.inference.memory import NEGLIGIBLE_BYTES, OverBudgetError, megabytes
+from anytime_mpe.inference.objectives import Objective
 from anytime_mpe.inference.problem import Problem, packing_bytes, problem_bytes
-from anytime_mpe.inference.questions import Question
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model
 from anytime_mpe.solvers.greedy import greedy_bytes
@@ -58,7 +58,7 @@ def repeatable_memory(model: Model, problem: Problem, request: Request) -> int:
 def admit(
     model: Model,
     findings: Findings,
-    question: Question,
+    question: Objective,
     actors: int,
     models: PackedModels,
     limit: int,

@@ -5,9 +5,9 @@ from operator import attrgetter
 
 from anytime_mpe.actors.messages import Estimate, Report
 from anytime_mpe.actors.meta.best_known import BestKnown
+from anytime_mpe.inference.objectives import Conflict, Incumbent, Marginals, Objective
 from anytime_mpe.inference.policy import LeastCost, Policy, pooled_policy
 from anytime_mpe.inference.problem import PRUNING_ERROR, Problem
-from anytime_mpe.inference.questions import Conflict, Incumbent, Marginals, Question
 from anytime_mpe.inference.sums.pooling import PosteriorPool, pooled
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.model.result import Status
@@ -20,7 +20,7 @@ class BestBeliefs(BestKnown):
 
     slack = PRUNING_ERROR  # solvers prune different tables
 
-    def __init__(self, question: Question, loose_bound: float) -> None:
+    def __init__(self, question: Objective, loose_bound: float) -> None:
         super().__init__(question, loose_bound)
         self._latest: dict[tuple[str, int], Beliefs] = {}
 
@@ -109,7 +109,7 @@ class BestPolicy(BestKnown):
             self.policy = pooled_policy(list(self._latest.values()))
 
 
-def nothing_known(question: Question, problem: Problem) -> BestKnown:
+def nothing_known(question: Objective, problem: Problem) -> BestKnown:
     """The owner of this kind of question's answers."""
     if type(question) is Marginals:
         return BestPosteriors(question, problem)

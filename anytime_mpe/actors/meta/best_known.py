@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from anytime_mpe.actors.messages import Estimate, Report
 from anytime_mpe.inference.candidates import TopK
+from anytime_mpe.inference.objectives import Incumbent, Objective, tolerance
 from anytime_mpe.inference.policy import Policy
-from anytime_mpe.inference.questions import Incumbent, Question, tolerance
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.model.result import Improvement, Status
 
@@ -30,7 +30,7 @@ class BestKnown:
     conflict: tuple[int, ...] | None = None
     policy: Policy | None = None
 
-    def __init__(self, question: Question, loose_bound: float) -> None:
+    def __init__(self, question: Objective, loose_bound: float) -> None:
         self.best = _NO_ANSWER
         self.solver: str | None = None
         self.ranking_proved = False

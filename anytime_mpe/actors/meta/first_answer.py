@@ -8,8 +8,8 @@ from anytime_mpe.actors.messages import Estimate, Request
 from anytime_mpe.actors.meta.best_beliefs import nothing_known
 from anytime_mpe.actors.meta.best_known import BestKnown
 from anytime_mpe.inference.driver import finish, step_through
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import Marginals
 from anytime_mpe.inference.simplify.pipeline import zero_tables
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.model.evidence import UNOBSERVED, Findings

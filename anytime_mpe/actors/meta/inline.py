@@ -9,7 +9,7 @@ from anytime_mpe.actors.meta.planned_query import PlannedQuery
 from anytime_mpe.actors.meta.query_state import QueryState
 from anytime_mpe.actors.meta.reports import consider
 from anytime_mpe.actors.worker.lineup_run import LineupRun
-from anytime_mpe.inference.questions import Marginals
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.jit.clock import now
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
 

@@ -10,8 +10,8 @@ from anytime_mpe.actors.messages import RoundOrder, Slice, WorkOrder
 from anytime_mpe.actors.meta.frontier import Frontier
 from anytime_mpe.actors.meta.planning import Planning
 from anytime_mpe.actors.worker.lineup_run import LineupRun
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.subproblems import Allotment, SubproblemOutcome
 from anytime_mpe.inference.task import Split
 from anytime_mpe.model.plan import Plan, Restarts

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from anytime_mpe.actors.messages import Request, WorkOrder
 from anytime_mpe.inference.driver import step_through
+from anytime_mpe.inference.objectives import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.problem import CacheKey, Problem
-from anytime_mpe.inference.questions import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.simplify.pipeline import zero_tables
 from anytime_mpe.inference.task import TreeSize

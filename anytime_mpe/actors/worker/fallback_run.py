@@ -1,7 +1,7 @@
 """Brings the solvers of a `Fallback` into a lineup when they are due."""
 
 from anytime_mpe.actors.messages import Report
-from anytime_mpe.inference.questions import Incumbent, Marginals, Question
+from anytime_mpe.inference.objectives import Incumbent, Marginals, Objective
 from anytime_mpe.policies.planning.fallback import Fallback
 from anytime_mpe.policies.planning.time_shares import TimeShares
 from anytime_mpe.policies.teams import FIRST_ESTIMATE, SAMPLER
@@ -10,7 +10,7 @@ SHARE_AFTER_ANSWER = 0.2
 
 
 class FallbackRun:
-    def __init__(self, fallback: Fallback, shares: TimeShares, question: Question) -> None:
+    def __init__(self, fallback: Fallback, shares: TimeShares, question: Objective) -> None:
         self._fallback, self._shares = fallback, shares
         self._needs_beliefs = self._needs_run = isinstance(question, Marginals)
         self._seconds = 0.0

@@ -15,8 +15,8 @@ from anytime_mpe.actors.worker.fallback_run import FallbackRun
 from anytime_mpe.actors.worker.split_part import SplitPart
 from anytime_mpe.inference.candidates import TopK, accept
 from anytime_mpe.inference.memory import OverBudgetError
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.shared_work import WAIT_SECONDS
 from anytime_mpe.inference.task import Progress, Task, Workspace
 from anytime_mpe.inference.traits import Traits, traits_of

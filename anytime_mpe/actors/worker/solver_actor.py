@@ -12,8 +12,8 @@ from anytime_mpe.actors.memory_pool import MemoryPool
 from anytime_mpe.actors.messages import Report, RoundOrder, Slice, WorkOrder
 from anytime_mpe.actors.worker.lineup_run import LineupRun
 from anytime_mpe.actors.worker.round_run import RoundRun
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.subproblems import Allotment
 from anytime_mpe.inference.task import Split
 from anytime_mpe.jit.clock import now

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.simplify.lifting import is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import simplify
 from anytime_mpe.inference.simplify.reduction import Reduction, restrict

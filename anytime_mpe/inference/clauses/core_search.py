@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError, array_bytes
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.slicing import copy_into
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.jit import Ints, read_only

@@ -7,7 +7,7 @@ import numpy as np
 from anytime_mpe.inference.clauses import core_search
 from anytime_mpe.inference.clauses.core_search import CoreSearch, Encoded
 from anytime_mpe.inference.memory import MemoryBudget
-from anytime_mpe.inference.questions import search_floor, tolerance
+from anytime_mpe.inference.objectives import search_floor, tolerance
 from anytime_mpe.inference.simplify.determination import determined
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count

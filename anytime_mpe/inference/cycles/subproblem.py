@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Floats, Ints

@@ -8,7 +8,7 @@ import numpy as np
 
 from anytime_mpe.inference.candidates import ListRoom
 from anytime_mpe.inference.elimination.eliminator import Eliminator
-from anytime_mpe.inference.questions import Incumbent, search_floor
+from anytime_mpe.inference.objectives import Incumbent, search_floor
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Ints

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from anytime_mpe.inference.local.landscape import SolverBest
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.simplify.lifting import offer
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Sliced, Task

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.problem import CacheKey, PackedModel
-from anytime_mpe.inference.questions import tolerance
 from anytime_mpe.inference.task import Sliced
 from anytime_mpe.inference.work import count_part, count_pass
 from anytime_mpe.jit import Floats, Ints, read_only

@@ -7,7 +7,7 @@ import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
 from anytime_mpe.inference.noisy.marginal_map import Found, best_causes
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.work import count
 from anytime_mpe.jit import Flags, Ints, ReadInts, read_only
 from anytime_mpe.kernels.network import Network

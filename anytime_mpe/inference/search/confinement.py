@@ -13,8 +13,8 @@ import numpy as np
 
 from anytime_mpe.inference.candidates import accept
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.problem import problem_of
-from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.simplify.lifting import is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import simplify
 from anytime_mpe.inference.simplify.reduction import Reduction, restrict, without

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator
 
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.search.and_or import AndOrSearch
 from anytime_mpe.inference.search.thresholds import ProbeGrowth, Thresholds
 from anytime_mpe.inference.simplify.lifting import is_settled, lifted_progress

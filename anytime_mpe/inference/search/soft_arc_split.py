@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.inference.driver import finish
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.search.soft_arc_dfs import SoftArcDescent, start_descent
 from anytime_mpe.inference.search.splits import new_split, sent
 from anytime_mpe.inference.simplify.lifting import lifted_progress

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from anytime_mpe.inference.questions import tolerance
+from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.work import count_pass

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from anytime_mpe.inference.exact.compiled import CompiledModel
-from anytime_mpe.inference.questions import Information, Retraction
+from anytime_mpe.inference.objectives import Information, Retraction
 from anytime_mpe.inference.sums.information import BorderGroup, Entropies
 from anytime_mpe.inference.sums.repeated import cases_at_once
 from anytime_mpe.inference.task import Beliefs, Sliced

@@ -6,8 +6,8 @@ from collections.abc import Generator
 import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
+from anytime_mpe.inference.objectives import Information
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Information
 from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.jit import Flags, Ints

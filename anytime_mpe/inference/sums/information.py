@@ -10,8 +10,8 @@ import numpy as np
 
 from anytime_mpe.inference.elimination.ordering import Orderer
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Information
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Information
 from anytime_mpe.inference.simplify.pipeline import propagate_zeros, zero_tables
 from anytime_mpe.inference.sums import scaling
 from anytime_mpe.inference.sums.repeated import Part, leaves_among

@@ -11,8 +11,8 @@ import numpy as np
 
 from anytime_mpe.inference.elimination.ordering import PLAIN_RULE, Orderer
 from anytime_mpe.inference.memory import MemoryBudget, array_bytes
+from anytime_mpe.inference.objectives import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.problem import Problem, problem_of
-from anytime_mpe.inference.questions import Incumbent, MarginalMap, Mpe
 from anytime_mpe.inference.shared_work import SharedWorkTable
 from anytime_mpe.inference.simplify.determination import determined
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Marginals
 from anytime_mpe.inference.simplify.pipeline import conditioned
 from anytime_mpe.inference.simplify.reduction import Reduction, Restriction
 from anytime_mpe.inference.task import Beliefs, Sliced, Task

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from anytime_mpe.inference.exact.bucket_tree import shrinking_work
+from anytime_mpe.inference.objectives import MarginalMap, Marginals, Mpe, Objective
 from anytime_mpe.inference.problem import PackedModel
-from anytime_mpe.inference.questions import MarginalMap, Marginals, Mpe, Question
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import AMPLE_SHARE, Budget
 from anytime_mpe.policies.planning.allocation import CROSSOVER, FIRST_ANSWER, PROVER
@@ -42,7 +42,7 @@ class Fallback(NamedTuple):
 
 
 def fallback_for(
-    plan: Plan, question: Question, packed: PackedModel, budget: Budget, is_repeatable: bool
+    plan: Plan, question: Objective, packed: PackedModel, budget: Budget, is_repeatable: bool
 ) -> Fallback | None:
     """None if the plan begins with a first answer anyway."""
     kind = type(question)

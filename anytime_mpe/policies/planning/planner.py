@@ -23,8 +23,8 @@ from typing import NamedTuple
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.exact.bucket_tree import known_order
 from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES
+from anytime_mpe.inference.objectives import MarginalMap
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import MarginalMap
 from anytime_mpe.inference.simplify.determination import determined
 from anytime_mpe.inference.simplify.pipeline import zero_tables
 from anytime_mpe.inference.task import TreeSize

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from anytime_mpe.inference.exact.contraction import is_small_enough
-from anytime_mpe.inference.policy import HISTORY_SUMS, POLICY_SEARCH, ROLLOUTS, LeastCost
-from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import (
+from anytime_mpe.inference.objectives import (
     Conflict,
     Information,
     MarginalMap,
     Marginals,
-    Question,
+    Objective,
     Retraction,
 )
+from anytime_mpe.inference.policy import HISTORY_SUMS, POLICY_SEARCH, ROLLOUTS, LeastCost
+from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.policies.features.costs import Budget
@@ -52,7 +52,7 @@ def plan_sums(
     planner: Planner,
     problem: Problem,
     budget: Budget,
-    question: Question,
+    question: Objective,
     solvers: Sequence[str],
     measured: TreeSize | None = None,
 ) -> Plan:

@@ -15,8 +15,8 @@ import numpy as np
 
 from anytime_mpe.inference.driver import step_through
 from anytime_mpe.inference.memory import OverBudgetError
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Marginals
 from anytime_mpe.inference.simplify.gate_form import pack
 from anytime_mpe.inference.sums.pooling import PosteriorPool
 from anytime_mpe.inference.task import Beliefs

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from anytime_mpe.inference.exact.tree_size import HOPELESS_ENTRIES, simplified_tree
-from anytime_mpe.inference.questions import MarginalMap, Marginals, Question
+from anytime_mpe.inference.objectives import MarginalMap, Marginals, Objective
 from anytime_mpe.jobs import digests
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.policies.features.costs import Budget
@@ -87,7 +87,7 @@ def _run_posteriors(job: Job, instance: Instance, question: Marginals) -> JobRec
     return JobRecord([own | share for own in features], traces, code=digests.package_digest())
 
 
-def _described(job: Job, instance: Instance, question: Question) -> JobRecord:
+def _described(job: Job, instance: Instance, question: Objective) -> JobRecord:
     budgets = [Budget(own, 1, job.memory) for own in job.deadlines]
     features = [query_features(cold_problem(instance), budget, 1) for budget in budgets]
     began, problem = thread_time(), cold_problem(instance)

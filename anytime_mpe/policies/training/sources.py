@@ -11,7 +11,7 @@ from anytime_mpe.formats.evidence.loading import checked_evidence
 from anytime_mpe.formats.folder_cases import FolderCases
 from anytime_mpe.formats.folders import model_files
 from anytime_mpe.formats.loading import load
-from anytime_mpe.inference.questions import BEST_EXPLANATION, MarginalMap, Marginals, Question
+from anytime_mpe.inference.objectives import BEST_EXPLANATION, MarginalMap, Marginals, Objective
 from anytime_mpe.jobs.run_records import instance_digest
 from anytime_mpe.model.evidence import resolve_evidence
 from anytime_mpe.model.generators.building import Instance
@@ -45,7 +45,7 @@ class Source(NamedTuple):
     def as_posteriors(self) -> "Source":
         return self._replace(key=f"posteriors {self.key}", asks="posteriors")
 
-    def question(self, instance: Instance) -> Question:
+    def question(self, instance: Instance) -> Objective:
         if self.asks == "mpe":
             every = np.arange(len(instance.model.sizes))  # a compact model's chains are summed
             return MarginalMap(every) if instance.model.is_compact else BEST_EXPLANATION

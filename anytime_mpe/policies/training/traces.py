@@ -11,8 +11,8 @@ import msgspec
 
 from anytime_mpe.inference.driver import step_through
 from anytime_mpe.inference.memory import OverBudgetError
+from anytime_mpe.inference.objectives import BEST_EXPLANATION, Objective, tolerance
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import BEST_EXPLANATION, Question, tolerance
 from anytime_mpe.inference.task import Progress, Solver, Task
 from anytime_mpe.model.generators.building import Instance
 from anytime_mpe.policies.teams import PROJECTION, members
@@ -42,7 +42,7 @@ class TracedRun:
     """A solver or a team on a model that is new to it. It can be paused, and must be closed."""
 
     def __init__(
-        self, instance: Instance, name: str, memory: int, question: Question = BEST_EXPLANATION
+        self, instance: Instance, name: str, memory: int, question: Objective = BEST_EXPLANATION
     ) -> None:
         began, problem = thread_time(), cold_problem(instance)
         self.trace, self.is_over = Trace(), False

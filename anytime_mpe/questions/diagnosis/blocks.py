@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anytime_mpe.inference.exact.compiled import CompiledModel
-from anytime_mpe.inference.questions import Information
+from anytime_mpe.inference.objectives import Information
 from anytime_mpe.inference.sums.by_circuit import entropies_by_circuit, rank_by_circuit
 from anytime_mpe.jit import Flags, Floats, Ints
 from anytime_mpe.kernels.network import positions_of, starts_of

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anytime_mpe.inference.questions import Information, Marginals, Retraction
-from anytime_mpe.inference.questions import Question as Objective
+from anytime_mpe.inference.objectives import Information, Marginals, Objective, Retraction
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.network import starts_of

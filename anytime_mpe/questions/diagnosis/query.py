@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock, Start
-from anytime_mpe.inference.questions import MarginalMap, Marginals
+from anytime_mpe.inference.objectives import MarginalMap, Marginals
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result, Status
 from anytime_mpe.queries.composite import CompositeQuery

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from anytime_mpe.inference.objectives import MarginalMap
 from anytime_mpe.inference.problem import PRUNING_ERROR
-from anytime_mpe.inference.questions import MarginalMap
 from anytime_mpe.kernels.network import starts_of
 from anytime_mpe.model.posteriors import Posteriors
 from anytime_mpe.model.result import Result

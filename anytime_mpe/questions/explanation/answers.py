@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anytime_mpe.inference.questions import Incumbent
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.model.model import Model
 from anytime_mpe.model.result import Alternative, FollowUp, Result, Status

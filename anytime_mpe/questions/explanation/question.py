@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock, Request
-from anytime_mpe.inference.questions import MarginalMap, Mpe
-from anytime_mpe.inference.questions import Question as Objective
+from anytime_mpe.inference.objectives import MarginalMap, Mpe, Objective
 from anytime_mpe.jit import Ints
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model

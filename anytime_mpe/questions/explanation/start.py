@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.actors.messages import Start
-from anytime_mpe.inference.questions import Incumbent
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import UNOBSERVED, Findings, resolve_evidence

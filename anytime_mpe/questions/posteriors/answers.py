@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from anytime_mpe.inference.questions import Marginals
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.inference.task import Beliefs
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.kernels.network import starts_of

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.actors.messages import Clock, Request
-from anytime_mpe.inference.questions import Marginals
+from anytime_mpe.inference.objectives import Marginals
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.model import Model

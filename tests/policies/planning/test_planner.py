@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import anytime_mpe as mpe
 from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.inference.exact.tree_size import simplified_tree
+from anytime_mpe.inference.objectives import MarginalMap, Marginals
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.inference.questions import MarginalMap, Marginals
 from anytime_mpe.inference.task import TreeSize
 from anytime_mpe.model.evidence import Findings, resolve_evidence
 from anytime_mpe.model.generators.building import field

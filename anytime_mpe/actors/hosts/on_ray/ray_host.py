@@ -39,9 +39,9 @@ from anytime_mpe.actors.model_cache import RecentModels
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.actors.pickling import shippable
 from anytime_mpe.inference.memory import OverBudgetError
+from anytime_mpe.inference.objectives import Conflict
 from anytime_mpe.inference.policy import LeastCost
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Conflict
 from anytime_mpe.model.model import Model
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
 from anytime_mpe.policies.planning.planner import Planner

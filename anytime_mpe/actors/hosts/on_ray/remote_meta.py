@@ -24,8 +24,8 @@ from anytime_mpe.actors.meta.meta_reasoner import MetaReasoner
 from anytime_mpe.actors.pickling import register_missing
 from anytime_mpe.actors.warm_up import warm_up_solvers
 from anytime_mpe.actors.worker.lineup_run import LineupRun
+from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.questions import Incumbent
 from anytime_mpe.inference.subproblems import Allotment
 from anytime_mpe.inference.task import Split
 from anytime_mpe.model.model import Model

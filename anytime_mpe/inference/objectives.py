@@ -124,7 +124,7 @@ class Conflict(Mpe):
     """Which findings of impossible evidence are impossible together."""
 
 
-Question = Mpe | MarginalMap
+Objective = Mpe | MarginalMap
 BEST_EXPLANATION = Mpe()
 
 
