@@ -86,7 +86,7 @@ def torus(seed, side=8):
     return field(np.full(side * side, 2), [(np.concatenate(pairs), couplings)]).model
 
 
-def check_proof(engine, seed, folder, fault=lambda: None):
+def check_proof(engine, seed, folder, fault=None):
     """``fault`` strikes once both workers are in the middle of the proof."""
     model = torus(seed)
     optimum = engine.solve(model, {}, PATIENCE, solvers=["branch-and-bound"]).log10_prob
@@ -94,7 +94,9 @@ def check_proof(engine, seed, folder, fault=lambda: None):
     eventually(lambda: len(list(folder.iterdir())) == 2)
     assert query.best().log10_upper_bound > optimum
 
-    fault()
+    if fault:
+        fault()
+        eventually(lambda: query.best().faults)  # or the other worker might finish unawares
     (folder / "go").touch()
 
     result = query.result()
