@@ -41,9 +41,10 @@ def scram_seconds(path, arguments):
     times = []
     while len(times) < arguments.repeats:
         start = time.perf_counter()
-        try:
-            subprocess.run([*SCRAM, os.devnull, path], check=True, timeout=arguments.deadline)
-        except subprocess.SubprocessError:
+        # With `timeout=`, Python would look for the end only every 50 ms.
+        if subprocess.run(
+            ["timeout", str(arguments.deadline), *SCRAM, os.devnull, path]
+        ).returncode:
             return None
         times.append(time.perf_counter() - start)
     return median(times)
