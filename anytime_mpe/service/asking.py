@@ -104,6 +104,7 @@ class Asking:
         if (body.deadline or 0) > limits.deadline:
             raise InputError(f"deadline must be at most {limits.deadline:g} seconds here.")
         self.body, self._kind, self._limits = body, kind.question, limits
+        self._given = {name: getattr(body, name) for name in body.model_fields_set}
         self._reports = kind.reports
         self._name, self._stored, self._monitor = name, stored, monitor
         self._question: Question[Any] | None = None
@@ -122,7 +123,9 @@ class Asking:
             and model.nbytes <= QUICK_BYTES
             and engine.dispatcher.compiled.circuits.has_any(model)
             and model.sizes.sum() <= QUICK_STATES
-            and not any(_patterns(getattr(self.body, field, None), model) for field in _NAMING)
+            and not any(
+                _patterns(self._given[name], model) for name in self._given.keys() & _NAMING
+            )
             and engine.dispatcher.is_compiled(self.question)
         )
 
@@ -147,14 +150,13 @@ class Asking:
         findings = asked.findings if isinstance(asked, LaterQueries) else None
         public = answer.redacted(_Answered(findings, later), FAULT)
         fields = self.question.fields(public, brief)
-        if not brief and getattr(self.body, "report", False):
+        if not brief and self._given.get("report"):
             self._stored.reports.append((key := f"{self._reports}/{secrets.token_hex(16)}", public))
             fields["report"] = f"/models/{self._name}/{key}"
         return fields
 
     def _checked(self) -> Question[Any]:
-        body, stored, limits = self.body, self._stored, self._limits
-        given = {name: getattr(body, name) for name in body.model_fields_set}
+        body, given, stored, limits = self.body, self._given, self._stored, self._limits
         keywords = self._monitor.defaults_for(self._kind) if self._monitor else {}
         if "roles" in self._kind.KEYWORDS:
             keywords["roles"] = stored.roles

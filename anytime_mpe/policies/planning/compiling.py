@@ -72,7 +72,7 @@ def compiled_plan(
     solver: str,
     reason: str,
 ) -> Plan:
-    auxiliary = int(model.features["nodes"]) - len(observed)
-    observed = np.pad(observed, (0, auxiliary), constant_values=UNOBSERVED)
+    if auxiliary := int(model.features["nodes"]) - len(observed):
+        observed = np.append(observed, np.full(auxiliary, UNOBSERVED))
     features = tree_features(model, observed, budget, tree, 1)
     return Plan(features, True, ({solver: 1.0},), True, (reason,))
