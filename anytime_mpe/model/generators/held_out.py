@@ -1,5 +1,6 @@
-"""Families that measure the shipped selectors, so neither train nor tune anything on them.
+"""Families that measure the shipped selectors, so train nothing on them.
 
+The rules in `policies/planning/time_shares.py` were set with their instances of seed 2000.
 In each, ``scale`` multiplies the largest size that is drawn.
 """
 
