@@ -28,8 +28,8 @@ class AnswerColumns:
         figures, variables, details, intervals = self._names
         taken = set(variables)
         given = [header.id_column, *header.carried] if header.id_column else list(header.carried)
-        given = distinct_names(given, taken, "input_")
-        names = [*given, *distinct_names(["status", *figures, "reason"], taken, "mpe_"), *variables]
+        given = unused_names(given, taken, "input_")
+        names = [*given, *unused_names(["status", *figures, "reason"], taken, "mpe_"), *variables]
         last = [
             *details,
             *(intervals if has_intervals else ()),
@@ -39,7 +39,7 @@ class AnswerColumns:
             "version",
             "checksum",
         ]
-        self.names = names + distinct_names(last, taken, "mpe_")
+        self.names = names + unused_names(last, taken, "mpe_")
         self.copied = len(given)
 
     def row(self, answer: CaseAnswer) -> list[Cell]:
@@ -84,7 +84,7 @@ def needs_intervals(question: Question[Any]) -> bool:
     )
 
 
-def distinct_names(names: Iterable[str], taken: set[str], prefix: str) -> list[str]:
+def unused_names(names: Iterable[str], taken: set[str], prefix: str) -> list[str]:
     """``names``, each with ``prefix`` if a column has that name already."""
     distinct = []
     for name in names:

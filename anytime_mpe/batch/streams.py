@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from anytime_mpe.batch.columns import distinct_names
+from anytime_mpe.batch.columns import unused_names
 from anytime_mpe.filtering.following import FollowedRow, StreamFollower
 from anytime_mpe.formats.atomic import lock
 from anytime_mpe.formats.stream_tables import StreamRow, StreamTable
@@ -43,9 +43,9 @@ class StreamLayout:
         self._has_id = table.id_column is not None
         self._carried = [name for name in table.carried if name != table.columns.step]
         taken, alarms = set(numbers), _ALARMS * (follower.alarm is not None)
-        ours = distinct_names(["step", "status", "exact", "surprise", *alarms], taken, "mpe_")
-        last = distinct_names(["reason", "line", "version"], taken, "mpe_")
-        given = distinct_names([*filter(None, [table.id_column]), *self._carried], taken, "input_")
+        ours = unused_names(["step", "status", "exact", "surprise", *alarms], taken, "mpe_")
+        last = unused_names(["reason", "line", "version"], taken, "mpe_")
+        given = unused_names([*filter(None, [table.id_column]), *self._carried], taken, "input_")
         names = ours[0], *given, *ours[1:], *numbers, *last
         self.row, self.header = self._csv_row, ",".join(map(csv_cell, names)) + "\n"
         self._digits, self._blank = ",".join(["%.12g"] * len(numbers)), "," * (len(numbers) - 1)

@@ -22,7 +22,7 @@ from anytime_mpe.jit import Floats, Ints, read_only
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.model.evidence import Findings, resolve_evidence
 from anytime_mpe.model.model import Model
-from anytime_mpe.model.result import Result, Status
+from anytime_mpe.model.result import Result, Status, with_fields
 from anytime_mpe.model.validation import check_count, check_duration
 from anytime_mpe.queries import options
 from anytime_mpe.queries.query import Query, wait_for
@@ -351,9 +351,7 @@ class Filter:
     def _answer(
         self, fields: dict[str, Any], number: int, findings: Findings, level: Level, clock: Clock
     ) -> StepPosteriors:
-        """Made without the dataclass's constructor, which takes longer than a small step."""
-        answer, elapsed = object.__new__(StepPosteriors), clock.elapsed()
+        elapsed = clock.elapsed()
         fields["step"], fields["findings"], fields["elapsed"] = number, findings, elapsed
         fields["timed_out"] = elapsed > clock.seconds or level is not self._ladder.levels[-1]
-        object.__setattr__(answer, "__dict__", fields)
-        return answer
+        return with_fields(StepPosteriors, fields)

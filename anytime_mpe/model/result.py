@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from anytime_mpe.version import VERSION
 RESULT_VERSION = 1
 TIED = 1e-9  # in log10: what rounding explains
 _PLAIN = frozenset({str, int, bool, type(None)})
+_Outcome = TypeVar("_Outcome")
 
 
 class Status(StrEnum):
@@ -226,9 +227,8 @@ class Outcome(Displayed):
 
     def redacted(self, follow_up: FollowUp, error: str) -> Self:
         """A copy that asks only ``follow_up``, and says ``error`` in place of each of its own."""
-        copy = object.__new__(type(self))  # `replace` takes as long as a small query
-        copy.__dict__.update(self.__dict__, follow_up=follow_up, faults=(error,) * len(self.faults))
-        return copy
+        changed = {"follow_up": follow_up, "faults": (error,) * len(self.faults)}
+        return with_fields(type(self), self.__dict__ | changed)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has all its fields, and not what they would have been made from."""
@@ -403,6 +403,13 @@ class _MadeWhenRead:
 
 for _name in ("plan", "activity", "work", "workers", "trace"):
     setattr(Result if _name == "trace" else Outcome, _name, _MadeWhenRead(_name))
+
+
+def with_fields(kind: type[_Outcome], values: dict[str, Any]) -> _Outcome:
+    """Made without the dataclass's constructor, which takes as long as a small query."""
+    outcome = object.__new__(kind)
+    object.__setattr__(outcome, "__dict__", values)
+    return outcome
 
 
 def least_tied(log10_prob: Any) -> Any:

@@ -12,7 +12,7 @@ from anytime_mpe.inference.work import WORK_PER_SECOND
 from anytime_mpe.jit import Ints
 from anytime_mpe.model.evidence import Findings
 from anytime_mpe.model.plan import Plan
-from anytime_mpe.model.result import Activity, Improvement, Status
+from anytime_mpe.model.result import Activity, Improvement, Status, with_fields
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.features.model import ModelFeatures
 from anytime_mpe.policies.features.tree_estimate import TreeEstimate
@@ -66,15 +66,12 @@ class CompiledAnswer(NamedTuple):
         return (Activity(self.solver, 0, 0.0, self.elapsed, self.elapsed),)
 
     def outcome(self, kind: type[_Outcome], **fields: Any) -> _Outcome:
-        """Made without the dataclass's constructor, which takes as long as a small query."""
-        outcome = object.__new__(kind)
         fields["findings"], fields["made_from"] = self.findings, self
         if self.score > -math.inf:
             fields["status"], fields["solver"] = _OPTIMAL, self.finder
         else:
             fields["status"] = Status.IMPOSSIBLE
-        object.__setattr__(outcome, "__dict__", fields)
-        return outcome
+        return with_fields(kind, fields)
 
     def estimate(self) -> Estimate:
         score, trace = self.score, self.trace()

@@ -13,12 +13,6 @@ from anytime_mpe.kernels.sums.sampling import Draw, DrawCounts, Paths, complete_
 WORK_PER_SLOT = 12
 
 
-def exact_paths(order: Ints, draws: int) -> Paths:
-    """For so many draws from an exact sum."""
-    nothing = np.empty(0, np.int64)
-    return Paths(nothing, np.arange(len(order) - 1, -1, -1), draws, nothing)
-
-
 class Sampler:
     """Extends draws from sums over a part to the targets below it, and counts those."""
 

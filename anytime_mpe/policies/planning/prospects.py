@@ -17,11 +17,8 @@ class SolverGains:
     """Who improved the answer by how much. Late gains are smaller, so they weigh more."""
 
     def __init__(self, trace: Iterable[Improvement] = ()) -> None:
-        self._by_solver, self._total, self._score = (
-            defaultdict[str | None, float](float),
-            0.0,
-            -math.inf,
-        )
+        self._by_solver = defaultdict[str | None, float](float)
+        self._total, self._score = 0.0, -math.inf
         for step in trace:
             self.note(step.solver, step.log10_prob, step.elapsed)
 
