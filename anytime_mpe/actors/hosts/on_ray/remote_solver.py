@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -44,7 +45,7 @@ class Ready(NamedTuple):
     default_memory: int
 
 
-@ray.remote(concurrency_groups={"watch": 1})  # type: ignore[call-overload]
+@ray.remote(concurrency_groups={"watch": 1, "call": 1})  # type: ignore[call-overload]
 class RemoteSolver:
     def __init__(self, number: int) -> None:
         shorten_rays_collections()
@@ -114,6 +115,11 @@ class RemoteSolver:
                 return current
             time.sleep(CHECK_SECONDS)
         return None
+
+    @ray.method(concurrency_group="call")
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run ``function`` beside the solvers. Its first argument is their memory pool."""
+        return function(self._pool, *arguments)
 
     def _problem(self, order: WorkOrder, ref: ModelRef, findings: Findings) -> Problem:
         model = self._models.get(ref.key) or ray.get(ref.reference)
