@@ -121,6 +121,6 @@ def test_a_table_that_is_sure_to_be_exact_has_no_intervals(engine, tmp_path, mon
         return list(csv.DictReader((tmp_path / name).read_text().splitlines()))
 
     assert "Seal=tight_low" not in rows("plain.csv")[0]
-    monkeypatch.setattr(files, "needs_intervals", lambda question: True)
+    monkeypatch.setattr(files, "needs_intervals", lambda *_: True)
     ends = [[row[f"Seal=tight{end}"] for end in ("", "_low", "_high")] for row in rows("all.csv")]
     assert not np.ptp(np.array(ends, float), axis=1).any()

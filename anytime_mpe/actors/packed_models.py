@@ -12,6 +12,12 @@ from anytime_mpe.model.model import Model
 IDLE_SHARE = 4  # models other than the latest keep at most this part of the pool
 
 
+def stored_bytes(model: Model) -> int:
+    """About what a copy of the model takes in another process."""
+    noisy = model.noisy.nbytes if model.noisy else 0
+    return 2 * model.probabilities.nbytes + 8 * model.scope_variables.nbytes + noisy
+
+
 class PackedModels:
     """Packs each model once. Those that no query uses give way when the pool runs short."""
 

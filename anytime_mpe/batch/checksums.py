@@ -17,6 +17,10 @@ class Checksums:
         for position, name in enumerate(model.variables):
             self._job.update(repr((name, model.states_at(position))).encode())
         self._findings: Labels | None = None
+        self._given = model, settings
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Checksums, self._given  # a hash that is under way can't be pickled
 
     def of(self, case: Case) -> str:
         fault = case.error and case.error.reason

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.batch.answers import CaseAnswer
-from anytime_mpe.batch.blocks import Solved
+from anytime_mpe.batch.block_solver import Solved
 from anytime_mpe.batch.checksums import Checksums
 from anytime_mpe.formats.case_tables.header import Header
 from anytime_mpe.model.result import RESULT_VERSION, Status
@@ -74,10 +74,10 @@ class AnswerColumns:
                 yield array
 
 
-def needs_intervals(question: Question[Any]) -> bool:
+def needs_intervals(question: Question[Any], columns: Columns[Any]) -> bool:
     """False if the question has none, or if its answers are sure to be exact."""
     options = question.options
-    if not question.columns().names().intervals:
+    if not columns.names().intervals:
         return False
     return bool(options.work or options.chosen) or not sums_at_once(
         question.model, options.deadline

@@ -104,7 +104,7 @@ def write_table(
     with ExitStack() as stack:
         table = stack.enter_context(closing(read()))
         with_intervals = partial(AnswerColumns, asked, table.header, checksums)
-        columns, plain = with_intervals(needs_intervals(question)), with_intervals(False)
+        columns, plain = with_intervals(needs_intervals(question, asked)), with_intervals(False)
         # A sheet may have no room for intervals, and an earlier release's file has none.
         is_too_wide = format == "xlsx" and len(columns.names) > MOST_COLUMNS
         if is_too_wide or (resume and path and has_header(path, CsvLayout(plain))):
@@ -131,7 +131,8 @@ def write_table(
 
         answers: Generator[CaseAnswer | SolvedRows, None, None]
         if os.path.isfile(cases):
-            answers = answer_table(question, table.read_block, engine, at_once, format == "jsonl")
+            blocks, texts = asked.blocks(format == "jsonl"), None if format == "xlsx" else form.rows
+            answers = answer_table(question, table.read_block, engine, at_once, blocks, texts)
         else:  # a pipe's next row may be long in coming
             answers = answer_cases(question, table, engine, at_once or 1)
         for answer in stack.enter_context(closing(answers)):
@@ -140,7 +141,7 @@ def write_table(
                 statuses[answer.status] += 1
             else:
                 if not answer.start:
-                    rows = form.rows(answer.solved)
+                    rows = answer.texts or form.rows(answer.solved)
                 write(rows[answer.start : answer.stop])
                 statuses[Status.OPTIMAL.value] += answer.stop - answer.start
             if on_written is not None:

@@ -50,10 +50,11 @@ def solve_table(
     carry = [carry] if isinstance(carry, str) else carry
     table = FrameTable(frame, model, id_column, carry, asked.labels)
     checksums = Checksums(question.model, asked.settings())
-    columns = AnswerColumns(asked, table.header, checksums, needs_intervals(question))
+    columns = AnswerColumns(asked, table.header, checksums, needs_intervals(question, asked))
     engine = engine or shared_engine()
     filled = [np.empty(len(frame), object) for _ in columns.names]
-    with closing(answer_table(question, table.read_block, engine, at_once)) as answers:
+    answers = answer_table(question, table.read_block, engine, at_once, asked.blocks(False))
+    with closing(answers):
         for answer in answers:
             if isinstance(answer, CaseAnswer):
                 _put(filled, answer.case.line - 1, columns.row(answer))

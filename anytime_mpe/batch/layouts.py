@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import msgspec
 
 from anytime_mpe.batch.answers import CaseAnswer
-from anytime_mpe.batch.blocks import Solved
+from anytime_mpe.batch.block_solver import Solved
 from anytime_mpe.batch.checksums import Checksums
 from anytime_mpe.batch.columns import AnswerColumns
 from anytime_mpe.model.result import RESULT_VERSION, Status

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-from anytime_mpe.batch.blocks import Solved
+from anytime_mpe.batch.block_solver import Solved
 from anytime_mpe.batch.columns import AnswerColumns
 from anytime_mpe.model.errors import InputError
 from anytime_mpe.report.cells import Cell

@@ -60,6 +60,14 @@ class Holdings:
     def add(self, owner: object, size: int) -> None:
         self._sizes[_Reference(owner, self._sizes.pop)] = size
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Holdings, ()  # the owners stay in this process
+
+
+def hold_in(ledgers: list[Holdings], owner: object, size: int) -> None:
+    for ledger in ledgers if size >= NEGLIGIBLE_BYTES else ():
+        ledger.add(owner, size)
+
 
 class MemoryBudget:
     """The bytes that the solvers of one worker may still take."""

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from anytime_mpe.inference.memory import NEGLIGIBLE_BYTES, Holdings
+from anytime_mpe.inference.memory import NEGLIGIBLE_BYTES, Holdings, hold_in
 from anytime_mpe.jit import Flags, Ints, ReadInts, read_only
 from anytime_mpe.kernels.network import Network, build_network, score
 from anytime_mpe.kernels.tables.directed_graph import (
@@ -151,12 +151,7 @@ class PackedModel:
     def holder(self) -> Callable[[object, int], None]:
         """A function that counts so many bytes as the model's, for as long as their owner lives."""
         ledgers = [self._parts, self._holdings] if self._holdings else [self._parts]
-
-        def hold(owner: object, size: int) -> None:
-            for ledger in ledgers if size >= NEGLIGIBLE_BYTES else ():
-                ledger.add(owner, size)
-
-        return hold
+        return partial(hold_in, ledgers)
 
     def _counted(self, work: _Value) -> _Value:
         """Count an array, or those in a tuple, that will be kept with the model."""

@@ -7,14 +7,26 @@ import socket
 import threading
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 
+import pandas as pd
 import psutil
 import pytest
 
-from anytime_mpe import Engine, InputError, Progress, compare, save, solver_names
+from anytime_mpe import (
+    Engine,
+    InputError,
+    Progress,
+    compare,
+    save,
+    solve_table,
+    solver_names,
+    write_answers,
+)
 from anytime_mpe.actors.hosts.on_ray.runtime.local_cluster import PrivateRay
 from anytime_mpe.actors.hosts.on_ray.runtime.process_state import prepare_for_ray
 from anytime_mpe.actors.job_runner import JobRunner
+from anytime_mpe.inference.exact.pruned import PrunedTree
 from tests.actors.fakes import (
     PATIENCE,
     Enumerate,
@@ -31,9 +43,14 @@ from tests.actors.fakes import (
 )
 from tests.actors.repeating import MANY_COINS, Climber, course
 from tests.actors.splitting import check_proof
+from tests.batch.spreading import spread_at_once
+from tests.batch.test_blocks import sample, written
+from tests.inference.test_pruned import banded
+from tests.reference import random_model
 
 pytestmark = pytest.mark.ray
 COINS = coins()
+TABLE_MODEL = random_model(1, zeros=0.05, ties=False)
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +111,16 @@ def survive(engine, tmp_path, fault):
     assert result.trace[0] == before.trace[0]
     assert engine.solve(COINS, {}, PATIENCE, portfolio=team(a=Enumerate())).status == "optimal"
     return result
+
+
+def check_table_despite(fault, engine, tmp_path, monkeypatch):
+    """No row is lost if ``fault`` strikes while the workers have a table's blocks."""
+    cases, faults = sample(TABLE_MODEL, tmp_path / "cases.csv", 400, odd=0), [fault]
+    options = {"of": "0", "engine": engine, "on_written": lambda _: faults and faults.pop()()}
+    expected = written(TABLE_MODEL, cases, of="0", engine=engine)[0]
+    spread_at_once(monkeypatch, late_seconds=0.3, workers=2)
+
+    assert written(TABLE_MODEL, cases, **options)[0] == expected
 
 
 @pytest.mark.parametrize(
@@ -248,6 +275,71 @@ def test_a_comparison_runs_on_the_cluster_with_the_users_solvers(cluster, engine
     assert [row["loss"] > 0 for row in compared.rows] == [False, True] * 2
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"posterior": True}, {"of": "5,2", "format": "jsonl"}, {"faults": "0,3"}],
+    ids=str,
+)
+def test_both_nodes_write_the_rows_that_threads_do(engine, tmp_path, monkeypatch, options):
+    cases = sample(TABLE_MODEL, tmp_path / "cases.csv", 70, odd=0.005)
+    expected = written(TABLE_MODEL, cases, engine=engine, **options)
+    attempts = spread_at_once(monkeypatch, workers=2)
+
+    assert written(TABLE_MODEL, cases, engine=engine, **options) == expected
+    assert {attempt.worker.is_near for attempt in attempts} == {True, False}
+    assert all(attempt.outcome.texts is not None for attempt in attempts)
+
+
+def test_the_nodes_answer_a_frame_by_a_pruned_tree(engine, tmp_path, monkeypatch):
+    model = banded(0, variables=30, reach=9, zeros=0.0, sizes=(6, 7))
+    frame = pd.DataFrame({name: ["0", "1", "2"] * 15 for name in model.variables[2:]})
+    expected = solve_table(model, frame, 60, engine=engine).drop(columns="elapsed")
+    attempts = spread_at_once(monkeypatch, workers=2)
+
+    assert solve_table(model, frame, 60, engine=engine).drop(columns="elapsed").equals(expected)
+    assert attempts and all(attempt.outcome for attempt in attempts)
+    assert isinstance(attempts[0].worker._function.shared.function.compiled[0], PrunedTree)
+
+
+def test_a_worker_keeps_no_function_past_its_part_of_the_memory(engine):
+    remote = importlib.import_module("anytime_mpe.actors.hosts.on_ray.remote_function")
+    host, pool = engine.dispatcher.host, remote.MemoryPool(2**26)
+
+    with closing(host.spread(remote.SharedFunction(abs, 0, 2**25 + 1, 0.5, True))) as spread:
+        assert spread.callers() == []
+        assert remote._keep(pool, "first", spread.stored(), 2**25, 0.5) and pool.used == 2**25
+        assert not remote._keep(pool, "second", spread.stored(), 2**25, 0.5)
+        remote._forget(pool, "first")
+    assert pool.used == 0
+
+
+def test_an_interrupted_table_leaves_nothing_and_resumes(engine, tmp_path, monkeypatch):
+    cases, output = sample(TABLE_MODEL, tmp_path / "cases.csv", 300, odd=0), tmp_path / "out.csv"
+    job = {"carry": "note", "of": "0", "engine": engine}
+    spread_at_once(monkeypatch, workers=2)
+
+    def functions_kept(_):
+        return len(importlib.import_module("anytime_mpe.actors.hosts.on_ray.remote_function")._kept)
+
+    def interrupt(_):
+        assert ask(engine, functions_kept) == [1, 1]
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_answers(TABLE_MODEL, cases, output, on_written=interrupt, **job)
+
+    assert "anytime-mpe-calls" not in [thread.name for thread in threading.enumerate()]
+    eventually(lambda: ask(engine, functions_kept) == [0, 0])
+    assert write_answers(TABLE_MODEL, cases, output, resume=True, **job).total() == 300
+
+
+def test_a_table_goes_on_when_the_workers_are_taken_from_it(engine, tmp_path, monkeypatch):
+    def as_the_engine_closes():
+        engine.dispatcher.host._functions[-1].close()
+
+    check_table_despite(as_the_engine_closes, engine, tmp_path, monkeypatch)
+
+
 def test_a_solver_that_cannot_be_pickled_is_refused(engine):
     with (
         socket.socket() as unpicklable,
@@ -267,10 +359,11 @@ def test_a_solver_that_raises_or_hangs_on_a_node_costs_only_its_own_work(engine,
     assert len(set(ask(engine, lambda _: os.getpid())) & set(before)) == 1
 
 
-def test_a_killed_worker_is_replaced(engine, tmp_path):
+def test_a_killed_worker_is_replaced(engine, tmp_path, monkeypatch):
     victim = ask(engine, lambda _: os.getpid())[0]
+    kill = partial(check_table_despite, psutil.Process(victim).kill, engine, tmp_path, monkeypatch)
 
-    result = survive(engine, tmp_path, psutil.Process(victim).kill)
+    result = survive(engine, tmp_path, kill)
 
     assert "died" in result.faults[0]
     assert victim not in ask(engine, lambda _: os.getpid())
@@ -305,7 +398,7 @@ def test_a_spare_takes_over_from_a_killed_meta_reasoner(engine, tmp_path):
     assert result.faults == ("The meta-reasoner died, and another took over.",)
 
 
-def test_a_lost_nodes_worker_moves_to_the_other(cluster, engine, tmp_path):
+def test_a_lost_nodes_worker_moves_to_the_other(cluster, engine, tmp_path, monkeypatch):
     def lose_node():
         raylet = psutil.Process(cluster.raylets[1])
         for process in [raylet, *raylet.children(recursive=True)]:
@@ -313,7 +406,9 @@ def test_a_lost_nodes_worker_moves_to_the_other(cluster, engine, tmp_path):
 
     assert cluster.raylets[1] in ask(engine, lambda _: os.getppid())
 
-    result = survive(engine, tmp_path, lose_node)
+    result = survive(
+        engine, tmp_path, partial(check_table_despite, lose_node, engine, tmp_path, monkeypatch)
+    )
 
     assert "was replaced" in result.faults[0]
     assert ask(engine, lambda _: os.getppid()) == [cluster.raylets[0]] * 2

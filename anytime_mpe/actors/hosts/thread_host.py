@@ -7,7 +7,7 @@ thread takes over its worker. The old one keeps its core and memory until the so
 import logging
 from time import monotonic
 
-from anytime_mpe.actors.hosts.host import HangWatch, hang_notice
+from anytime_mpe.actors.hosts.host import HangWatch, SharedFunction, hang_notice
 from anytime_mpe.actors.memory_pool import MemoryPool, default_memory_limit
 from anytime_mpe.actors.meta.meta_reasoner import MetaReasoner
 from anytime_mpe.actors.worker.solver_actor import SolverActor
@@ -32,6 +32,9 @@ class ThreadHost:
         self._watched = [self._new_worker() for _ in range(workers)]
         self._meta.workers.update(enumerate(actor for actor, _ in self._watched))
         self._abandoned: list[SolverActor] = []
+
+    def spread(self, shared: SharedFunction) -> None:
+        return None
 
     def check(self) -> None:
         if clock.is_slowed():  # a worker that waits for a kernel does not hang

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class DiagnosisCircuits(BlockCircuits):
         self._text = lru_cache(KEPT_TEXTS)(self._joint_text)
         self._names = np.array([*map(model.name_at, roles.ranked.tolist()), None], object)
         self._costs = np.array([roles.costs.get(test, np.nan) for test in roles.ranked.tolist()])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DiagnosisCircuits, (self._model, self._roles, self._top_k)  # without the cache
 
     def circuits(self, own: CircuitKey | None) -> Sequence[CircuitKey]:
         return CircuitKey(SEARCH, self._roles.faults.tobytes()), SUMS_CIRCUIT

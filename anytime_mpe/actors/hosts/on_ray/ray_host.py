@@ -18,7 +18,9 @@ from ray.exceptions import GetTimeoutError, RayError
 
 from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.cores import worker_count
+from anytime_mpe.actors.hosts.host import SharedFunction
 from anytime_mpe.actors.hosts.on_ray import nodes
+from anytime_mpe.actors.hosts.on_ray.remote_function import RemoteFunction
 from anytime_mpe.actors.hosts.on_ray.remote_meta import POLL_SECONDS, RemoteMeta
 from anytime_mpe.actors.hosts.on_ray.remote_solver import ModelRef
 from anytime_mpe.actors.hosts.on_ray.runtime.connection import Connection
@@ -36,7 +38,7 @@ from anytime_mpe.actors.meta.first_answer import (
     prepare_first_answers,
 )
 from anytime_mpe.actors.model_cache import RecentModels
-from anytime_mpe.actors.packed_models import PackedModels
+from anytime_mpe.actors.packed_models import PackedModels, stored_bytes
 from anytime_mpe.actors.pickling import shippable
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.inference.objectives import Conflict
@@ -63,11 +65,6 @@ class _OpenQuery:
     ref: ModelRef | None = None
 
 
-def _stored_bytes(model: Model) -> int:
-    noisy = model.noisy.nbytes if model.noisy else 0
-    return 2 * model.probabilities.nbytes + 8 * model.scope_variables.nbytes + noisy
-
-
 class RayHost:
     def __init__(
         self, where: str, workers: int | None, planner: Planner, memory_limit: int | None
@@ -78,6 +75,7 @@ class RayHost:
         # For first answers and compiled models, which the caller uses itself.
         self.packed = PackedModels(MemoryPool(memory_limit or default_memory_limit()))
         self._in_store: dict[str, weakref.ref[ModelRef]] = {}
+        self._functions: list[RemoteFunction] = []
         self._outbox: list[Message] = []
         # Callers take the lock itself: a Ctrl-C in a condition's `__enter__` leaves it held.
         self._lock = threading.RLock()
@@ -147,9 +145,19 @@ class RayHost:
                 self._post("stop", query)
             self._open.pop(query, None)
 
+    def spread(self, shared: SharedFunction) -> RemoteFunction | None:
+        with self._lock:
+            if self._closed.is_set():
+                return None
+            function = RemoteFunction(shared, self._workers.roster, self._node)
+            self._functions.append(function)
+            return function
+
     def check(self) -> None:
         if ray.is_initialized():
             self._workers.check()
+            with self._lock:
+                self._functions = [one for one in self._functions if not one.has_ended]
             for key, ref in self._in_store.copy().items():
                 if ref() is None:
                     del self._in_store[key]
@@ -161,6 +169,8 @@ class RayHost:
         with self._changed:
             self._closed.set()
             self._changed.notify()
+        for function in self._functions:
+            function.close()
         self._storer.close()
         kill(self._meta)  # which ends the calls that the threads wait on
         for thread in self._threads:
@@ -198,7 +208,7 @@ class RayHost:
 
     def _store_and_launch(self, entry: _OpenQuery, model: Model) -> None:
         try:
-            ref = self._refs.get(model) or ModelRef(ray.put(model), _stored_bytes(model))
+            ref = self._refs.get(model) or ModelRef(ray.put(model), stored_bytes(model))
         except Exception as error:
             self._open.pop(entry.request.query, None)
             entry.publish(Estimate(faults=(f"Ray could not store the model: {error}",), final=True))
