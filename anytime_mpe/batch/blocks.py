@@ -26,7 +26,6 @@ MOST_ROWS = 512  # with more, a block's cells would not stay in the processor's 
 MOST_STATES = 2**19  # in all the cases of a block
 MOST_STATES_AHEAD = 2**24  # in all the blocks that are read and not yet written
 MOST_CHARACTERS = 2**20  # in a block's ids and carried cells
-BLOCK_SECONDS = 0.05  # for which a Ctrl-C may have to wait
 LANES_GAIN = 2  # lanes make a circuit this much quicker, so that a larger one is worth having
 MEMORY_SHARE = 2  # the circuits leave the rest to the cases that go to the solvers
 
@@ -57,11 +56,12 @@ def answer_table(
     if (first := read_block(FIRST_ROWS)) is None:
         return
     if not (plan := by_circuits and _plan(question, engine, first, by_circuits, row_texts)):
-        blocks = _blocks(first, read_block, FIRST_ROWS)
+        blocks = _blocks(first, read_block, lambda: FIRST_ROWS)
         yield from answer_cases(question, chain.from_iterable(blocks), engine, at_once)
         return
-    blocks = _blocks(first, read_block, plan.rows)
-    with closing(BlockSchedule(plan, engine.dispatcher.host).outcomes(blocks)) as outcomes:
+    schedule = BlockSchedule(plan, engine.dispatcher.host)
+    blocks = _blocks(first, read_block, lambda: schedule.rows)
+    with closing(schedule.outcomes(blocks)) as outcomes:
         for block, outcome in outcomes:
             solved = plan.solver.solved(block.setting_aside(~outcome.is_found), outcome)
             lines, start = solved.block.lines, 0
@@ -75,12 +75,14 @@ def answer_table(
                 yield SolvedRows(solved, outcome.texts, start, len(lines))
 
 
-def _blocks(block: CaseBlock | None, read_block: ReadBlock, most: int) -> Iterator[CaseBlock]:
+def _blocks(
+    block: CaseBlock | None, read_block: ReadBlock, most: Callable[[], int]
+) -> Iterator[CaseBlock]:
     rows = FIRST_ROWS
     while block:
         yield block
         texts = chain(block.ids or (), *block.carried.values(), *map(_carried, block.others))
-        rows = min(most, 2 * rows, 1 + rows * MOST_CHARACTERS // (1 + sum(map(len, texts))))
+        rows = min(most(), 2 * rows, 1 + rows * MOST_CHARACTERS // (1 + sum(map(len, texts))))
         block = read_block(rows)
 
 
@@ -123,16 +125,15 @@ def _plan(
         return None
     has_lanes = buffers >= threads * (LANES + 1) and LANES * seconds < options.deadline
     states = int(model.sizes.sum())
-    rows = int(min(MOST_ROWS, MOST_STATES // states, BLOCK_SECONDS / seconds))
-    rows = LANES * max(1, rows // LANES)
     solver = BlockSolver(first.model, blocks, wanted[0].solver, compiled, has_lanes, row_texts)
     sent_bytes = stored_bytes(model) + packed.nbytes
     lane_bytes = LANES * sum(one.buffer_bytes for one in compiled if type(one) is CompiledModel)
     return TablePlan(
         solver.with_own_buffers(),
         threads,
-        rows,
-        most_blocks=max(threads + 2, MOST_STATES_AHEAD // (rows * states)),
+        seconds,
+        most_rows=min(MOST_ROWS, MOST_STATES // states),
+        most_ahead=MOST_STATES_AHEAD // states,
         sent_bytes=sent_bytes,
         worker_bytes=sent_bytes + buffer_bytes + lane_bytes * has_lanes,
         memory_share=allowance / capacity,

@@ -1,4 +1,4 @@
-"""What the blocks of a table have cost, and what other processes would save."""
+"""What the cases of a table have cost, and what other processes would save."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -8,11 +8,13 @@ from statistics import median
 from time import monotonic, thread_time
 from typing import NamedTuple
 
+from anytime_mpe.formats.cases import CaseBlock
+
 MEASURED_BLOCKS = 8
 
 
-class BlockCosts(NamedTuple):
-    """Seconds of CPU for a block. Only ``finding`` runs side by side on threads."""
+class CaseCosts(NamedTuple):
+    """Seconds of CPU for a case. Only ``finding`` runs side by side on threads."""
 
     reading: float = 0.0  # and writing, which both stay with the caller
     finding: float = 0.0
@@ -25,7 +27,7 @@ class BlockCosts(NamedTuple):
         return 1 + self.finding // self.formatting if self.formatting else inf
 
     def gain(self, threads: int, processes: float) -> float:
-        """The seconds that a block saves if so many processes do the work of ``threads``."""
+        """The seconds that a case saves if so many processes do the work of ``threads``."""
         total = self.reading + self.finding + self.formatting
         on_threads = max(self.reading + self.formatting, total / threads)
         return on_threads - max(self.reading, total / processes)
@@ -39,28 +41,32 @@ class CostMeter:
         self._finding, self._formatting = self._reading.copy(), self._reading.copy()
         self._counted_to = thread_time()
 
-    def note_read(self) -> None:
-        self._reading.append((thread_time() - self._counted_to, 0.0))
+    def note_read(self, block: CaseBlock) -> None:
+        self._reading.append(((thread_time() - self._counted_to) / _rows(block), 0.0))
         self._counted_to = thread_time()
 
-    def finding(self) -> AbstractContextManager[None]:
-        return _timed(self._finding)
+    def finding(self, block: CaseBlock) -> AbstractContextManager[None]:
+        return _timed(self._finding, _rows(block))
 
     @contextmanager
-    def formatting(self) -> Iterator[None]:
-        with _timed(self._formatting):
+    def formatting(self, block: CaseBlock) -> Iterator[None]:
+        with _timed(self._formatting, _rows(block)):
             yield
-        self._counted_to += self._formatting[-1][0]
+        self._counted_to += self._formatting[-1][0] * _rows(block)
 
-    def costs(self) -> BlockCosts:
+    def costs(self) -> CaseCosts:
         steps = self._reading, self._finding.copy(), self._formatting
         reading, finding, formatting = (median(cpu for cpu, _ in step) for step in steps)
         elapsed = sum(median(seconds for _, seconds in step) for step in steps)
-        return BlockCosts(reading, finding, formatting, elapsed)
+        return CaseCosts(reading, finding, formatting, elapsed)
 
 
 @contextmanager
-def _timed(times: deque[tuple[float, float]]) -> Iterator[None]:
+def _timed(times: deque[tuple[float, float]], rows: int) -> Iterator[None]:
     cpu, clock = thread_time(), monotonic()
     yield
-    times.append((thread_time() - cpu, monotonic() - clock))
+    times.append(((thread_time() - cpu) / rows, (monotonic() - clock) / rows))
+
+
+def _rows(block: CaseBlock) -> int:
+    return max(1, len(block.lines) + len(block.others))

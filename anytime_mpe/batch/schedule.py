@@ -17,10 +17,12 @@ from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.cores import usable_cpus
 from anytime_mpe.actors.hosts.host import CALLS_AT_ONCE, Caller, Host, SharedFunction, Spread
 from anytime_mpe.batch.block_solver import BlockOutcome, BlockSolver, to_send
-from anytime_mpe.batch.costs import BlockCosts, CostMeter
+from anytime_mpe.batch.costs import CaseCosts, CostMeter
 from anytime_mpe.formats.cases import CaseBlock
+from anytime_mpe.kernels.exact.lanes import LANES
 from anytime_mpe.model.errors import InputError
 
+BLOCK_SECONDS = 0.05  # for which a Ctrl-C may have to wait
 START_SECONDS = 1.0  # a shorter table would not repay the workers' getting ready
 SURVEY_SECONDS = 0.25  # between looks at the costs and at the workers
 SECONDS_PER_BYTE = 5e-8  # a table first lasts ten times as long as storing its circuits takes
@@ -32,11 +34,17 @@ REST_FACTOR = 10  # a late worker gets nothing for so many times as long
 class TablePlan(NamedTuple):
     solver: BlockSolver
     threads: int
-    rows: int  # of a block, at most
-    most_blocks: int  # that are read and not yet written
+    case_seconds: float  # expected at most
+    most_rows: int  # of a block
+    most_ahead: int  # rows that are read and not yet written
     sent_bytes: int  # of the model and the circuits
     worker_bytes: int  # with their buffers
     memory_share: float  # the part of a worker's memory that those may take
+
+    def rows(self, case_seconds: float) -> int:
+        """For a block of cases that take so long."""
+        rows = min(self.most_rows, BLOCK_SECONDS / case_seconds if case_seconds else inf)
+        return LANES * max(1, int(rows) // LANES)
 
 
 @dataclass(eq=False)
@@ -54,16 +62,23 @@ class _Attempt(NamedTuple):
 
 
 class BlockSchedule:
-    """The threads and workers work ahead, while the caller reads and writes."""
+    """The threads and workers work ahead, while the caller reads and writes.
+
+    Attributes
+    ----------
+    rows
+        The most that the next block should have. With workers it goes by measured times, since
+        small blocks would not repay their sending.
+    """
 
     def __init__(self, plan: TablePlan, host: Host) -> None:
-        self._plan, self._host = plan, host
+        self._plan, self._host, self.rows = plan, host, plan.rows(plan.case_seconds)
         self._window: deque[_PendingBlock] = deque()
         self._ended: SimpleQueue[_Attempt] = SimpleQueue()
         self._unformatted: deque[_Attempt] = deque()
         self._held: Counter[Caller | None] = Counter()  # unfinished blocks; None is the threads
         self._resting: dict[Caller, float] = {}  # until when
-        self._meter, self._costs, self._patience = CostMeter(), BlockCosts(), inf
+        self._meter, self._costs, self._patience = CostMeter(), CaseCosts(), inf
         self._spread: Spread | None = None
         self._workers: list[Caller] = []
         self._survey_at = monotonic() + max(START_SECONDS, SECONDS_PER_BYTE * plan.sent_bytes)
@@ -77,7 +92,7 @@ class BlockSchedule:
             self._stack.enter_context(closing(self._threads))
             try:
                 for block in blocks:
-                    self._meter.note_read()
+                    self._meter.note_read(block)
                     self._start(block)
                     yield from self._finished(until=self._has_room)
             except InputError:  # the rows before the fault still get their answers
@@ -103,12 +118,13 @@ class BlockSchedule:
 
     def _survey(self, sample: CaseBlock) -> None:
         plan, costs = self._plan, self._meter.costs()
-        self._costs, self._patience = costs, LATE_SECONDS + LATE_BLOCKS * costs.elapsed
+        rows = plan.rows(min(plan.case_seconds, costs.finding + costs.formatting))
+        self._costs, self._patience = costs, LATE_SECONDS + LATE_BLOCKS * rows * costs.elapsed
         self._survey_at = monotonic() + SURVEY_SECONDS
-        if not self._spread and costs.gain(plan.threads, inf) >= LEAST_GAIN_SECONDS:
+        if not self._spread and rows * costs.gain(plan.threads, inf) >= LEAST_GAIN_SECONDS:
             # Workers on the caller's node have only its cores, but a GIL each.
             cores = min(self._host.workers, usable_cpus())
-            is_for_near = costs.gain(plan.threads, cores) >= LEAST_GAIN_SECONDS
+            is_for_near = rows * costs.gain(plan.threads, cores) >= LEAST_GAIN_SECONDS
             function, memory = plan.solver.with_own_buffers(), plan.worker_bytes
             shared = SharedFunction(
                 function, to_send(sample), memory, plan.memory_share, is_for_near
@@ -119,6 +135,7 @@ class BlockSchedule:
                 self._survey_at = inf
         if self._spread:
             self._workers = list(self._spread.callers())
+            self.rows = rows if self._usable_workers() else plan.rows(plan.case_seconds)
 
     def _usable_workers(self) -> list[Caller]:
         at, resting = monotonic(), self._resting
@@ -129,11 +146,11 @@ class BlockSchedule:
         workers, threads = self._usable_workers(), self._plan.threads
         if not workers:
             return len(self._window) < threads + 2
-        most = min((LATE_BLOCKS + 1) * (threads + len(workers)), self._plan.most_blocks)
+        most = min((LATE_BLOCKS + 1) * (threads + len(workers)), self._plan.most_ahead // self.rows)
         threads -= sum(worker.is_near for worker in workers)
         is_free = self._held[None] < CALLS_AT_ONCE * min(threads, self._costs.most_threads)
         is_free |= any(self._held[worker] < CALLS_AT_ONCE for worker in workers)
-        return is_free and len(self._window) < most
+        return is_free and len(self._window) < max(most, self._plan.threads + 2)
 
     def _finished(self, until: Callable[[], bool]) -> Iterator[tuple[CaseBlock, BlockOutcome]]:
         """New blocks go out before old ones are written, so that nobody waits for the caller."""
@@ -181,7 +198,7 @@ class BlockSchedule:
 
     def _find(self, pending: _PendingBlock) -> None:
         try:
-            with self._meter.finding():
+            with self._meter.finding(pending.block):
                 outcome: BlockOutcome | Exception = self._plan.solver.find(pending.block)
         except Exception as error:
             outcome = error
@@ -192,6 +209,6 @@ class BlockSchedule:
         pending, _, outcome = attempt
         self._held[None] -= 1
         if isinstance(outcome, BlockOutcome) and not pending.outcome:
-            with self._meter.formatting():
+            with self._meter.formatting(pending.block):
                 outcome = self._plan.solver.with_texts(pending.block, outcome)
         pending.outcome = pending.outcome or outcome

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from anytime_mpe.batch import schedule
-from anytime_mpe.batch.costs import BlockCosts, CostMeter
+from anytime_mpe.batch import blocks, schedule
+from anytime_mpe.batch.costs import CaseCosts, CostMeter
 from anytime_mpe.formats.cases import CaseTable
 from tests.batch.spreading import spread_at_once
 from tests.batch.test_blocks import sample, written
@@ -69,7 +69,7 @@ def test_a_silent_worker_does_not_let_blocks_pile_up(pump, engine, tmp_path, mon
 def test_only_workers_that_would_save_time_get_blocks(
     pump, engine, tmp_path, monkeypatch, milliseconds, is_for_near
 ):
-    costs = BlockCosts(*(part / 1000 for part in milliseconds))
+    costs = CaseCosts(*(part / 1000 / blocks.MOST_ROWS for part in milliseconds))
     monkeypatch.setattr(CostMeter, "costs", lambda _: costs)
     monkeypatch.setattr(schedule, "START_SECONDS", 0)
     monkeypatch.setattr(schedule, "SECONDS_PER_BYTE", 0)
@@ -80,6 +80,20 @@ def test_only_workers_that_would_save_time_get_blocks(
     written(pump, sample(pump, tmp_path / "cases.csv", 5, odd=0), engine=engine)
 
     assert (made.shared and made.shared.is_for_near) is is_for_near
+
+
+def test_blocks_for_workers_grow_to_their_measured_time(pump, engine, tmp_path, monkeypatch):
+    cases, parts = sample(pump, tmp_path / "cases.csv", 200, odd=0), []
+    expected = written(pump, cases, "jsonl", engine=engine)[0]
+    spread_at_once(monkeypatch)
+    with_workers(engine, monkeypatch, "sound")
+    monkeypatch.setattr(blocks, "MOST_ROWS", 512)
+    monkeypatch.setattr(blocks.CircuitKey, "seconds", lambda *_: 1.0)
+    monkeypatch.setattr(CostMeter, "costs", lambda _: CaseCosts(finding=0.001))
+
+    assert written(pump, cases, "jsonl", engine=engine, on_written=parts.append)[0] == expected
+    solved = [part.solved.block for part in parts if isinstance(part, blocks.SolvedRows)]
+    assert max(len(block.lines) + len(block.others) for block in solved) == 48
 
 
 def test_a_short_table_stays_with_the_caller(pump, engine, tmp_path, monkeypatch):
