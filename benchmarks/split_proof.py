@@ -1,22 +1,22 @@
 """One proof on one worker and on several, with the order, the mini-buckets and the answer fixed.
 
-One thread searches the problem whole, in turns with the several workers. With --simulate, their
-slices are run and timed here one by one, on clocks of their own, with the real frontier and Ray's
-limit on messages.
+One thread searches the problem whole, in turns with the several workers. With --simulate, the
+workers are those of simulated_cluster.py. With --slowed too, a real Ray runs the same proof: each
+worker sleeps for most of each slice, so that a few cores can stand for many.
 """
 
-import heapq
-import itertools
+import json
 import time
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 from engine_setup import instances, parser, timed_solve
+from simulated_cluster import MessageCosts, SimulatedCluster, timed
 
 import anytime_mpe as mpe
-from anytime_mpe.actors.hosts.on_ray.remote_meta import MESSAGES_PER_SECOND
-from anytime_mpe.actors.meta.frontier import Frontier
-from anytime_mpe.actors.worker.lineup_run import QUIET_SECONDS
 from anytime_mpe.inference.bounds.mini_buckets import fit_mini_buckets
 from anytime_mpe.inference.bounds.root_bound import root_bound
 from anytime_mpe.inference.driver import finish
@@ -28,17 +28,15 @@ from anytime_mpe.inference.problem import PackedModel, Problem
 from anytime_mpe.inference.search.and_or import AndOrSearch
 from anytime_mpe.inference.search.and_or_split import split_search
 from anytime_mpe.inference.search.probing import ProbedSearch
-from anytime_mpe.inference.shared_work import WAIT_SECONDS
 from anytime_mpe.inference.simplify.pipeline import simplified
-from anytime_mpe.inference.subproblems import Allotment
 from anytime_mpe.inference.task import Progress, Task, Workspace
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.policies.planning.portfolio import Member, Portfolio
-from anytime_mpe.solvers.split_proof import SplitProof
 
 WORK = 3e9  # sizes the caches
 ORDERING_WORK = 3e7
-ROUND_TRIP_SECONDS = 0.005
+# As message_costs.py printed them.
+COSTS = MessageCosts(sending=0.000309, receiving=0.000271, latency=0.00045, report=8e-6, local=8e-5)
 
 
 @dataclass(frozen=True)
@@ -75,50 +73,74 @@ def seconds_to_prove(engine, model, evidence, solver):
     return seconds
 
 
-def simulated_seconds(problem, solver, count, delay):
-    """The search's time on so many workers if all news takes ``delay``, and all their CPU time."""
-    best = Incumbent(solver.answer, problem.score(solver.answer))
-    memory = MemoryBudget(2**33)
-    tasks = [Task(Workspace(problem, memory, best=best, workers=count)) for _ in range(count)]
-    reduction, eliminator, order = finish(solver.set_up(tasks[0]))
-    split = split_search(tasks[0], reduction, AndOrSearch(eliminator, order, memory, 0), WORK)
-    frontier, slices = Frontier(split, 0), [SplitProof().search(task) for task in tasks]
-    for task in tasks:
-        task.workspace.split = split
-    tasks[0].workspace.allotment = frontier.allotment(0)
-    turns, busy, due = itertools.count(), 0.0, [0.0] * count
-    events = [(0.0, next(turns), worker, None) for worker in range(count)]
-    while frontier.log10_upper_bound == np.inf:
-        now, _, worker, news = heapq.heappop(events)
-        later = []
-        if isinstance(news, Allotment):
-            tasks[worker].workspace.allotment = news
-        elif news is not None:
-            told = frontier.take(worker, news)
-            later = [(now + delay, own, frontier.allotment(own)) for own in told]
-        else:
-            began = time.thread_time()
-            progress = next(slices[worker])
-            seconds = time.thread_time() - began
-            busy += seconds * (not tasks[worker].is_idle)
-            now += max(seconds, max(delay, WAIT_SECONDS) * tasks[worker].is_idle)
-            later = [(now, worker, None)]
-            if (outcome := progress and progress.outcome) or now >= due[worker]:
-                later.append((now + delay, worker, [outcome] if outcome else []))
-                due[worker] = now + max(2 * delay, QUIET_SECONDS)
-        for when, whom, what in later:
-            heapq.heappush(events, (when, next(turns), whom, what))
-    return now, busy
+@dataclass(frozen=True)
+class Slowed:
+    """A split's search, each slice of which lasts ``factor`` times its CPU time."""
+
+    prepare: object
+    factor: float
+
+    def __call__(self, task):
+        slices = self.prepare(task)
+        try:
+            while True:
+                yield self.run(next, slices)
+        except StopIteration as stop:
+            return SimpleNamespace(advance=partial(self.run, stop.value.advance))
+
+    def run(self, function, *arguments):
+        outcome, seconds = timed(function, *arguments)
+        time.sleep((self.factor - 1) * seconds)
+        return outcome
 
 
-def simulate(problem, solver, counts):
-    whole, _ = simulated_seconds(problem, solver, 1, 0.0)
+@dataclass(frozen=True)
+class Offer:
+    """A solver that only offers a split."""
+
+    answer: np.ndarray
+    split: object
+    traits = Traits(proves=True, splits=True)
+
+    def search(self, task):
+        yield Progress(self.answer, split=self.split)
+
+
+def prepared(problem, solver, workers):
+    """The answer, and the split of the proof that it is the best."""
+    best, memory = Incumbent(solver.answer, problem.score(solver.answer)), MemoryBudget(2**33)
+    task = Task(Workspace(problem, memory, best=best, workers=workers))
+    reduction, eliminator, order = finish(solver.set_up(task))
+    return best, split_search(task, reduction, AndOrSearch(eliminator, order, memory, 0), WORK)
+
+
+def simulate(problem, solver, args):
+    def simulated(size):
+        best, split = prepared(problem, solver, size)
+        return SimulatedCluster(problem, best, split, size, args.node_size, args.costs).prove()
+
+    whole = simulated(1)[1]
     print(f"The search takes {whole:.1f} s on one worker.")
     print("| Workers | Simulated speed-up | CPU time, over one worker's |\n|--:|--:|--:|")
-    for count in counts:
-        delay = (ROUND_TRIP_SECONDS + count / MESSAGES_PER_SECOND) / 2
-        seconds, busy = simulated_seconds(problem, solver, count, delay)
-        print(f"| {count} | {whole / seconds:.1f} | {busy / whole:.2f} |", flush=True)
+    for size in args.simulate:
+        seconds, busy = simulated(size)
+        print(f"| {size} | {whole / seconds:.1f} | {busy / whole:.2f} |", flush=True)
+
+
+def check(case, problem, args):
+    """All the workers make their own mini-buckets, in both."""
+    print("| Workers | Real seconds | Simulated seconds |\n|--:|--:|--:|")
+    for size in args.simulate:
+        best, split = prepared(problem, case[2], size)
+        split = split._replace(prepare=copy(split.prepare))
+        offer = Offer(best.states, split._replace(prepare=Slowed(split.prepare, args.slowed)))
+        with mpe.Engine(size, ray=args.ray or "local") as engine:
+            real = [seconds_to_prove(engine, *case[:2], offer) for _ in range(1 + args.repeats)]
+        simulated = [
+            SimulatedCluster(problem, best, split, size, size, args.costs, args.slowed).prove()[0]
+            for _ in range(args.repeats)
+        ]
+        print(f"| {size} | {np.median(real[1:]):.2f} | {np.median(simulated):.2f} |", flush=True)
 
 
 def main():
@@ -126,6 +148,11 @@ def main():
     options.add_argument("--effort", type=float, default=1e7, help="for the mini-buckets")
     options.add_argument("--repeats", type=int, default=3)
     options.add_argument("--simulate", type=int, nargs="+", metavar="WORKERS")
+    options.add_argument("--node-size", type=int, default=16, help="simulated workers on a node")
+    options.add_argument(
+        "--costs", type=lambda text: MessageCosts(**json.loads(text)), default=COSTS
+    )
+    options.add_argument("--slowed", type=float, metavar="FACTOR")
     args = options.parse_args()
     if not args.models:
         options.error("name models whose proofs take some seconds at that effort")
@@ -135,8 +162,9 @@ def main():
             best = engine.solve(model, evidence, 5)
             cases.append((model, evidence, FixedSearch(args.effort, best.states), best.findings))
     if args.simulate:
-        for model, _, solver, findings in cases:
-            simulate(Problem(PackedModel(model), findings), solver, args.simulate)
+        for case in cases:
+            problem = Problem(PackedModel(case[0]), case[3])
+            check(case, problem, args) if args.slowed else simulate(problem, case[2], args)
         return
     with mpe.Engine(1) as alone, mpe.Engine(args.workers, ray=args.ray) as together:
         for path, case in zip(args.models, cases, strict=True):

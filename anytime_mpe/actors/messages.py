@@ -148,7 +148,8 @@ class Report:
     work: int = 0  # of the whole lineup so far
     split: Split | None = None
     outcomes: tuple[SubproblemOutcome, ...] = ()
-    is_idle: bool = False  # the solver waits for the reply
+    is_idle: bool = False  # the solver waits to hear something
+    is_urgent: bool = False  # the caller or another worker waits for it
     fault: str | None = None
     over_budget: bool = False  # the fault is only that the solver needs more memory
     last: bool = False  # the worker has nothing more to do for this query

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-Subproblem = bytes  # only the solver that split the proof knows what it means
+Subproblem = bytes  # only its solver knows what it means, but a shorter one tends to be larger
 WHOLE: Subproblem = b""
 
 
@@ -30,9 +30,13 @@ class SubproblemOutcomes:
         self.bound = floor  # of all that is not open
         self._parts: dict[Subproblem, tuple[Subproblem, ...]] = {}
 
-    def add(self, outcome: SubproblemOutcome) -> None:
-        self._parts.setdefault(outcome.subproblem, outcome.parts)
-        self.bound = max(self.bound, outcome.bound)
+    def add(self, *outcomes: SubproblemOutcome) -> int:
+        """Returns how many were the first of their subproblems."""
+        known = len(self._parts)
+        for _, subproblem, parts, bound in outcomes:
+            self._parts.setdefault(subproblem, parts)
+            self.bound = max(self.bound, bound)
+        return len(self._parts) - known
 
     def open_in(self, subproblems: Iterable[Subproblem]) -> list[Subproblem]:
         """What is left of them, in order."""

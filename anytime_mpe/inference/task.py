@@ -196,6 +196,7 @@ class Task:
     can_prove: bool = True  # a prover clears it while its work can't settle the query
     promise: float = 1.0  # a factor on its share of the time, which it lowers while it is stuck
     is_idle: bool = False  # it waits to hear something, so the others may have its turn
+    is_urgent: bool = False  # it sets this for a slice whose report another worker may wait for
     work: int = 0  # that it has done, which the worker counts
 
     def count(self, operations: float) -> None:

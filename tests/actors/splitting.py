@@ -86,7 +86,7 @@ def torus(seed, side=8):
     return field(np.full(side * side, 2), [(np.concatenate(pairs), couplings)]).model
 
 
-def check_proof(engine, seed, folder, fault=None):
+def check_proof(engine, seed, folder, fault=None, is_noted=True):
     """``fault`` strikes once both workers are in the middle of the proof."""
     model = torus(seed)
     optimum = engine.solve(model, {}, PATIENCE, solvers=["branch-and-bound"]).log10_prob
@@ -96,7 +96,7 @@ def check_proof(engine, seed, folder, fault=None):
 
     if fault:
         fault()
-        eventually(lambda: query.best().faults)  # or the other worker might finish unawares
+        eventually(lambda: query.best().faults or not is_noted)  # or it might finish unawares
     (folder / "go").touch()
 
     result = query.result()

@@ -3,16 +3,21 @@
 import asyncio
 import gc
 import math
+import os
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client
 
 import numpy as np
+import psutil
 import pytest
 
 from anytime_mpe import Engine, Model, OverloadedError, Progress
+from anytime_mpe.actors.hosts.on_ray.runtime.process_state import prepare_for_ray
 from anytime_mpe.actors.warm_up import sample_model
 from anytime_mpe.inference.problem import PackedModel
 from anytime_mpe.model.generators.building import field
@@ -44,8 +49,14 @@ COINS = coins()
 
 @pytest.fixture(scope="module", params=[None, "local"], ids=["threads", "ray"])
 def engine(request):
-    with Engine(2, ray=request.param, memory_limit="256MB", max_queries=MAX_QUERIES) as engine:
-        yield engine
+    """On Ray its workers have a relay, as on a large cluster. In test_cluster.py they have none."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param:
+            prepare_for_ray()
+            patch.setattr("anytime_mpe.actors.hosts.on_ray.relays.DIRECT_WORKERS", 1)
+        options = {"memory_limit": "256MB", "max_queries": MAX_QUERIES}
+        with Engine(2, ray=request.param, **options) as engine:
+            yield engine
 
 
 def run(engine, solvers, model=COINS, evidence=None, **options):
@@ -104,6 +115,28 @@ def test_the_workers_follow_a_plan_that_was_made_again(engine):
 
     assert eventually(every_solver_of_the_new_plan_has_run)
     query.cancel()
+
+
+def relay_of(engine):
+    if not hasattr(engine.dispatcher.host, "_workers"):
+        pytest.skip("Threads have no relay.")
+    return eventually(lambda: engine.dispatcher.host._workers.roster()[0].relay)
+
+
+def test_a_relay_turns_away_whoever_lacks_its_key(engine):
+    with pytest.raises(AuthenticationError):
+        Client(relay_of(engine)[1].name, authkey=b"another key")
+
+
+def test_a_shared_proof_is_right_though_the_relay_is_killed(engine, tmp_path):
+    actor, address = relay_of(engine)
+    relay = psutil.Process(actor.__ray_call__.remote(lambda _: os.getpid()).future().result())
+
+    def kill_and_await_another():
+        relay.kill()
+        eventually(lambda: relay_of(engine)[1] != address)
+
+    assert not check_proof(engine, 1, tmp_path, kill_and_await_another, is_noted=False).faults
 
 
 def test_the_workers_share_one_proof(engine, tmp_path):

@@ -6,7 +6,8 @@ import threading
 import numpy as np
 import pytest
 
-from anytime_mpe.actors.hosts.on_ray.outbox import Outbox
+from anytime_mpe.actors.hosts.on_ray.mailbox import Mailbox
+from anytime_mpe.actors.hosts.on_ray.outbox import MergedReports, Outbox
 from anytime_mpe.actors.job_runner import JobRunner
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget, cgroup_room
 from anytime_mpe.actors.messages import Report
@@ -73,18 +74,34 @@ def test_a_flood_of_reports_becomes_one_for_each_solver():
     assert (a.log10_upper_bound, b.log10_upper_bound, a.last) == (-8, -7, True)
 
 
-def test_an_idle_solver_is_heard_without_the_wait_of_a_quiet_one(monkeypatch):
-    monkeypatch.setattr("anytime_mpe.actors.hosts.on_ray.outbox.QUIET_SECONDS", 3600)
-    outbox, taken = Outbox(), []
-    outbox.add(Report(7, 0, "split-proof", (0, 1, 1)))
-    outbox.take()
-    outbox.add(Report(7, 0, "split-proof", (0, 2, 1), is_idle=True))
+def test_an_urgent_report_does_not_wait_with_those_of_a_large_cluster():
+    reports = MergedReports(workers=1000)
+    reports.take(now=0.0)
+    reports.add(Report(7, 0, "dual", (0, 1, 1), log10_upper_bound=-1.0))
+    assert reports.due == 2.0
 
-    sender = threading.Thread(target=lambda: taken.extend(outbox.take()), daemon=True)
-    sender.start()
-    sender.join(10)
+    reports.add(Report(7, 1, "split-proof", (0, 1, 1), is_urgent=True))
 
-    assert [report.is_idle for report in taken] == [True]
+    assert reports.due == 0.002
+    assert [report.solver for report in reports.take(now=0.002)] == ["split-proof"]
+    assert [report.solver for report in reports.take(now=reports.due)] == ["dual"]
+
+
+@pytest.mark.parametrize(("top_k", "sent"), [(1, [[], [-1], []]), (2, [[-3], [-1], [-2]])])
+def test_a_node_sends_only_the_answers_that_may_count(top_k, sent):
+    reports = MergedReports()
+    for worker, score in enumerate((-3.0, -1.0, -2.0)):
+        reports.add(Report(7, worker, "gls", (0, 1, 1), top_k, (answer(score),)))
+
+    assert [[own.log10_prob for own in report.candidates] for report in reports.take(0)] == sent
+
+
+def test_mail_keeps_its_order_and_the_latest_of_the_news():
+    mailbox, sent = Mailbox(), [("share", 1, "old"), ("add_round", 1, 0), ("add_round", 1, 1)]
+    for message in (*sent, ("share", 2, "other"), ("share", 1, "new")):
+        mailbox.add(message)
+
+    assert mailbox.messages() == [*sent[1:], ("share", 2, "other"), ("share", 1, "new")]
 
 
 def test_a_large_query_leaves_room_in_the_pool_for_a_small_one():

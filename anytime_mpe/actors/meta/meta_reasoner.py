@@ -1,7 +1,7 @@
 """The meta-reasoner: admits and plans each query, and routes every message to it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from anytime_mpe.actors.memory_pool import MemoryPool
 from anytime_mpe.actors.messages import Estimate, Report, Request, Slice
@@ -13,6 +13,7 @@ from anytime_mpe.actors.meta.planning import Planning, repair_for
 from anytime_mpe.actors.meta.query_state import QueryState
 from anytime_mpe.actors.meta.reports import consider
 from anytime_mpe.actors.meta.rounds import Rounds
+from anytime_mpe.actors.meta.shared_proof import SharedProof
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.model.model import Model
@@ -44,6 +45,7 @@ class MetaReasoner:
         self, planner: Planner, pool: MemoryPool, memory: int, inline_seconds: float
     ) -> None:
         self.workers: dict[int, Worker] = {}
+        self._relays: dict[int, Hashable] = {}  # by worker
         self._planner = planner
         self._pool = pool
         self.memory = memory
@@ -88,13 +90,18 @@ class MetaReasoner:
                 state.finish()
 
     def replace_worker(
-        self, number: int, worker: Worker | None, fault: str = "", culprit: Slice | None = None
+        self,
+        number: int,
+        worker: Worker | None,
+        fault: str = "",
+        culprit: Slice | None = None,
+        relay: Hashable = None,
     ) -> None:
         """Give a lost worker's orders to ``worker``, leaving out the solver that was to blame."""
         if worker is None:
             self.workers.pop(number, None)
         else:
-            self.workers[number] = worker
+            self.workers[number], self._relays[number] = worker, relay
         for state in list(self._running.values()):
             with state.lock:
                 planned = None if state.closed else state.planned
@@ -167,7 +174,8 @@ class MetaReasoner:
         plan = planning.plan()
         with state.lock:
             orders = planning.orders(plan, self._workers_for(plan), known.best, self.memory)
-            state.planned = PlannedQuery(planning, plan, orders, self.workers)
+            relays = {} if request.work else self._relays  # rounds pass through them unread
+            state.planned = PlannedQuery(planning, plan, orders, self.workers, SharedProof(relays))
             if request.work and not state.closed:
                 state.rounds = Rounds(state, state.planned, request.work)
             if state.is_settled or not orders:

@@ -1,18 +1,17 @@
 """A query that has a plan: the orders that its workers follow, and each change to them."""
 
-import math
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from anytime_mpe.actors.messages import RoundOrder, Slice, WorkOrder
-from anytime_mpe.actors.meta.frontier import Frontier
+from anytime_mpe.actors.messages import Report, RoundOrder, Slice, WorkOrder
 from anytime_mpe.actors.meta.planning import Planning
+from anytime_mpe.actors.meta.shared_proof import SharedProof
 from anytime_mpe.actors.worker.lineup_run import LineupRun
 from anytime_mpe.inference.objectives import Incumbent
 from anytime_mpe.inference.problem import Problem
-from anytime_mpe.inference.subproblems import Allotment, SubproblemOutcome
+from anytime_mpe.inference.subproblems import Allotment
 from anytime_mpe.inference.task import Split
 from anytime_mpe.model.plan import Plan, Restarts
 from anytime_mpe.policies.planning.allocation import FIRST_ANSWER
@@ -47,8 +46,8 @@ class PlannedQuery:
     plan: Plan
     orders: dict[int, WorkOrder]  # by worker, for those that are not finished
     all_workers: Mapping[int, Worker]
+    proof: SharedProof
     handed_over: bool = False
-    frontier: Frontier | None = None
     fits: dict[str, OnlineRestarts] = field(default_factory=dict)
     # A lock apart, so that a fit never delays the result.
     fits_lock: threading.Lock = field(default_factory=threading.Lock)
@@ -68,7 +67,8 @@ class PlannedQuery:
         if worker := self.all_workers.get(number):
             order = self.orders[number]._replace(best=best, restarts=self.plan.restarts)
             worker.assign(order, self.planning.problem, begun)
-            self._send_subproblems([number], with_split=True)
+            if split := self.proof.split:
+                self._send_split(split, [number])
 
     def reassign(self, number: int, best: Incumbent, culprit: Slice | None) -> None:
         """Give a lost worker's order to its successor, without the solver that was to blame."""
@@ -104,22 +104,22 @@ class PlannedQuery:
 
     def consider_split(self, worker: int, split: Split) -> None:
         """Share a worker's proof, unless the workers have one that is about as short."""
-        if self.frontier is None or self.frontier.yields_to(split):
-            self.frontier = Frontier(split, worker)
-            self._send_subproblems(self.orders, with_split=True)
+        if self.proof.takes_up(worker, split):
+            self._send_split(split, self.orders)
 
-    def take_outcomes(self, worker: int, outcomes: Iterable[SubproblemOutcome]) -> float:
+    def take_outcomes(self, report: Report) -> float:
         """Keep a worker supplied with subproblems. Returns the query's bound by them."""
-        if self.frontier is None:
-            return math.inf
-        self._send_subproblems(self.frontier.take(worker, outcomes), with_split=False)
-        return self.frontier.log10_upper_bound
+        self._send_allotments(self.proof.take(report))
+        return self.proof.log10_upper_bound
 
-    def _send_subproblems(self, numbers: Iterable[int], with_split: bool) -> None:
-        query, frontier = self.planning.request.query, self.frontier
-        for number in numbers if self.handed_over else ():
-            order, worker = self.orders.get(number), self.all_workers.get(number)
-            if frontier and worker and order and order.proof_workers > 1:
-                worker.allot(query, frontier.allotment(number))
-                if with_split:
-                    worker.join_split(query, frontier.split)
+    def _send_split(self, split: Split, numbers: Collection[int]) -> None:
+        workers, query = self.workers(), self.planning.request.query
+        sharing = [number for number in workers if self.orders[number].proof_workers > 1]
+        for number in filter(numbers.__contains__, sharing):
+            workers[number].join_split(query, split)
+        self._send_allotments(self.proof.regroup(sharing, numbers))
+
+    def _send_allotments(self, allotments: Mapping[int, Allotment]) -> None:
+        for number, allotment in allotments.items():
+            if worker := self.all_workers.get(number):
+                worker.allot(self.planning.request.query, allotment)

@@ -49,7 +49,7 @@ def _take(state: QueryState, planned: PlannedQuery, report: Report) -> None:
     if report.split is not None:
         planned.consider_split(report.worker, report.split)
     if report.solver == SPLIT_PROOF and not report.fault:
-        report.log10_upper_bound = planned.take_outcomes(report.worker, report.outcomes)
+        report.log10_upper_bound = planned.take_outcomes(report)
     known.take_report(report, elapsed)
     if report.fault and (not report.over_budget or report.solver in request.solvers):
         known.note_fault(report.fault)

@@ -15,7 +15,7 @@ from anytime_mpe.actors.worker.fallback_run import FallbackRun
 from anytime_mpe.actors.worker.split_part import SplitPart
 from anytime_mpe.inference.candidates import TopK, accept
 from anytime_mpe.inference.memory import OverBudgetError
-from anytime_mpe.inference.objectives import Incumbent
+from anytime_mpe.inference.objectives import Incumbent, tolerance
 from anytime_mpe.inference.problem import Problem
 from anytime_mpe.inference.shared_work import WAIT_SECONDS
 from anytime_mpe.inference.task import Progress, Task, Workspace
@@ -153,6 +153,7 @@ class LineupRun:
         if order.rounds:  # no clock may sway a repeatable query
             seconds, time = work / WORK_PER_SECOND, self.work / WORK_PER_SECOND
         awaited, workspace.awaited = workspace.awaited, None
+        is_urgent, runner.task.is_urgent = runner.task.is_urgent, False
         if self._fallback:
             self._fallback.note_slice(report, seconds)
         if finished:
@@ -177,10 +178,11 @@ class LineupRun:
                 self._shares.charge(name, traits, outcome)
             elif not self._shares.stand_back(name) and not order.rounds:
                 sleep(WAIT_SECONDS)
-            if progress is None and time - runner.reported < QUIET_SECONDS:
+            if not (progress or is_urgent) and time - runner.reported < QUIET_SECONDS:
                 return None
         runner.reported = time
         report.busy, report.is_idle = (runner.start, ended, runner.seconds), runner.task.is_idle
+        report.is_urgent = is_urgent or finished or _is_awaited(report, workspace.best.log10_prob)
         return report
 
     def close(self) -> None:
@@ -220,6 +222,11 @@ class LineupRun:
     def _follow_split(self) -> None:
         if self.split_part.update(self._workspace):
             self._shares.admit(SPLIT_PROOF, SPLIT_PROOF_SHARE)
+
+
+def _is_awaited(report: Report, answer: float) -> bool:
+    is_proof = report.log10_upper_bound <= answer + tolerance(answer) or report.ranked_scores
+    return bool(is_proof or report.candidates or report.ranking or report.tree or report.split)
 
 
 def _close(work: object) -> None:

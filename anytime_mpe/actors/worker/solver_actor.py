@@ -3,13 +3,13 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
 from time import sleep
 
 from anytime_mpe.actors.memory_pool import MemoryPool
-from anytime_mpe.actors.messages import Report, RoundOrder, Slice, WorkOrder
+from anytime_mpe.actors.messages import Message, Report, RoundOrder, Slice, WorkOrder
 from anytime_mpe.actors.worker.lineup_run import LineupRun
 from anytime_mpe.actors.worker.round_run import RoundRun
 from anytime_mpe.inference.objectives import Incumbent
@@ -47,7 +47,7 @@ class SolverActor:
         self._active: dict[int, _ActiveQuery] = {}
         self._to_free: deque[tuple[float, LineupRun]] = deque()
         # Callers take the lock itself: a Ctrl-C in a condition's `__enter__` leaves it held.
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._closed = self._has_new_round = False
         self._slices = 0
@@ -55,8 +55,14 @@ class SolverActor:
         self._thread = threading.Thread(target=self._work, name="anytime-mpe-worker", daemon=True)
         self._thread.start()
 
-    def assign(self, order: WorkOrder, problem: Problem, begun: LineupRun | None = None) -> None:
-        """Start on an order, or carry on with a run that has ``begun`` it."""
+    def assign(
+        self,
+        order: WorkOrder,
+        problem: Problem,
+        begun: LineupRun | None = None,
+        mail: Iterable[Message] = (),
+    ) -> None:
+        """Start on an order, or carry on with a run that has ``begun`` it. ``mail`` came since."""
         if order.rounds:
             begun = RoundRun(order, problem, self._pool, self)
         run = begun or LineupRun(order, problem, self._pool)
@@ -67,6 +73,8 @@ class SolverActor:
             if superseded := self._active.get(order.query):
                 self._to_free.append((0.0, superseded.run))
             self._active[order.query] = _ActiveQuery(run, served)
+            for method, *arguments in mail:  # before the thread sees a deadline that has moved
+                getattr(self, method)(*arguments)
 
     def share(
         self, query: int, best: Incumbent, log10_upper_bound: float, solver: str | None

@@ -23,6 +23,7 @@ _WORK_PER_CACHE_ENTRY = 1500
 _LARGEST_CACHE = 2**23
 _CLEARED_PER_SLICE = 2**16
 _MOST_CELLS = 2**30
+_MOST_AXES = 30
 
 
 class AndOrSearch:
@@ -90,6 +91,12 @@ class AndOrSearch:
         self._confine(prefix)
         self.bound = np.inf
         self.start_probe(threshold)
+
+    def prefixes(self, most: int) -> Ints:
+        """A row for each assignment of as many first nodes of the main path as have so few."""
+        sizes = self._layout.buckets["size"][self._main_path[1 : 1 + _MOST_AXES]]
+        sizes = sizes[np.log2(sizes).cumsum() <= np.log2(most)]
+        return np.indices(sizes).reshape(len(sizes), sizes.prod()).T
 
     def shed(self, prefix: NDArray[Any], wanted: int) -> tuple[list[Ints], bool]:
         """Split the subproblem in hand: see `shedding.shed_states`.

@@ -16,9 +16,10 @@ from anytime_mpe.inference.search.and_or import AndOrSearch
 from anytime_mpe.inference.search.splits import new_split, sent
 from anytime_mpe.inference.simplify.lifting import lifted_progress
 from anytime_mpe.inference.simplify.reduction import Reduction
-from anytime_mpe.inference.subproblems import Subproblem, SubproblemOutcome
+from anytime_mpe.inference.subproblems import WHOLE, Subproblem, SubproblemOutcome
 from anytime_mpe.inference.task import Progress, Sliced, Split, SubproblemSearch, Task
 
+MANY_PARTS = 64  # so many are listed at once, and shuffled so that each worker gets a fair sample
 CACHE_ROOM = 3  # the caches are made for so many times the predicted work
 
 
@@ -63,6 +64,10 @@ class _SheddingSearch:
 
     def advance(self, subproblem: Subproblem, wanted: int) -> Progress | None:
         search, key = self._search, self._heuristic.key
+        if subproblem == WHOLE and wanted >= MANY_PARTS:
+            listed = np.random.default_rng(0).permutation(search.prefixes(wanted))
+            if len(parts := tuple(map(np.ndarray.tobytes, listed.astype(np.uint32)))) > 1:
+                return Progress(outcome=SubproblemOutcome(key, WHOLE, parts, -np.inf))
         prefix = np.frombuffer(subproblem, np.uint32)
         if subproblem != self._in_hand:
             self._in_hand, self._parts, self._threshold = subproblem, (), self._task.best.log10_prob

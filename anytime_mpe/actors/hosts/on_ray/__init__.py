@@ -7,8 +7,10 @@
 - ``memory_limit`` is for each node, and is split evenly over its workers. Each needs room for its
   own index of the model and state of the query.
 - A model goes into the object store once, and leaves when the caller drops it.
-- A worker merges its improvements and has one report in flight. All workers together send at most
-  500 reports a second, so each of n workers hears the best answer at most every 2n ms.
+- A worker merges its reports, and has one call in flight. Answers, proofs and subproblems that are
+  waited for go within 2 ms, and other news within 2 ms for each worker of the engine.
+- With over eight workers, each Linux node that has several gets a relay, which merges their reports
+  and hands out their mail. If it dies, they begin their orders again, from the best answer.
 - A solver that does not yield for 2 s while others wait, or for 0.5 s when its query is over, has
   its actor killed. A worker that is silent for 5 s is replaced wherever a CPU is free.
 - While work waits for a CPU, Ray asks every process for a full garbage collection every 10 s, which

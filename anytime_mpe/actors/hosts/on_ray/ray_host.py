@@ -20,16 +20,12 @@ from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.cores import worker_count
 from anytime_mpe.actors.hosts.host import SharedFunction
 from anytime_mpe.actors.hosts.on_ray import nodes
+from anytime_mpe.actors.hosts.on_ray.lifetimes import SILENT_SECONDS, START_SECONDS, kill
 from anytime_mpe.actors.hosts.on_ray.remote_function import RemoteFunction
 from anytime_mpe.actors.hosts.on_ray.remote_meta import POLL_SECONDS, RemoteMeta
 from anytime_mpe.actors.hosts.on_ray.remote_solver import ModelRef
 from anytime_mpe.actors.hosts.on_ray.runtime.connection import Connection
-from anytime_mpe.actors.hosts.on_ray.worker_pool import (
-    SILENT_SECONDS,
-    START_SECONDS,
-    WorkerPool,
-    kill,
-)
+from anytime_mpe.actors.hosts.on_ray.worker_pool import WorkerPool
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget, default_memory_limit
 from anytime_mpe.actors.messages import Estimate, Message, Request
 from anytime_mpe.actors.meta.first_answer import (

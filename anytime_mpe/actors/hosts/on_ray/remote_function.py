@@ -15,6 +15,7 @@ from ray.exceptions import RayError
 
 from anytime_mpe.actors.background import Background
 from anytime_mpe.actors.hosts.host import CALLS_AT_ONCE, SharedFunction
+from anytime_mpe.actors.hosts.on_ray.post import RemoteWorker
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget
 from anytime_mpe.inference.memory import OverBudgetError
 from anytime_mpe.jit.kernels import Kernel
@@ -33,7 +34,7 @@ class RemoteFunction:
     """See `Spread`. ``roster`` has only workers on nodes that have passed their check."""
 
     def __init__(
-        self, shared: SharedFunction, roster: Callable[[], dict[int, tuple[Any, int]]], node: str
+        self, shared: SharedFunction, roster: Callable[[], dict[int, RemoteWorker]], node: str
     ) -> None:
         self.shared, self.node, self.key = shared, node, uuid.uuid4().hex
         self.closed, self.has_ended = threading.Event(), False
@@ -44,7 +45,7 @@ class RemoteFunction:
 
     def callers(self) -> "list[_RemoteCaller]":
         least = self.shared.nbytes / self.shared.memory_share
-        actors = [actor for actor, memory in self._roster().values() if memory >= least]
+        actors = [worker.actor for worker in self._roster().values() if worker.memory >= least]
         with self._enlisting:
             if self.closed.is_set():
                 return []

@@ -2,19 +2,21 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import RayError
 
 from anytime_mpe.actors.hosts.host import CHECK_SECONDS, HangWatch
+from anytime_mpe.actors.hosts.on_ray.mailbox import Mailbox
 from anytime_mpe.actors.hosts.on_ray.outbox import Outbox
+from anytime_mpe.actors.hosts.on_ray.relay import LocalSocket, WorkerRoute
 from anytime_mpe.actors.hosts.on_ray.runtime.process_state import shorten_rays_collections
 from anytime_mpe.actors.memory_pool import MemoryPool, ceiling, default_memory_limit
-from anytime_mpe.actors.messages import Report, RoundOrder, Slice, WorkOrder
+from anytime_mpe.actors.messages import Message, Report, Slice, WorkOrder
 from anytime_mpe.actors.meta.admission import NeverFitsError, Packers, admit
 from anytime_mpe.actors.packed_models import PackedModels
 from anytime_mpe.actors.warm_up import warm_up_solvers
@@ -45,67 +47,74 @@ class Ready(NamedTuple):
     default_memory: int
 
 
+@dataclass(slots=True, eq=False)
+class _WaitingOrder:
+    """One that waits for its model, or for memory, and the mail that has come for it since."""
+
+    order: WorkOrder
+    model_key: str
+    findings: Findings
+    mail: Mailbox = field(default_factory=Mailbox)
+
+
 @ray.remote(concurrency_groups={"watch": 1, "call": 1})  # type: ignore[call-overload]
 class RemoteSolver:
     def __init__(self, number: int) -> None:
         shorten_rays_collections()
         warm_up_solvers()
         self._number = number
-        self._meta: Any = None
+        self._route = WorkerRoute("", None, None)
+        self._relay: LocalSocket | None = None
         self._outbox = Outbox()
         self._pool = MemoryPool(0)
         self._actor = SolverActor(self._outbox.add, self._pool)
         self._hang_watch = HangWatch(when_unwanted=0.5, when_blocking=2.0)
+        self._refs: dict[str, ModelRef] = {}
         self._models: dict[str, Model] = {}
         self._packed = PackedModels(self._pool)
         self._packers = Packers()
-        self._unpacked: dict[int, WorkOrder] = {}  # orders that wait for their model, or for memory
-        self._early: dict[int, list[RoundOrder]] = {}  # for those orders
+        self._waiting: dict[int, _WaitingOrder] = {}
         self._lock = threading.Lock()
         threading.Thread(target=self._send_reports, daemon=True).start()
 
     def ready(self) -> Ready:
         return Ready(ray.get_runtime_context().get_node_id(), default_memory_limit())
 
-    def attach(self, meta: Any, memory: int, gap: float) -> None:
-        """Serve ``meta`` from now on, with a report at most every ``gap`` seconds."""
-        if self._meta is not None and meta != self._meta:
-            with self._lock:
-                self._unpacked.clear()
-                self._early.clear()
-                self._models.clear()  # word to forget one may have been lost
-                self._actor.stop_all()
-        self._meta, self._pool.capacity, self._outbox.gap = meta, memory, gap
+    def attach(self, route: WorkerRoute, memory: int, workers: int) -> None:
+        """Serve the meta-reasoner of ``route``. On a new one, every order will come again."""
+        self._pool.capacity, self._outbox.merged.workers = memory, 0 if route.relay else workers
+        if route.name == self._route.name:
+            return
+        with self._lock:
+            for kept in (self._waiting, self._refs, self._models):  # word to drop may be lost
+                kept.clear()
+            self._actor.stop_all()
+            if self._relay:
+                self._relay.shut_down()
+            self._route, self._relay = route, None
+        if route.relay:
+            self._relay = relay = LocalSocket.to_relay(route.relay, route.name)
+            threading.Thread(target=self._listen, args=(relay, route.name), daemon=True).start()
 
-    def assign(self, order: WorkOrder, ref: ModelRef, findings: Findings) -> None:
-        self._unpacked[order.query] = order
-        if (model := self._models.get(ref.key)) and self._packed.get(model):
-            self._launch(order, ref, findings)
-        else:
-            self._packers.run(self._launch, order, ref, findings)
+    def deliver(self, mail: Mapping[tuple[int, str], list[Message]]) -> None:
+        """Take the mail of the present route."""
+        with self._lock:
+            begun = self._take(mail.get((self._number, self._route.name), ()))
+        for waiting in begun:
+            if (model := self._models.get(waiting.model_key)) and self._packed.get(model):
+                self._launch(waiting)
+            else:
+                self._packers.run(self._launch, waiting)
+
+    def lend(self, ref: ModelRef) -> None:
+        """The model stays in the object store until `forget`."""
+        self._refs[ref.key] = ref
 
     def forget(self, key: str) -> None:
         """Drop a model, and all the work on it."""
         with self._lock:
+            self._refs.pop(key, None)
             self._models.pop(key, None)
-
-    def add_round(self, query: int, granted: RoundOrder) -> None:
-        with self._lock:
-            if query in self._unpacked:
-                self._early.setdefault(query, []).append(granted)
-            self._actor.add_round(query, granted)
-
-    def set_deadline(self, query: int, seconds: float) -> None:
-        with self._lock:
-            if order := self._unpacked.get(query):
-                order.clock.seconds = seconds
-            self._actor.set_deadline(query, seconds)
-
-    def stop(self, query: int) -> None:
-        with self._lock:
-            self._unpacked.pop(query, None)
-            self._early.pop(query, None)
-            self._actor.stop(query)
 
     @ray.method(concurrency_group="watch")
     def watch(self) -> Slice | None:
@@ -121,24 +130,49 @@ class RemoteSolver:
         """Run ``function`` beside the solvers. Its first argument is their memory pool."""
         return function(self._pool, *arguments)
 
-    def _problem(self, order: WorkOrder, ref: ModelRef, findings: Findings) -> Problem:
+    def _listen(self, relay: LocalSocket, route: str) -> None:
+        for messages in relay.received():
+            self.deliver({(self._number, route): messages})
+
+    def _take(self, messages: Iterable[Message]) -> list[_WaitingOrder]:
+        """Returns the new orders."""
+        begun = []
+        for message in messages:
+            method, query, *arguments = message
+            if method == "assign":
+                self._waiting[query] = _WaitingOrder(*arguments)
+                begun.append(self._waiting[query])
+                continue
+            if method == "stop":
+                self._waiting.pop(query, None)
+            if waiting := self._waiting.get(query):
+                waiting.mail.add(message)
+            else:
+                getattr(self._actor, method)(query, *arguments)
+        return begun
+
+    def _problem(self, waiting: _WaitingOrder, ref: ModelRef) -> Problem:
         model = self._models.get(ref.key) or ray.get(ref.reference)
         with self._lock:
-            if order.query in self._unpacked:  # or else the model may be forgotten already
+            if ref.key in self._refs:  # or else it is forgotten already
                 model = self._models.setdefault(ref.key, model)
-        limit = ceiling(self._pool, order.overdraft)
-        return admit(model, findings, order.question, 1, self._packed, limit, order.overdraft)[0]
+        question, overdraft = waiting.order.question, waiting.order.overdraft
+        limit = ceiling(self._pool, overdraft)
+        return admit(model, waiting.findings, question, 1, self._packed, limit, overdraft)[0]
 
-    def _launch(self, order: WorkOrder, ref: ModelRef, findings: Findings) -> None:
-        if self._unpacked.get(order.query) is not order:
+    def _launch(self, waiting: _WaitingOrder) -> None:
+        order, problem, fault = waiting.order, None, ""
+        if self._waiting.get(order.query) is not waiting:
             return
-        problem, fault = None, ""
+        if (ref := self._refs.get(waiting.model_key)) is None:  # a relay has overtaken it
+            self._packers.retry(self._launch, waiting)
+            return
         try:
-            problem = self._problem(order, ref, findings)
+            problem = self._problem(waiting, ref)
         except NeverFitsError as error:
             fault = f"On worker {self._number}, {error}"
         except OverBudgetError:
-            self._packers.retry(self._launch, order, ref, findings)
+            self._packers.retry(self._launch, waiting)
             return
         except (RayError, MemoryError) as error:
             fault = f"Worker {self._number} could not load the model: {error!r}"
@@ -148,17 +182,16 @@ class RemoteSolver:
                 Report(order.query, self._number, solver, idle, fault=fault, last=True)
             )
         with self._lock:
-            if self._unpacked.get(order.query) is order:
-                del self._unpacked[order.query]
-                rounds = (*order.rounds, *self._early.pop(order.query, ()))
+            if self._waiting.get(order.query) is waiting:
+                del self._waiting[order.query]
                 if problem is not None:
-                    self._actor.assign(order._replace(rounds=rounds), problem)
+                    self._actor.assign(order, problem, mail=waiting.mail.messages())
 
     def _send_reports(self) -> None:
         while True:
-            reports = self._outbox.take()
-            with suppress(RayError):  # the meta-reasoner has died, and another will attach
-                for method, *arguments in ray.get(
-                    self._meta.exchange.remote(self._number, reports)
-                ):
-                    getattr(self._actor, method)(*arguments)
+            reports, route = self._outbox.take(), self._route
+            if relay := self._relay:
+                relay.send(reports)
+            else:
+                with suppress(RayError):  # the meta-reasoner has died, and another will attach
+                    ray.get(route.meta.take_reports.remote(reports))

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +10,19 @@ import ray
 from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 
 from anytime_mpe.actors.hosts.host import CHECK_SECONDS, hang_notice
+from anytime_mpe.actors.hosts.on_ray.lifetimes import (
+    RETRY_SECONDS,
+    SILENT_SECONDS,
+    START_SECONDS,
+    kill,
+)
 from anytime_mpe.actors.hosts.on_ray.nodes import Nodes, among, away_from, on
+from anytime_mpe.actors.hosts.on_ray.post import RemoteWorker
+from anytime_mpe.actors.hosts.on_ray.relays import Relays
 from anytime_mpe.actors.hosts.on_ray.remote_solver import Ready, RemoteSolver
 from anytime_mpe.actors.messages import Slice
 from anytime_mpe.model.errors import InputError
 
-START_SECONDS = 90.0
-SILENT_SECONDS = 5.0
-RETRY_SECONDS = 3.0  # between starts of a worker that never gets ready
 SLOW_REPLACEMENT_SECONDS = 20.0
 
 _log = logging.getLogger("anytime_mpe")
@@ -50,6 +54,7 @@ class WorkerPool:
         self._cluster = cluster
         self._memory_limit = memory_limit
         self._post = post
+        self._relays = Relays()
         self._slots = {number: self._start(number) for number in range(size)}
 
     def __len__(self) -> int:
@@ -64,14 +69,21 @@ class WorkerPool:
                 "Other jobs may have taken its CPUs."
             ) from None
         self.check()
+        if calls := self._relays.calls():
+            ray.wait(calls, num_returns=len(calls), timeout=START_SECONDS)
+            self.check()
 
-    def roster(self) -> dict[int, tuple[Any, int]]:
+    def roster(self) -> dict[int, RemoteWorker]:
         """Each worker that is ready, with its part of its node's memory."""
         slots = self._slots.copy().items()  # a takeover asks from another thread
         live = [(number, slot.actor, ready) for number, slot in slots if (ready := slot.ready)]
         neighbours = Counter(ready.node for _, _, ready in live)
         return {
-            number: (actor, (self._memory_limit or ready.default_memory) // neighbours[ready.node])
+            number: RemoteWorker(
+                actor,
+                (self._memory_limit or ready.default_memory) // neighbours[ready.node],
+                self._relays.on_node(ready.node),
+            )
             for number, actor, ready in live
         }
 
@@ -89,10 +101,12 @@ class WorkerPool:
                 self._replace_elsewhere(number)
             elif not slot.ready and slot.checks == round(SLOW_REPLACEMENT_SECONDS / CHECK_SECONDS):
                 _log.warning("Ray has no free CPU for worker %d; the others carry on.", number)
-        if joined:
-            self._post("set_workers", self.roster())
+        nodes = (slot.ready.node for slot in self._slots.values() if slot.ready)
+        if (self._relays.check(nodes) or joined) and (roster := self.roster()):
+            self._post("set_workers", roster)
 
     def close(self) -> None:
+        self._relays.close()
         for slot in self._slots.values():
             kill(slot.actor)
 
@@ -163,9 +177,3 @@ class WorkerPool:
         elif was_ready and self._cluster:
             place = away_from(was_ready.node, self._cluster.ready)
         self._slots[number] = self._start(number, place)
-
-
-def kill(actor: Any) -> None:
-    if ray.is_initialized():
-        with suppress(RayError):
-            ray.kill(actor)
