@@ -5,8 +5,9 @@ cools twice, between slightly different temperatures, and keeps the better pair.
 fast melts and with reheats of the best answer, and the next stage is 1.6 times as long. Pairwise
 tables are copied into one matrix for each variable, which takes twice their memory.
 
-A network of two-state variables and pairwise tables without zeros has a quicker way, which cools 16
-replicas at once. It takes no probes, and fits its last rounds to the deadline.
+A network of two-state variables and pairwise tables without zeros has a quicker way, which first
+removes variables with up to three neighbours exactly. It then cools 16 replicas at once, reheats
+the better ones, and crosses them. It takes no probes, and fits its last rounds to the deadline.
 """
 
 import math

@@ -7,6 +7,7 @@ import numpy as np
 
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import count
 from anytime_mpe.kernels.random import random_state
 from anytime_mpe.kernels.spins import pyramid
 from anytime_mpe.kernels.spins.blocks import (
@@ -22,6 +23,7 @@ from anytime_mpe.kernels.spins.glass import Glass, Population, Spins, score_memb
 
 SLICE_WORK = 600_000
 CALL_WORK = 15_000
+COUNTED_WORK = 1.5  # for each unit of the kernels
 PATIENCE = 8
 LEAST_SHRINKAGE = 0.1
 
@@ -43,16 +45,21 @@ class Multilevel:
             yield from self._run(partial(pyramid.draw_members, *arguments, patience))
         return members
 
-    def cross(self, glass: Glass, *families: Population) -> Sliced[Spins]:
-        """A child that is no worse than any parent, of which there are under 64."""
+    def cross(
+        self, glass: Glass, *families: Population, shrinkage: float = LEAST_SHRINKAGE
+    ) -> Sliced[Spins]:
+        """A child that is no worse than any parent, of which there are under 64.
+
+        The worst are left out until the blocks are fewer than the nodes by the share ``shrinkage``.
+        """
         if not len(glass.neighbour):
             return np.where(glass.field < 0, -1, 1).astype(np.int8)
         nodes = len(glass.field)
         blocks = Blocks(self._memory.empty(nodes, np.int64, 2 * nodes), np.empty(nodes, np.int8))
         with self._memory.reserve(2 * sum(family.size for family in families)):
-            parents = yield from self.ranked(glass, np.concatenate(families))
-            most = nodes - LEAST_SHRINKAGE * np.count_nonzero(np.diff(glass.link_start))
-            # One parent agrees with itself everywhere, so this ends.
+            parents = yield from self._ranked(glass, np.concatenate(families))
+            most = nodes - shrinkage * np.count_nonzero(np.diff(glass.link_start))
+            # One parent has a block for each component, which halves the linked nodes at least.
             while (count := group_agreeing(glass, parents, blocks, self._scratch)) > most:
                 parents = parents[: 2 * len(parents) // 3]
                 yield from self._spend(parents.size + 4 * len(glass.neighbour))
@@ -81,7 +88,7 @@ class Multilevel:
     def _population(self, count: int, nodes: int) -> Population:
         return self._memory.empty(count * nodes, np.int8).reshape(count, nodes)
 
-    def ranked(self, glass: Glass, members: Population) -> Sliced[Population]:
+    def _ranked(self, glass: Glass, members: Population) -> Sliced[Population]:
         """The best first."""
         scores, step = np.empty(len(members)), 1 + SLICE_WORK // (2 * len(glass.neighbour))
         for first in range(0, len(members), step):
@@ -109,6 +116,7 @@ class Multilevel:
             yield from self._spend(work)
 
     def _spend(self, work: int) -> Sliced[None]:
+        count(COUNTED_WORK * (work + CALL_WORK))
         self._work += work + CALL_WORK
         if self._work >= SLICE_WORK:
             self._work = 0
