@@ -17,6 +17,7 @@ class Traits(NamedTuple):
     restarts: bool = False  # it follows ``task.restarts``
     splits: bool = False  # it can share a proof with the other workers
     answers: tuple[type[Objective], ...] = (Mpe,)  # one of only the MPE is projected for sums
+    races: bool = False  # it can share a proof too, but keeps its share beside any split
 
 
 def traits_of(solver: object) -> Traits:

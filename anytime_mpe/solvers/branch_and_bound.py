@@ -197,9 +197,11 @@ def _advance(
     is_wide = champion.search.order.cost >= HOPELESS_ENTRIES
     task.can_prove = not (is_wide and champion.growth.is_hopeless(task.best.log10_prob))
     if is_worth_splitting(task, work, NEAR_THE_END * effort):
-        champion.is_split = True
-        yield Progress(split=split_search(task, champion.reduction, champion.search, work))
-        return False
+        split = split_search(task, champion.reduction, champion.search, work)
+        yield Progress(split=split)
+        if task.workspace.split is split:  # and not another's, which may never end
+            champion.is_split = True
+            return False
     if work <= NEAR_THE_END * effort:
         return (yield from champion.finish(OVERRUN * NEAR_THE_END * effort))
     return (yield from champion.probe(CHAMPION_SHARE * effort))

@@ -16,6 +16,10 @@ Contraction usually ends the proof. If the gap stalls first, it branches on an e
 first. Where all weights are multiples of one, as with ±J couplings, the bound need only fall below
 the next possible score.
 
+When the bound's fall says that the tree is large but within the workers' reach, it splits the open
+branches among them (see ``split-proof``). Its own search goes on, since only that lowers the bound
+before the split ends.
+
 CPU seconds to a proof, alone and with preprocessing, on one AMD EPYC core:
 
 - Four 40x40 Ising grids of UAI 2022, two of them wrapped: 0.05 to 0.07
@@ -40,34 +44,25 @@ weight at a node.
 """
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from anytime_mpe.inference.cycles.cutting import Cutter
-from anytime_mpe.inference.cycles.relaxation import CycleRelaxation
-from anytime_mpe.inference.cycles.subproblem import Subproblem, whole_problem
-from anytime_mpe.inference.objectives import tolerance
-from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, lifted_progress
+from anytime_mpe.inference.cycles.branch_split import split_branches
+from anytime_mpe.inference.cycles.branching import Brancher, ReducedGlass
+from anytime_mpe.inference.cycles.subproblem import whole_problem
+from anytime_mpe.inference.search.splits import SplitOutlook
+from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE
 from anytime_mpe.inference.simplify.pipeline import conditioned_once
-from anytime_mpe.inference.simplify.reduction import Reduction
-from anytime_mpe.inference.spins.ising_form import IsingForm, has_ising_form, ising_form
-from anytime_mpe.inference.spins.multilevel import Multilevel
+from anytime_mpe.inference.spins.ising_form import has_ising_form, ising_form
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.kernels.network import Network, starts_of
-from anytime_mpe.kernels.spins.glass import Spins
 
 MOST_PAIRS, FEW_PAIRS = 8, 8000  # tables of two variables: for each variable, or else in all
 FEW_LARGER_TABLES = 50
-DECIDED_SHARE = 0.1  # edges for each node, at which a contraction pays
-# A node has stalled when so many rounds close less than this share of its gap.
-STALLED_SHARE, ROUNDS, ROOT_ROUNDS = 0.03, 2, 10
 HOPELESS_GAP = 12  # over the mean weight at a node, of all its edges together
-# With more branches open than this, or more edges in them, the search goes depth first.
-MOST_OPEN, MOST_OPEN_EDGES = 500, 2**19
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +72,7 @@ class BranchAndCut:
     It retires on a network that has no Ising form, is dense, or leaves a gap too wide to close.
     """
 
-    traits = Traits(proves=True, one_copy=True)
+    traits = Traits(proves=True, one_copy=True, races=True)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
         net = task.problem.net
@@ -89,7 +84,7 @@ class BranchAndCut:
         elif has_ising_form(reduction.net) and _is_sparse_and_pairwise(reduction.net):
             form = yield from ising_form(reduction.net, task.memory)
             whole = yield from whole_problem(form.glass, form.constant, task.memory)
-            yield from _Search(task, reduction, form, whole).run()
+            yield from _search_tree(task, ReducedGlass(reduction, form, whole))
 
 
 def _is_sparse_and_pairwise(net: Network) -> bool:
@@ -100,91 +95,20 @@ def _is_sparse_and_pairwise(net: Network) -> bool:
     return bool(is_sparse and larger <= max(FEW_LARGER_TABLES, pairs / 4))
 
 
-class _Branch(NamedTuple):
-    bound: float
-    parent: CycleRelaxation
-    edge: int
-    product: float
-
-
-class _Search:
-    def __init__(
-        self, task: Task, reduction: Reduction, form: IsingForm, whole: Subproblem
-    ) -> None:
-        self._task, self._reduction, self._form, self._whole = task, reduction, form, whole
-        self._cutter = Cutter(whole, task.memory, task.seed)
-        self._levels = Multilevel(whole.graph.glass, task.memory, task.seed)
-        self._best, self._score = np.ones(whole.nodes, np.int8), -math.inf
-        self._spacing = whole.spacing()
-        self._open: list[_Branch] = []
-        self._most_open = min(MOST_OPEN, MOST_OPEN_EDGES // (len(whole.graph.weight) + 1))
-
-    @property
-    def _cutoff(self) -> float:
-        """Any answer that is better by more than rounding scores above this."""
-        rounding = tolerance(self._score)
-        return self._score + max(rounding / 2, self._spacing - 2 * rounding)
-
-    def run(self) -> Iterator[Progress | None]:
-        (spins,) = yield from self._levels.draw(self._whole.graph.glass, 1, patience=1)
-        yield from self._keep(self._whole, spins)
-        branches = yield from self._tighten(self._cutter.root, math.inf, ROOT_ROUNDS)
-        load = 2 * np.abs(self._whole.graph.weight).sum() / (self._whole.nodes + 1)
-        if branches and branches[0].bound - self._score > HOPELESS_GAP * load:
+def _search_tree(task: Task, glass: ReducedGlass) -> Iterator[Progress | None]:
+    """Best bound first, or depth first while too many branches are open."""
+    brancher, whole = Brancher(task, glass), glass.whole
+    if branches := (yield from brancher.expand_root()):
+        root, load = branches[0].parent, 2 * np.abs(whole.graph.weight).sum() / (whole.nodes + 1)
+        if branches[0].bound - brancher.score > HOPELESS_GAP * load:
             return
-        while branch := self._next_branch(branches):
-            bound, parent, edge, product = branch
-            wanted = np.full(len(parent.product), product)
-            child = yield from self._cutter.contracted(parent, np.array([edge]), wanted)
-            branches = yield from self._tighten(child, bound, ROUNDS)
-        yield Progress(log10_upper_bound=self._score + tolerance(self._score) / 2)
-
-    def _next_branch(self, new: list[_Branch]) -> _Branch | None:
-        cutoff = self._cutoff
-        self._open = waiting = [branch for branch in self._open + new if branch.bound > cutoff]
-        if 0 < len(waiting) <= self._most_open:
-            return waiting.pop(max(range(len(waiting)), key=lambda index: waiting[index].bound))
-        return waiting.pop() if waiting else None
-
-    def _tighten(
-        self, node: CycleRelaxation, bound: float, rounds: int
-    ) -> Generator[Progress | None, None, list[_Branch]]:
-        """Cut and contract until the node is solved, or stalls and has to branch."""
-        elsewhere = max((branch.bound for branch in self._open), default=-math.inf)
-        spins, gaps = node.part.project(self._best), list[float]()
-        while True:
-            spins = yield from self._improve_answer(node, spins, is_rounding=len(gaps) % 2 == 1)
-            if (bound := min(bound, node.bound)) <= self._cutoff:
-                return []
-            yield Progress(log10_upper_bound=max(bound, elsewhere))
-            if len(decided := node.decided(self._cutoff)) > DECIDED_SHARE * node.part.nodes:
-                lifted = node.part.lift(spins)
-                node = yield from self._cutter.contracted(node, decided, node.reduced)
-                spins = node.part.project(lifted)
-            if not (glass := node.part.graph.glass).coupling.any():
-                yield from self._keep(node.part, np.where(glass.field < 0, -1, 1).astype(np.int8))
-                return []
-            gaps.append(bound - self._cutoff)
-            if len(gaps) > rounds and gaps[-1 - rounds] < (1 + STALLED_SHARE) * gaps[-1]:
-                edge = node.branching_edge()
-                return [_Branch(bound, node, edge, product) for product in (1.0, -1.0)]
-            node = yield from self._cutter.improved(node, spins)
-
-    def _improve_answer(
-        self, node: CycleRelaxation, spins: Spins, is_rounding: bool
-    ) -> Generator[Progress | None, None, Spins]:
-        """Cross ``spins`` with the rounded products, and with any better answer from elsewhere."""
-        others, best = [node.rounded()] if is_rounding else [], self._task.best
-        if best.states is not None and best.log10_prob > self._score + tolerance(self._score):
-            heard = self._form.spins(self._reduction.project(best.states))
-            yield from self._keep(self._whole, heard)
-            others.append(node.part.project(heard))
-        if others:
-            spins = yield from self._levels.cross(node.part.graph.glass, np.array([spins, *others]))
-            yield from self._keep(node.part, spins)
-        return spins
-
-    def _keep(self, part: Subproblem, spins: Spins) -> Iterator[Progress]:
-        if (score := part.score(spins)) > self._score:
-            self._best, self._score = part.lift(spins), score
-            yield lifted_progress(self._task, self._reduction, self._form.states(self._best))
+    outlook, root_work = SplitOutlook(task), task.work
+    while branches := brancher.unpruned(branches):
+        bounds = [branch.bound for branch in branches]
+        if work := outlook.work_to_share(task.work - root_work, max(bounds), brancher.cutoff):
+            yield Progress(split=split_branches(task, glass, root, branches, brancher.best, work))
+        chosen = bounds.index(max(bounds)) if len(branches) <= glass.most_open else -1
+        del bounds[chosen]
+        branch = branches.pop(chosen)
+        branches += yield from brancher.expand(branch, max(bounds, default=-math.inf))
+    yield Progress(log10_upper_bound=brancher.pruned_bound)

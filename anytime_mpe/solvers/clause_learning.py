@@ -18,6 +18,11 @@ then serves four ends:
    must change a state, even for the worse, and they go on from there. They get a tenth of the
    cores' work, and up to three times it while they gain or while, at the bound's pace, a proof is
    over ten doublings of the work away.
+
+When the bound's fall says that a proof of the MPE is long but within the workers' reach, it splits
+the search for cores into cubes (see ``split-proof``). That pays where single cores are hard to
+find, as in planning, auctions and codes. Where a model has many separate hard places, as a pedigree
+has, each cube repeats them. So its own search goes on beside the split, and either may end first.
 """
 
 import math
@@ -29,7 +34,13 @@ from itertools import islice, takewhile
 import numpy as np
 
 from anytime_mpe.inference.candidates import ListRoom
-from anytime_mpe.inference.clauses.core_search import CoreSearch, Encoded, encoded
+from anytime_mpe.inference.clauses.core_search import (
+    OPERATIONS_PER_WORK,
+    CoreSearch,
+    Encoded,
+    encoded,
+)
+from anytime_mpe.inference.clauses.cube_split import split_cores
 from anytime_mpe.inference.clauses.ranking_search import (
     ListingSearch,
     SparingSearch,
@@ -37,10 +48,11 @@ from anytime_mpe.inference.clauses.ranking_search import (
 )
 from anytime_mpe.inference.clauses.regions import Regions
 from anytime_mpe.inference.objectives import search_floor, tolerance
+from anytime_mpe.inference.search.splits import SplitOutlook
 from anytime_mpe.inference.simplify.lifting import IMPOSSIBLE, is_settled, lifted_progress
 from anytime_mpe.inference.simplify.pipeline import conditioned, simplified
 from anytime_mpe.inference.simplify.reduction import Reduction
-from anytime_mpe.inference.task import Progress, Task
+from anytime_mpe.inference.task import Progress, Split, Task
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.kernels.network import score
 
@@ -52,6 +64,8 @@ LEAST_SHARE, MOST_SHARE = 0.1, 3.0
 FAILURE_DECAY = 0.8
 FIRST_OUTLOOK_WORK = 1_000_000
 MOST_DOUBLINGS = 10
+CAUTION = 6  # the last cores are far harder to find than the bound's fall suggests
+RACING_PROMISE = 4.0  # which keeps about its usual time beside its own split
 RANKING_HEAD_START = 10_000_000  # work
 # Cores are found sooner when all that is further than this from the best is ruled out, in log10.
 FIRST_REACH, REACH_GROWTH = 1.0, 2.0
@@ -64,7 +78,7 @@ class ClauseLearning:
     For runners-up it proves the best, and then blocks each answer that is close to it.
     """
 
-    traits = Traits(proves=True, one_copy=True)
+    traits = Traits(proves=True, one_copy=True, races=True)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
         return _find_best(task) if task.workspace.top_k == 1 else _find_ranking(task)
@@ -128,7 +142,8 @@ def _find_best(task: Task) -> Generator[Progress | None, None, None]:
         yield IMPOSSIBLE
         return
     whole, walk = CoreSearch(clauses, task.memory), _Walk(task, reduction, clauses)
-    share, credit = LEAST_SHARE, 0.0
+    share, credit, outlook = LEAST_SHARE, 0.0, SplitOutlook(task, CAUTION)
+    split: Split | None = None
     bounds: list[float] = []  # at each doubling of the cores' work
     while True:
         before = whole.work
@@ -136,6 +151,11 @@ def _find_best(task: Task) -> Generator[Progress | None, None, None]:
         yield lifted_progress(task, reduction, states, whole.bound)
         if whole.finished or is_settled(task, whole.bound):
             return
+        done = OPERATIONS_PER_WORK * whole.work
+        if work := outlook.work_to_share(done, whole.bound, task.best.log10_prob):
+            yield Progress(split=(split := split_cores(task, reduction, whole, work)))
+        is_racing = task.workspace.split_is_on_time and task.workspace.split is split
+        task.promise = RACING_PROMISE if is_racing else 1.0
         if whole.work > FIRST_OUTLOOK_WORK * 2 ** len(bounds):
             bounds.append(whole.bound)
         credit += (whole.work - before) * (MOST_SHARE if _is_far(task, bounds) else share)

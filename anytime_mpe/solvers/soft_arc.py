@@ -132,8 +132,9 @@ def _probe_and_dive(task: Task, reduction: Reduction) -> _Slices:
         if is_last:
             left = min(left, MOST_GROWTH * work)
         if is_worth_splitting(task, left, math.inf if is_last else NEAR_THE_END * work):
-            yield Progress(split=split_descent(task, reduction, descent, direction, left))
-            if is_last:
+            split = split_descent(task, reduction, descent, direction, left)
+            yield Progress(split=split)
+            if is_last and task.workspace.split is split:  # and not another's, which may never end
                 return
         work = yield from _run(task, reduction, descent, direction, threshold, math.inf)
         thresholds.took(work)

@@ -1,12 +1,14 @@
 """The solver ``split-proof``: a worker's part in a proof that another solver has split.
 
-``branch-and-bound`` and ``soft-arc`` predict the size of their proof from how their probes grow. If
-it is more than about 30 ms, and within the workers' reach, they split it: for each worker, that is
-eight times the round's effort in ``branch-and-bound``, and twelve times the latest probe in
-``soft-arc``, whose last probe may be of any size. Every worker then adds ``split-proof`` to its
-lineup, which takes half of its time, or nearly all once the answer has long stood. After three
-times the predicted work, it is one prover among the others. If you name solvers, only the workers
-that run one of those two join.
+``branch-and-bound`` and ``soft-arc`` predict the size of their proof from how their probes grow,
+and ``branch-and-cut`` and ``clause-learning`` from how their bound falls. If it is more than about
+30 ms, and within the workers' reach, they split it: for each worker, that is eight times the
+round's effort in ``branch-and-bound``, twelve times the latest probe in ``soft-arc``, whose last
+probe may be of any size, and twelve times the work so far in the other two. Those also need the
+workers to have twice the predicted work left. Every worker then adds ``split-proof`` to its lineup,
+which takes half of its time, or nearly all once the answer has long stood. After three times the
+predicted work, it is one prover among the others. If you name solvers, only the workers that run
+one of those four join.
 
 A subproblem fixes the first choices of the search. A worker sheds the untried choices near the top
 of its search whenever it has few to spare, and the meta-reasoner deals them to workers that have

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anytime_mpe.inference.cycles import cutting
+from anytime_mpe.inference.cycles import branching, cutting
 from anytime_mpe.inference.cycles.cutting import Cutter
 from anytime_mpe.inference.cycles.subproblem import whole_problem
 from anytime_mpe.inference.driver import finish, step_through
@@ -110,18 +110,22 @@ def test_it_proves_small_models_with_evidence_and_larger_tables(seed):
 @pytest.mark.parametrize("most_open", [0, 500])
 @given(seed=seeds)
 def test_it_is_exact_when_it_has_to_branch_for_its_answers(most_open, seed):
-    """It branches after each round, in a small pool, and only a leaf gives a better answer."""
     problem = problem_of(glass_model(seed, 11))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(branch_and_cut, "STALLED_SHARE", np.inf)
-        patch.setattr(branch_and_cut, "ROOT_ROUNDS", 1)
-        patch.setattr(branch_and_cut, "ROUNDS", 1)
-        patch.setattr(branch_and_cut, "MOST_OPEN", most_open)
-        patch.setattr(branch_and_cut, "HOPELESS_GAP", np.inf)
-        patch.setattr(branch_and_cut._Search, "_improve_answer", keep_spins)
-        patch.setattr(cutting, "LITERALS_PER_EDGE", 3)
+        branch_at_once(patch, most_open)
 
         assert_proves(problem, brute_force(problem))
+
+
+def branch_at_once(patch, most_open):
+    """It branches after each round, in a small pool, and only a leaf gives a better answer."""
+    patch.setattr(branching, "STALLED_SHARE", np.inf)
+    patch.setattr(branching, "ROOT_ROUNDS", 1)
+    patch.setattr(branching, "ROUNDS", 1)
+    patch.setattr(branching, "MOST_OPEN", most_open)
+    patch.setattr(branching.Brancher, "_improve_answer", keep_spins)
+    patch.setattr(branch_and_cut, "HOPELESS_GAP", np.inf)
+    patch.setattr(cutting, "LITERALS_PER_EDGE", 3)
 
 
 def keep_spins(search, node, spins, is_rounding):

@@ -159,4 +159,5 @@ class Planning:
     def _shares_proofs(self, lineup: Mapping[str, float]) -> bool:
         """A worker whose solvers were named keeps to them, unless one of them splits proofs."""
         named = self.request.solvers
-        return not named or any(traits_of(named.get(name)).splits for name in lineup)
+        declared = (traits_of(named.get(name)) for name in lineup)
+        return not named or any(traits.splits or traits.races for traits in declared)

@@ -11,9 +11,10 @@ from anytime_mpe.inference.memory import MemoryBudget, OverBudgetError, array_by
 from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.slicing import copy_into
 from anytime_mpe.inference.task import Sliced
+from anytime_mpe.inference.work import UNCOUNTED_SLICE
 from anytime_mpe.jit import Ints, read_only
 from anytime_mpe.kernels.clauses import cliques, cores, encoding
-from anytime_mpe.kernels.clauses.cores import SearchLimits
+from anytime_mpe.kernels.clauses.cores import BUILDING, SearchLimits
 from anytime_mpe.kernels.clauses.encoding import CURSOR, Encoder
 from anytime_mpe.kernels.clauses.formula import (
     ATOM,
@@ -34,6 +35,7 @@ LIMITS = SearchLimits(
 )
 FIRST_PROBES = 30
 COPYING_WORK = 20_000
+OPERATIONS_PER_WORK = UNCOUNTED_SLICE / SLICE_WORK
 COST_BITS = 60
 FINEST_UNIT = 2.0**-44  # far below the tolerance, but above what rounding adds to equal costs
 
@@ -162,6 +164,13 @@ class CoreSearch:
         run, source = self._formula.run[0], self._source
         cost = int(min(run["lower"], run["ceiling"]))
         return -math.inf if cost >= NO_CEILING else source.top - source.unit * cost
+
+    def learnt(self) -> Encoded:
+        """A copy of the clauses with all that was learnt, from which other searches can go on."""
+        formula = _copied(self._formula, self._memory)
+        cores.fix(formula, np.empty(0, np.int64))
+        formula.run[0]["stage"], formula.run[0]["probes"] = BUILDING, 0
+        return self._source._replace(formula=formula)
 
     def step(self, to_beat: float) -> Ints | None:
         """Search for a slice, or up to the next assignment above ``to_beat``, which is returned."""

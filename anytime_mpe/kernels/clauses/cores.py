@@ -225,7 +225,8 @@ def advance(formula: Formula, limits: SearchLimits, work: int) -> int:
 
 @kernel
 def fix(formula: Formula, literals: Ints) -> None:
-    """Make literals true for good, before the search begins."""
+    """Make literals true for good."""
+    backtrack(formula, 0)
     for literal in literals:
         formula.clause[0] = literal
         add_clause(formula, 1, PERMANENT)
