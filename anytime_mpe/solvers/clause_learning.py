@@ -20,9 +20,9 @@ then serves four ends:
    over ten doublings of the work away.
 
 When the bound's fall says that a proof of the MPE is long but within the workers' reach, it splits
-the search for cores into cubes (see ``split-proof``). That pays where single cores are hard to
-find, as in planning, auctions and codes. Where a model has many separate hard places, as a pedigree
-has, each cube repeats them. So its own search goes on beside the split, and either may end first.
+the search for cores into cubes (see ``split-proof``). It does so only on a network that is wide for
+its size, as in planning, auctions and codes. A pedigree or a circuit has many separate hard places,
+which each cube would repeat. Its own search goes on beside the split, and either may end first.
 """
 
 import math
@@ -40,7 +40,7 @@ from anytime_mpe.inference.clauses.core_search import (
     Encoded,
     encoded,
 )
-from anytime_mpe.inference.clauses.cube_split import split_cores
+from anytime_mpe.inference.clauses.cube_split import split_cores, suits_cubes
 from anytime_mpe.inference.clauses.ranking_search import (
     ListingSearch,
     SparingSearch,
@@ -65,7 +65,8 @@ FAILURE_DECAY = 0.8
 FIRST_OUTLOOK_WORK = 1_000_000
 MOST_DOUBLINGS = 10
 CAUTION = 6  # the last cores are far harder to find than the bound's fall suggests
-RACING_PROMISE = 4.0  # which keeps about its usual time beside its own split
+# Once its split is past the predicted work, its own search makes up for the time that it gave way.
+CATCHING_UP_PROMISE = 15.0
 RANKING_HEAD_START = 10_000_000  # work
 # Cores are found sooner when all that is further than this from the best is ruled out, in log10.
 FIRST_REACH, REACH_GROWTH = 1.0, 2.0
@@ -144,6 +145,7 @@ def _find_best(task: Task) -> Generator[Progress | None, None, None]:
     whole, walk = CoreSearch(clauses, task.memory), _Walk(task, reduction, clauses)
     share, credit, outlook = LEAST_SHARE, 0.0, SplitOutlook(task, CAUTION)
     split: Split | None = None
+    workspace, work_left_when_due = task.workspace, -math.inf
     bounds: list[float] = []  # at each doubling of the cores' work
     while True:
         before = whole.work
@@ -152,10 +154,12 @@ def _find_best(task: Task) -> Generator[Progress | None, None, None]:
         if whole.finished or is_settled(task, whole.bound):
             return
         done = OPERATIONS_PER_WORK * whole.work
-        if work := outlook.work_to_share(done, whole.bound, task.best.log10_prob):
+        work = outlook.work_to_share(done, whole.bound, task.best.log10_prob)
+        if work and (yield from suits_cubes(reduction.net, task.memory)):
             yield Progress(split=(split := split_cores(task, reduction, whole, work)))
-        is_racing = task.workspace.split_is_on_time and task.workspace.split is split
-        task.promise = RACING_PROMISE if is_racing else 1.0
+            work_left_when_due = workspace.work_left - work / workspace.workers
+        is_late = workspace.split is split and workspace.work_left < work_left_when_due
+        task.promise = CATCHING_UP_PROMISE if is_late and workspace.split_is_on_time else 1.0
         if whole.work > FIRST_OUTLOOK_WORK * 2 ** len(bounds):
             bounds.append(whole.bound)
         credit += (whole.work - before) * (MOST_SHARE if _is_far(task, bounds) else share)

@@ -13,7 +13,7 @@ from anytime_mpe import Engine
 from anytime_mpe.inference.candidates import accept
 from anytime_mpe.inference.clauses import core_search, cube_split
 from anytime_mpe.inference.cycles import branch_split
-from anytime_mpe.inference.cycles.branching import Branch
+from anytime_mpe.inference.cycles.branching import OpenBranch
 from anytime_mpe.inference.cycles.cutting import Cutter
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.memory import MemoryBudget
@@ -32,6 +32,7 @@ from tests.reference import brute_force, dense_problem, model_of, random_finding
 from tests.solvers.test_branch_and_cut import assignments, branch_at_once, glass_model, whole_of
 from tests.solvers.test_clause_learning import with_tiny_limits
 from tests.solvers.test_local_search import problem_of
+from tests.solvers.test_renormalisation import grid
 
 seeds = st.integers(0, 10**6)
 
@@ -87,6 +88,7 @@ def test_cubes_hold_every_assignment(make, seed):
         with_tiny_limits(patch)
         patch.setattr(core_search, "SLICE_WORK", 150)
         patch.setattr(cube_split, "LEAST_SLICES", 2)
+        patch.setattr(cube_split, "AMPLE_WIDTH", 0)
         patch.setattr(clause_learning, "simplified", conditioned_once)
         patch.setattr(clause_learning, "SMALL_TABLE", 0)
         patch.setattr(clause_learning, "REPAIR_WORK", math.inf)
@@ -112,7 +114,7 @@ def test_a_branch_is_read_as_it_was_written(seed):
 
     def random_branch(node):
         edges = rng.choice(len(node.product), 2, replace=False)
-        return Branch(0.0, node, edges, rng.choice([1, -1], 2).astype(np.int8))
+        return OpenBranch(0.0, node, edges, rng.choice([1, -1], 2).astype(np.int8))
 
     def child(branch):
         return finish(cutter.contracted(branch.parent, branch.edges, branch.wanted))
@@ -127,6 +129,14 @@ def test_a_branch_is_read_as_it_was_written(seed):
     read = branch_split._read(root, branch_split._written(root, branch))
 
     assert spins_in(read) == spins_in(branch)
+
+
+def test_cubes_suit_only_a_network_that_is_wide_for_its_size():
+    wide, narrow = dense_problem(1, 25).net, grid(0, 3, 40).net
+
+    suited = [finish(cube_split.suits_cubes(net, MemoryBudget(2**28))) for net in (wide, narrow)]
+
+    assert suited == [True, False]
 
 
 def offers(gap, **fields):

@@ -14,16 +14,27 @@ from typing import Any
 import numpy as np
 
 from anytime_mpe.inference.clauses.core_search import OPERATIONS_PER_WORK, CoreSearch, Encoded
+from anytime_mpe.inference.elimination.ordering import OrderSearch
+from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.search.splits import new_split, sent
 from anytime_mpe.inference.simplify.lifting import lifted_progress
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.subproblems import WHOLE, Subproblem, SubproblemOutcome
 from anytime_mpe.inference.task import Progress, Sliced, Split, SubproblemSearch, Task
 from anytime_mpe.inference.work import count
+from anytime_mpe.kernels.network import Network
 
+# Empirical, in bits: the width at which cubes pay, as a share of the network's size or at any size.
+LEAST_WIDTH_SHARE, AMPLE_WIDTH = 1 / 6, 300
 MOST_FIRST_ATOMS = 10  # that divide the whole at once; each part then chooses its own next atom
 LEAST_SLICES = 16  # in a cube, before its activities say how to divide it
 MOST_KEPT = 6  # cubes around the one in hand, whose clauses a worker keeps
+
+
+def suits_cubes(net: Network, memory: MemoryBudget) -> Sliced[bool]:
+    """A network that is narrow for its size has separate hard places, which each cube repeats."""
+    width = min(LEAST_WIDTH_SHARE * float(np.log2(net.sizes).sum()), AMPLE_WIDTH)
+    return (yield from OrderSearch(net, memory).within(2.0**width)) is None
 
 
 def split_cores(task: Task, reduction: Reduction, search: CoreSearch, work: float) -> Split:

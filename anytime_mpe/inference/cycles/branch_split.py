@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from anytime_mpe.inference.cycles.branching import Branch, Brancher, ReducedGlass
+from anytime_mpe.inference.cycles.branching import Brancher, OpenBranch, ReducedGlass
 from anytime_mpe.inference.cycles.relaxation import CycleRelaxation
 from anytime_mpe.inference.search.splits import new_split, sent
 from anytime_mpe.inference.subproblems import WHOLE, Subproblem, SubproblemOutcome
@@ -27,7 +27,7 @@ def split_branches(
     task: Task,
     glass: ReducedGlass,
     root: CycleRelaxation,
-    branches: list[Branch],
+    branches: list[OpenBranch],
     best: Spins,
     work: float,
 ) -> Split:
@@ -37,7 +37,7 @@ def split_branches(
     return new_split(task, work, partial(_OpenTree, glass, root, best, tuple(written), written))
 
 
-def _written(root: CycleRelaxation, branch: Branch) -> Subproblem:
+def _written(root: CycleRelaxation, branch: OpenBranch) -> Subproblem:
     part, graph = branch.parent.part, root.part.graph
     count(_CALL_WORK + _EDGE_WORK * (len(graph.weight) + len(part.block)))
     joined, flip = part.joined(branch.edges, branch.wanted)
@@ -49,11 +49,11 @@ def _written(root: CycleRelaxation, branch: Branch) -> Subproblem:
     return np.packbits([is_fixed, is_fixed & (sign[graph.one] != sign[graph.other])]).tobytes()
 
 
-def _read(root: CycleRelaxation, subproblem: Subproblem) -> Branch:
+def _read(root: CycleRelaxation, subproblem: Subproblem) -> OpenBranch:
     bits = np.unpackbits(np.frombuffer(subproblem, np.uint8), count=2 * len(root.product))
     is_fixed, is_negative = bits.reshape(2, -1).astype(np.int8)
     edges = np.flatnonzero(is_fixed)
-    return Branch(math.inf, root, edges, 1 - 2 * is_negative[edges])
+    return OpenBranch(math.inf, root, edges, 1 - 2 * is_negative[edges])
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class _OpenTree:
     root: CycleRelaxation
     best: Spins
     parts: tuple[Subproblem, ...]
-    branches: dict[Subproblem, Branch]
+    branches: dict[Subproblem, OpenBranch]
     key: int
 
     def __call__(self, task: Task) -> Sliced[SubproblemSearch]:
@@ -84,8 +84,8 @@ class _SheddingTree:
         self._task, self._tree = task, tree
         self._brancher = self._new_brancher(tree.best)
         self._in_hand: Subproblem | None = None
-        self._stack: list[Branch] = []  # the last is being expanded
-        self._shed: dict[Subproblem, Branch] = {}  # which may come back, oldest first
+        self._stack: list[OpenBranch] = []  # the last is being expanded
+        self._shed: dict[Subproblem, OpenBranch] = {}  # which may come back, oldest first
         self._slices = self._depth_first()
 
     def advance(self, subproblem: Subproblem, wanted: int) -> Progress | None:

@@ -36,7 +36,7 @@ class ReducedGlass(NamedTuple):
         return min(MOST_OPEN, MOST_OPEN_EDGES // (len(self.whole.graph.weight) + 1))
 
 
-class Branch(NamedTuple):
+class OpenBranch(NamedTuple):
     """What is left of ``parent`` when ``edges`` have these ``products``."""
 
     bound: float
@@ -52,7 +52,7 @@ class Branch(NamedTuple):
         return wanted
 
 
-_Branching = Generator[Progress | None, None, list[Branch]]
+_Branching = Generator[Progress | None, None, list[OpenBranch]]
 
 
 class Brancher:
@@ -76,7 +76,7 @@ class Brancher:
         """Nothing that it has ruled out scores more."""
         return self.score + tolerance(self.score) / 2
 
-    def unpruned(self, branches: list[Branch]) -> list[Branch]:
+    def unpruned(self, branches: list[OpenBranch]) -> list[OpenBranch]:
         cutoff = self.cutoff
         return [branch for branch in branches if branch.bound > cutoff]
 
@@ -85,7 +85,7 @@ class Brancher:
         yield from self._keep(self._whole, spins)
         return (yield from self._tighten(self._cutter.root, math.inf, -math.inf, ROOT_ROUNDS))
 
-    def expand(self, branch: Branch, elsewhere: float) -> _Branching:
+    def expand(self, branch: OpenBranch, elsewhere: float) -> _Branching:
         """Its two branches, or none. ``elsewhere`` bounds all that is open outside it."""
         child = yield from self._cutter.contracted(branch.parent, branch.edges, branch.wanted)
         return (yield from self._tighten(child, branch.bound, elsewhere, ROUNDS))
@@ -110,7 +110,9 @@ class Brancher:
             gaps.append(bound - self.cutoff)
             if len(gaps) > rounds and gaps[-1 - rounds] < (1 + STALLED_SHARE) * gaps[-1]:
                 edges = np.array([node.branching_edge()])
-                return [Branch(bound, node, edges, np.full(1, sign, np.int8)) for sign in (1, -1)]
+                return [
+                    OpenBranch(bound, node, edges, np.full(1, sign, np.int8)) for sign in (1, -1)
+                ]
             node = yield from self._cutter.improved(node, spins)
 
     def _improve_answer(
