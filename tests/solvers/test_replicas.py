@@ -12,6 +12,7 @@ import anytime_mpe as mpe
 from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import PackedModel, Problem
+from anytime_mpe.inference.spins import replica_rounds
 from anytime_mpe.inference.spins import replicas as ensembles
 from anytime_mpe.inference.spins.core import core_of
 from anytime_mpe.inference.spins.ising_form import ising_form
@@ -138,6 +139,20 @@ def test_its_generations_reach_the_optimum_of_a_long_strip_repeatably():
 
     assert first.assignment == again.assignment
     assert first.log10_prob == pytest.approx(exact.log10_prob)
+
+
+def test_reheats_adapt_to_an_independent_set_whose_penalties_outweigh_its_gains(monkeypatch):
+    rng = np.random.default_rng(0)
+    edges = [rng.choice(1000, 2, replace=False) for _ in range(10_000)]
+    gains = np.outer(rng.uniform(0.5, 1.5, 1000), [0, 1])
+    tables = [*np.tile([0, 0, 0, -3.0], (len(edges), 1)), *gains]
+    model = model_with([2] * 1000, [*edges, *np.arange(1000)[:, None]], tables)
+    with mpe.Engine(workers=1) as engine:
+        solve = partial(engine.solve, model, solvers=["annealing"], work=4 * 10**8, seed=0)
+        adapted = solve()
+        monkeypatch.setattr(replica_rounds, "ADAPTATION", 0)
+
+        assert adapted.log10_prob > solve().log10_prob + 0.2
 
 
 def test_the_next_query_favours_the_solver_that_gained_most():

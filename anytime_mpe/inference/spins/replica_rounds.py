@@ -20,7 +20,7 @@ from anytime_mpe.inference.spins.ising_form import IsingForm, has_ising_form, is
 from anytime_mpe.inference.spins.multilevel import Multilevel
 from anytime_mpe.inference.spins.replicas import Ensemble, ensemble_of
 from anytime_mpe.inference.task import Progress, Sliced, Task
-from anytime_mpe.inference.work import UNCOUNTED_SLICE, pause
+from anytime_mpe.inference.work import UNCOUNTED_SLICE, count, pause
 from anytime_mpe.kernels.network import Network
 from anytime_mpe.kernels.spins.glass import Population, Spins
 
@@ -32,6 +32,9 @@ FIRST_LENGTH = 2.5  # of the cooling from random spins, in generations
 # The shortest generation. On a large glass, selection gains less than slow cooling.
 LEAST_SWEEPS, SWEEPS_PER_NODE = 150, 0.1
 FIRST_REHEAT, LAST_REHEAT, SPREAD = 0.73, 0.33, 0.1
+# How far a generation should move from its parents, as a share of how far fresh replicas lie apart.
+FIRST_DRIFT, LAST_DRIFT, SAMPLED_NODES = 0.5, 0.1, 1024
+ADAPTATION, LEAST_FACTOR, MOST_FACTOR = 0.5, 0.05, 1.6
 JOINING_PART = 0.65  # of a round; sooner, the best answer would crowd out what is new
 CROSSING_SWEEPS = 500  # crossing takes about as long as so many
 SHRINKAGE = 0.5  # parents that agree on less are slow to cross, and gain little
@@ -92,6 +95,7 @@ class _Rounds:
         self._levels = Multilevel(core.glass, task.memory, task.seed)
         self._rng = np.random.default_rng(task.seed % 2**63)
         self._children = deque[Population]([], KEPT_CHILDREN)
+        self._heat_factor = 1.0
 
     def generations(self, sweeps: float) -> int:
         """How many follow the first cooling, in a round of this length."""
@@ -106,6 +110,7 @@ class _Rounds:
         yield self._progress(members[0])
         if pace.done < CROSSING_SWEEPS:
             return
+        apart = _distance(members[1:], members[:1])
         members[0] = child = yield from self._cross(members)
         yield self._progress(child)
         joining = True
@@ -118,7 +123,9 @@ class _Rounds:
                 parents = np.concatenate((parents, self._best(), *children))
             self._ensemble.start_from(parents)
             heat = FIRST_REHEAT + start * (LAST_REHEAT - FIRST_REHEAT)
-            members = yield from self._cool(pace, heat, start, end)
+            members = yield from self._cool(pace, self._heat_factor * heat, start, end)
+            if apart:
+                self._adapt(_distance(members, parents) / apart, start)
             yield self._progress(members[0])
         if generations:
             child = yield from self._cross(members, child[None])
@@ -140,6 +147,12 @@ class _Rounds:
             yield from pause()
         return (yield from ensemble.ranked())
 
+    def _adapt(self, drift: float, part: float) -> None:
+        """Selection gains nothing if a reheat forgets the parents, or if it changes nothing."""
+        wanted = FIRST_DRIFT + part * (LAST_DRIFT - FIRST_DRIFT)
+        factor = self._heat_factor * math.exp(ADAPTATION * (wanted - min(drift, 1)))
+        self._heat_factor = min(max(factor, LEAST_FACTOR), MOST_FACTOR)
+
     def _cross(self, *families: Population) -> Sliced[Spins]:
         return self._levels.cross(self._glass, *families, shrinkage=SHRINKAGE)
 
@@ -152,3 +165,11 @@ class _Rounds:
     def _progress(self, spins: Spins) -> Progress:
         states = self._form.states(self._core.lift(spins))
         return lifted_progress(self._task, self._reduction, states)
+
+
+def _distance(members: Population, others: Population) -> float:
+    """The mean share of a member's spins that differ from the nearest other, or from its flip."""
+    sample = slice(None, None, 1 + members.shape[1] // SAMPLED_NODES)
+    rows, columns = members[:, sample].astype(np.float32), others[:, sample].astype(np.float32)
+    count(20_000 + rows.size)
+    return float(1 - np.abs(rows @ columns.T).max(axis=1).mean() / rows.shape[1]) / 2
