@@ -13,7 +13,7 @@ from anytime_mpe.inference.driver import finish
 from anytime_mpe.inference.elimination.ordering import OrderSearch
 from anytime_mpe.inference.memory import MemoryBudget
 from anytime_mpe.inference.problem import PackedModel, Problem
-from anytime_mpe.model.generators.families import HELD_OUT_FAMILIES, generate
+from anytime_mpe.model.generators.families import UNFAMILIAR_FAMILIES, generate
 
 MOST_ENTRIES = 2e9  # in the clique tree of a generated instance
 SEED, INSTANCES = 11, 3
@@ -86,8 +86,8 @@ def from_traps(script: Path, truths: Truths) -> Iterator[Known]:
 
 
 def generated(truths: Truths) -> Iterator[Known]:
-    """From each held-out family, about the largest instances that can be summed exactly."""
-    for family in HELD_OUT_FAMILIES:
+    """From seven families that no selector saw, about the largest that can be summed exactly."""
+    for family in list(UNFAMILIAR_FAMILIES)[:7]:
         for number in range(INSTANCES):
             name = f"{family}-{number}"
             scale = truths.kept(f"{name}-scale", lambda: _largest_scale(family, number))  # noqa: B023

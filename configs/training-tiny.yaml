@@ -5,6 +5,8 @@ instances: 4
 exact_instances: 2
 marginal_instances: 1
 posterior_instances: 1
+adaptation_instances: 1
+unfamiliar_families: [parity]
 solvers: [lns, annealing, sgs-fs, gibbs]
 pilot_instances: 1
 finalists: 3

@@ -14,6 +14,13 @@ exact_instances: 20     # [100] more of each family, on which only the clique tr
 marginal_instances: 6   # [0] of each family and folder, for marginal MAP; with 0, the shipped selector serves
 posterior_instances: 6  # [0] likewise, for posteriors
 
+# How a query moves time among its solvers is learned from other instances, to the last of `deadlines`.
+adaptation_instances: 6 # [0] of each family; with 0, the shipped weights serve
+# These families are for that alone, so that it learns when the selectors are wrong.
+unfamiliar_families: [clustering, facility-location, nk-landscape, parity, quadratic-assignment,
+                      sigmoid, timetable, independent-set, potts-glass, point-matching, job-shop,
+                      factorial-chains, discrepancy, texture, tour]
+
 # Your own models, in folders relative to this file. A model is run with each row of NAME.cases.csv
 # if there is one, else with MODEL.evid, else without evidence.
 folders: []

@@ -21,6 +21,7 @@ from anytime_mpe.model.result import Activity, Improvement, Status
 from anytime_mpe.policies.planning.fallback import Fallback
 from anytime_mpe.policies.planning.portfolio import Member
 from anytime_mpe.policies.planning.profile import Profile
+from anytime_mpe.policies.planning.share_weights import ShareWeights
 
 Message = tuple[Any, ...]  # the name of a method, and its arguments
 
@@ -124,7 +125,7 @@ class WorkOrder(NamedTuple):
     proof_workers: int = 1  # how many would share a proof with this one, itself included
     fallback: Fallback | None = None
     work_limit: float = math.inf  # about its part of a repeatable query's work
-    adapts: bool = False  # see `TimeShares`
+    weights: ShareWeights | None = None  # see `TimeShares`
 
 
 @dataclass(slots=True)

@@ -18,6 +18,7 @@ class Traits(NamedTuple):
     splits: bool = False  # it can share a proof with the other workers
     answers: tuple[type[Objective], ...] = (Mpe,)  # one of only the MPE is projected for sums
     races: bool = False  # it can share a proof too, but keeps its share beside any split
+    walks: bool = False  # a prover with a local search, which keeps its time without hope of proof
 
 
 def traits_of(solver: object) -> Traits:

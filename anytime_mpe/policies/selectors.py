@@ -19,10 +19,11 @@ from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.decision_trees import TreeEnsemble, constant
 from anytime_mpe.policies.features.query import FEATURES
 from anytime_mpe.policies.planning.allocation import CROSSOVER, EXACT, PROVER
+from anytime_mpe.policies.planning.share_weights import ShareWeights
 from anytime_mpe.policies.teams import MARGINAL_CHOICES, POSTERIOR_CHOICES, members
 from anytime_mpe.solvers.registry import solver_named
 
-SELECTORS_VERSION = 3
+SELECTORS_VERSION = 4
 SHIPPED = Path(__file__).with_name("selectors.json")
 YES_OR_NO = ("no", "yes")
 _LARGEST_FILE = 2**24
@@ -72,6 +73,8 @@ class Selectors:
     marginal, posteriors
         Of the time of such a query, for `MARGINAL_CHOICES` or `POSTERIOR_CHOICES`, if training had
         any.
+    weights
+        With which a query moves time among its solvers, if training learned any.
     """
 
     exact: Selector
@@ -79,14 +82,18 @@ class Selectors:
     shares: Blend
     marginal: Blend = Blend(())
     posteriors: Blend = Blend(())
+    weights: ShareWeights | None = None
 
     def to_json(self, configuration: Mapping[str, Any]) -> str:
-        blends = (
+        shares, marginal, posteriors = (
             [_StoredPart(weight, _stored(own)) for weight, own in blend.parts if weight]
             for blend in (self.shares, self.marginal, self.posteriors)
         )
         exact, proof = _stored(self.exact), _stored(self.proof)
-        stored = _SelectorsFile(dict(configuration), list(FEATURES), exact, proof, *blends)
+        described = dict(configuration), list(FEATURES)
+        stored = _SelectorsFile(
+            *described, exact, proof, shares, marginal, posteriors, self.weights
+        )
         fields = {"version": SELECTORS_VERSION, **msgspec.structs.asdict(stored)}
         return msgspec.json.encode(fields).decode() + "\n"
 
@@ -118,6 +125,7 @@ class _SelectorsFile(msgspec.Struct):
     shares: Annotated[list[_StoredPart], msgspec.Meta(min_length=1, max_length=16)]
     marginal: Annotated[list[_StoredPart], msgspec.Meta(max_length=16)]
     posteriors: Annotated[list[_StoredPart], msgspec.Meta(max_length=16)] = []  # since version 3
+    weights: ShareWeights | None = None  # since version 4
 
 
 class _VersionOne(msgspec.Struct):
@@ -152,7 +160,9 @@ def shipped_selectors() -> Selectors:
 
 def load_selectors(path: str | PathLike[str]) -> Selectors:
     """Read and check a file that `train` wrote."""
-    shapes: dict[int, Any] = {1: _VersionOne, 2: _SelectorsFile, SELECTORS_VERSION: _SelectorsFile}
+    shapes: dict[int, Any] = {1: _VersionOne} | dict.fromkeys(
+        (2, 3, SELECTORS_VERSION), _SelectorsFile
+    )
     found = read_versions(path, shapes, "a selectors file", "train", _LARGEST_FILE)
     stored: _SelectorsFile = found.migrated() if isinstance(found, _VersionOne) else found
     with reading(path):
@@ -161,16 +171,19 @@ def load_selectors(path: str | PathLike[str]) -> Selectors:
         for choice in (own for part in stored.shares for own in part.selector.choices):
             for name in members(choice):
                 solver_named(name)
+        for name in stored.weights.probes if stored.weights else ():
+            solver_named(name)
         for choice in (own for part in stored.marginal for own in part.selector.choices):
             check_known(choice, MARGINAL_CHOICES, "Marginal MAP has no choice")
         for choice in (own for part in stored.posteriors for own in part.selector.choices):
             check_known(choice, POSTERIOR_CHOICES, "Posteriors have no choice")
         checked = partial(_checked, features=stored.features)
-        blends = (
+        shares, marginal, posteriors = (
             Blend(tuple((part.weight, checked(part.selector)) for part in parts))
             for parts in (stored.shares, stored.marginal, stored.posteriors)
         )
-        return Selectors(checked(stored.exact), checked(stored.proof), *blends)
+        exact, proof = checked(stored.exact), checked(stored.proof)
+        return Selectors(exact, proof, shares, marginal, posteriors, stored.weights)
 
 
 def _stored(selector: Selector) -> _StoredSelector:

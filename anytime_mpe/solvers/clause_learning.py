@@ -79,7 +79,7 @@ class ClauseLearning:
     For runners-up it proves the best, and then blocks each answer that is close to it.
     """
 
-    traits = Traits(proves=True, one_copy=True, races=True)
+    traits = Traits(proves=True, walks=True, one_copy=True, races=True)
 
     def search(self, task: Task) -> Iterator[Progress | None]:
         return _find_best(task) if task.workspace.top_k == 1 else _find_ranking(task)

@@ -149,6 +149,21 @@ def test_no_subproblems_bound_passes_for_the_querys():
     assert frontier.log10_upper_bound == -5.0
 
 
+def test_a_split_gives_way_to_a_shorter_one_or_when_it_has_outrun_its_prediction():
+    proof = SharedProof({})
+    offers = [
+        (900, 0),
+        (400, 100),
+        (200, 200),
+        (200, 700),
+        (200, 900),
+    ]  # predicted, and done by then
+
+    taken = [proof.takes_up(0, Split(done, 0.0, work, None), done) for work, done in offers]
+
+    assert taken == [True, False, True, False, True]
+
+
 def test_the_subproblem_of_a_silent_worker_goes_to_another():
     frontier = frontier_of(WHOLE)
 

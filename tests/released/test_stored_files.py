@@ -141,7 +141,10 @@ def test_a_trainings_configuration_and_runs_open_whole(versions):
         opened = json.loads(msgspec.json.encode(journal.records))
     configuration = json.loads(msgspec.json.encode(load_configuration(Path("training.yaml"))))
 
-    assert all(line["record"].items() <= opened[line["key"]].items() for line in lines)
+    for line in lines:
+        record, traces = opened[line["key"]], line["record"].pop("traces")
+        assert line["record"].items() <= record.items()
+        assert all(own.items() <= record["traces"][name].items() for name, own in traces.items())
     assert read("selectors.json")["configuration"].items() <= configuration.items()
 
 

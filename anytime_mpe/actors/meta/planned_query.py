@@ -102,9 +102,9 @@ class PlannedQuery:
         for worker in self.workers().values():
             worker.set_restarts(self.planning.request.query, self.plan.restarts)
 
-    def consider_split(self, worker: int, split: Split) -> None:
+    def consider_split(self, worker: int, split: Split, work: int) -> None:
         """Share a worker's proof, unless the workers have one that is about as short."""
-        if self.proof.takes_up(worker, split):
+        if self.proof.takes_up(worker, split, work):
             self._send_split(split, self.orders)
 
     def take_outcomes(self, report: Report) -> float:

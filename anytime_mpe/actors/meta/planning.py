@@ -16,13 +16,19 @@ from anytime_mpe.inference.traits import traits_of
 from anytime_mpe.model.plan import Plan
 from anytime_mpe.model.result import Improvement
 from anytime_mpe.policies.features.costs import Budget
-from anytime_mpe.policies.planning.allocation import CROSSOVER, with_probes
+from anytime_mpe.policies.planning.allocation import (
+    CROSSOVER,
+    FAVOURITE_SHARE,
+    FIRST_ANSWER,
+    with_probes,
+)
 from anytime_mpe.policies.planning.fallback import Fallback, fallback_for
 from anytime_mpe.policies.planning.planner import Planner
 from anytime_mpe.policies.planning.portfolio import with_members, with_tuned
 from anytime_mpe.policies.planning.prospects import SolverGains
 from anytime_mpe.policies.planning.sums import plan_sums
 from anytime_mpe.solvers.greedy import Greedy
+from anytime_mpe.solvers.registry import is_registered
 from anytime_mpe.solvers.repair import StartRepair
 
 REPAIR = "start"
@@ -31,7 +37,6 @@ REPAIR_SHARE = 20.0  # it is short, and the others start from its answer
 EXTRA_CROSSOVER_SHARE = 0.5
 FEW_VARIABLES = 128  # an inline plan solves so few in the time that a repair takes
 SEEKING_SECONDS = 0.1
-PROBING_SECONDS = 0.25  # a shorter query loses more by probes than it learns
 _FAVOURITES = CacheKey[list[str]]()
 
 
@@ -90,10 +95,11 @@ class Planning:
             plan = self.planner.plan(self.problem, self.budget, named, question.top_k, tree)
         else:
             plan = plan_sums(self.planner, self.problem, self.budget, question, named, tree)
-        if self._adapts and not plan.inline:
-            favourites = [] if request.work else self.problem.packed.cached(_FAVOURITES) or []
-            is_long = tree is not None and self.budget.seconds >= PROBING_SECONDS
-            plan = replace(plan, lineups=with_probes(plan.lineups, is_long, favourites))
+        if self._explores and not plan.inline:
+            least = self.planner.weights.least_shares(self.budget.seconds)
+            for name in [] if request.work else self.problem.packed.cached(_FAVOURITES) or []:
+                least[name] = max(least.get(name, 0.0), FAVOURITE_SHARE)
+            plan = replace(plan, lineups=with_probes(plan.lineups, least))
         if request.members:
             plan = with_members(plan, request.members, self.budget.workers)
         if profile := request.profile:
@@ -113,6 +119,7 @@ class Planning:
             overdraft = min(overdraft, 1.0)
         sharing = [self._shares_proofs(lineup) for lineup in plan.lineups]
         proof_workers = sum(sharing)
+        may_grow = plan.head_start or not plan.inline  # or else the selectors need not be read
         return {
             worker: WorkOrder(
                 request.query,
@@ -132,19 +139,19 @@ class Planning:
                 proof_workers=proof_workers if sharing[place] else 1,
                 fallback=None if place else self._fallback(plan),
                 work_limit=(request.work or math.inf) / len(plan.lineups),
-                adapts=self._adapts,
+                weights=self.planner.weights if self._explores and may_grow else None,
             )
             for place, (worker, lineup) in enumerate(zip(workers, plan.lineups, strict=False))
         }
 
     def remember(self, trace: Sequence[Improvement]) -> None:
         """Hosts ask about one model again and again, so the next query favours this leader."""
-        if self._adapts and not self.request.work and (leader := SolverGains(trace).leader()):
-            packed = self.problem.packed
-            packed.keep(_FAVOURITES, [])[:] = [leader]
+        leader = SolverGains(trace).leader() if self._explores and not self.request.work else None
+        if leader and leader != FIRST_ANSWER and is_registered(leader):
+            self.problem.packed.keep(_FAVOURITES, [])[:] = [leader]
 
     @property
-    def _adapts(self) -> bool:
+    def _explores(self) -> bool:
         request, question = self.request, self.request.question
         is_default = not (request.solvers or request.members)
         return is_default and type(question) is Mpe and question.top_k == 1

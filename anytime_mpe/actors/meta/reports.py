@@ -47,7 +47,7 @@ def _take(state: QueryState, planned: PlannedQuery, report: Report) -> None:
     is_first = report.beliefs is not None and known.beliefs is None
     is_first |= report.policy is not None and not (known.policy and known.policy.worlds)
     if report.split is not None:
-        planned.consider_split(report.worker, report.split)
+        planned.consider_split(report.worker, report.split, known.work)
     if report.solver == SPLIT_PROOF and not report.fault:
         report.log10_upper_bound = planned.take_outcomes(report)
     known.take_report(report, elapsed)

@@ -18,6 +18,7 @@ class SharedProof:
     def __init__(self, relays: Mapping[int, Hashable]) -> None:
         self._relays = relays
         self._frontier: Frontier | None = None
+        self._begun = 0
         self._numbers: dict[Hashable, int] = {}  # of the holders
         self._members: dict[int, list[int]] = {}
 
@@ -29,11 +30,14 @@ class SharedProof:
     def log10_upper_bound(self) -> float:
         return self._frontier.log10_upper_bound if self._frontier else math.inf
 
-    def takes_up(self, worker: int, split: Split) -> bool:
-        """It does unless the workers have a proof that is about as short."""
-        if self.split and WORTH_CHANGING * split.work >= self.split.work:
+    def takes_up(self, worker: int, split: Split, work: int = 0) -> bool:
+        """It does unless the workers have a proof that is about as short. ``work`` is the query's.
+
+        One that has outrun its prediction is taken to need as much again as it has had.
+        """
+        if self.split and WORTH_CHANGING * split.work >= max(self.split.work, work - self._begun):
             return False
-        self._frontier = Frontier(split)
+        self._frontier, self._begun = Frontier(split), work
         self._frontier.keep_open([WHOLE], self._holder(worker))
         return True
 

@@ -79,7 +79,7 @@ class LineupRun:
         self._workspace.workers = order.proof_workers
         self.split_part = SplitPart()
         self._solvers = {**order.solvers, SPLIT_PROOF: SplitProof()}
-        self._shares = TimeShares(order.lineup, order.adapts)
+        self._shares = TimeShares(order.lineup, order.weights)
         self._allocated = order.lineup
         self._fallback = order.fallback and FallbackRun(
             order.fallback, self._shares, order.question

@@ -6,7 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from anytime_mpe.model.generators import constraints, fields, held_out, logic, networks, spins
+from anytime_mpe.model.generators import (
+    constraints,
+    fields,
+    logic,
+    networks,
+    spins,
+    unfamiliar,
+)
 from anytime_mpe.model.generators.building import Instance, Rng
 
 Family = Callable[[Rng, float], Instance]
@@ -44,16 +51,25 @@ TRAINING_FAMILIES: dict[str, Family] = {
     "set-cover": logic.set_cover,
     "stereo": fields.stereo_field,
 }
-HELD_OUT_FAMILIES: dict[str, Family] = {
-    "clustering": held_out.clustering,
-    "facility-location": held_out.facility_location,
-    "nk-landscape": held_out.nk_landscape,
-    "parity": held_out.parity_formula,
-    "quadratic-assignment": held_out.quadratic_assignment,
-    "sigmoid": held_out.sigmoid_network,
-    "timetable": held_out.timetable,
+UNFAMILIAR_FAMILIES: dict[str, Family] = {
+    "clustering": unfamiliar.clustering,
+    "facility-location": unfamiliar.facility_location,
+    "nk-landscape": unfamiliar.nk_landscape,
+    "parity": unfamiliar.parity_formula,
+    "quadratic-assignment": unfamiliar.quadratic_assignment,
+    "sigmoid": unfamiliar.sigmoid_network,
+    "timetable": unfamiliar.timetable,
+    "independent-set": unfamiliar.independent_set,
+    "potts-glass": unfamiliar.potts_glass,
+    "point-matching": unfamiliar.point_matching,
+    "job-shop": unfamiliar.job_shop,
+    "factorial-chains": unfamiliar.factorial_chains,
+    "discrepancy": unfamiliar.discrepancy,
+    "texture": unfamiliar.texture,
+    "tour": unfamiliar.tour,
 }
-FAMILIES = TRAINING_FAMILIES | HELD_OUT_FAMILIES
+HELD_OUT_FAMILIES: dict[str, Family] = {}
+FAMILIES = TRAINING_FAMILIES | UNFAMILIAR_FAMILIES | HELD_OUT_FAMILIES
 
 
 def generate(family: str, seed: int, number: int, scale: float = 1.0) -> Instance:

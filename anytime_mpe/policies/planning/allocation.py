@@ -11,10 +11,8 @@ These rules remain, for what single solvers' traces can't show. Their shares are
 - ``greedy`` runs first, once. An answer should come before any preprocessing.
 - ``branch-and-bound`` has at least 15%, and so has ``marginal-search`` in marginal MAP. They
   measure the tree and give the bound.
-- A solver with under 5% is left out, and a prover with under 1.5%. It would still take its memory.
-  A prover gains time once the answer stands.
-- A worker without a prover gets ``branch-and-bound``, at 1.5%. Once the answer has long stood,
-  every worker should be proving.
+- A solver with under 5% is left out, and a prover or a probe with under 1.5%. It would still take
+  its memory. Those two can gain time later.
 - A worker without ``lns`` gets it, at 8%. It crosses the workers' answers, and takes over if the
   others retire.
 - With ``top_k`` above 1, ``lns`` has at least 25%, and ``clique-tree`` that or its chance of
@@ -23,17 +21,7 @@ These rules remain, for what single solvers' traces can't show. Their shares are
 - If the exact or the proof selector gives 80%, the first worker starts alone, for 2% of the
   deadline and at most 12 ms. Threads that make many short kernel calls slow each other down.
 
-The shares are where a query starts. Each worker then moves time to:
-
-- a solver that has just improved the answer;
-- a solver whose own bound is closing in on the answer;
-- the provers (``clique-tree``, ``branch-and-bound``, ``branch-and-cut``, ``clause-learning`` and
-  ``soft-arc``, under any name), once the answer has stood for longer than it took to find, unless
-  their search is hopeless.
-
-In a default plan for the best explanation alone, the last two shrink for a solver whose bound is
-not on course to meet the answer by the deadline. The local searches divide their time by their
-gains, after a short probe of each. From a quarter of a second, all of `PROBED` are among them.
+The shares are where a query starts. `TimeShares` moves the time from there.
 """
 
 import math
@@ -41,7 +29,6 @@ from collections.abc import Mapping, Sequence
 from heapq import heapify, heapreplace
 
 from anytime_mpe.policies.teams import members, traits_of_choice
-from anytime_mpe.solvers.registry import is_registered
 
 Lineup = dict[str, float]
 
@@ -52,8 +39,7 @@ FIRST_ANSWER_SHARE = 20.0  # it ends after one answer, which should come before 
 LEAST_SHARE, LEAST_PROVING_SHARE = 0.05, 0.015
 # Every worker has lns, which crosses the workers' answers, and takes over if its others retire.
 STANDBY_SHARE = 0.08
-# One of these is the best single solver on nearly every model that can't be proved.
-PROBED, PROBED_SHARE, FAVOURITE_SHARE = ("gls", "annealing", "belief-propagation"), 0.03, 0.4
+FAVOURITE_SHARE = 0.4
 
 
 def in_turn(solvers: Sequence[str], workers: int) -> tuple[Lineup, ...]:
@@ -98,8 +84,6 @@ def allocate(
             lineups[worker][name] = lineups[worker].get(name, 0.0) + piece / len(team)
     for lineup in lineups:
         lineup.setdefault(CROSSOVER, STANDBY_SHARE)
-        if not any(traits_of_choice(name).proves for name in lineup):
-            lineup[PROVER] = LEAST_PROVING_SHARE  # a race of orders, once the answer has long stood
     lineups = [_scaled(lineup, 1.0) for lineup in lineups]
     answering = int(head_start and workers > 1)
     lineups[answering] = {FIRST_ANSWER: FIRST_ANSWER_SHARE} | lineups[answering]
@@ -107,13 +91,13 @@ def allocate(
 
 
 def with_probes(
-    lineups: Sequence[Mapping[str, float]], probes: bool, favourites: Sequence[str]
+    lineups: Sequence[Mapping[str, float]], least: Mapping[str, float]
 ) -> tuple[Lineup, ...]:
-    """Add the `PROBED` solvers, and those that gained most in the model's last query."""
-    least = dict.fromkeys(PROBED * probes, PROBED_SHARE)
-    least |= {n: FAVOURITE_SHARE for n in favourites if n != FIRST_ANSWER and is_registered(n)}
+    """Give solvers at least these shares on each worker, or on one if copies are no use."""
     extended = tuple(map(dict, lineups))
     for name, share in least.items():
+        if share < LEAST_PROVING_SHARE:
+            continue
         homes = [lineup for lineup in extended if name in lineup] or [extended[-1]]
         for lineup in homes if traits_of_choice(name).one_copy else extended:
             lineup[name] = max(lineup.get(name, 0.0), share)

@@ -54,7 +54,12 @@ from anytime_mpe.policies.planning.allocation import (
 )
 from anytime_mpe.policies.planning.compiling import tiny_tree
 from anytime_mpe.policies.planning.posteriors import posterior_lineups
-from anytime_mpe.policies.selectors import Selectors, load_selectors, shipped_selectors
+from anytime_mpe.policies.planning.share_weights import ShareWeights
+from anytime_mpe.policies.selectors import (
+    Selectors,
+    load_selectors,
+    shipped_selectors,
+)
 from anytime_mpe.policies.teams import NEIGHBOURHOODS, PROJECTION, SEARCH, members
 from anytime_mpe.solvers.registry import solver_named
 
@@ -98,6 +103,10 @@ class Planner:
 
     def __init__(self, selectors: str | PathLike[str] | None = None) -> None:
         self._given = None if selectors is None else load_selectors(selectors)
+
+    @property
+    def weights(self) -> ShareWeights:
+        return self._selectors.weights or shipped_selectors().weights or ShareWeights()
 
     @property
     def _selectors(self) -> Selectors:
@@ -188,7 +197,10 @@ class Planner:
     def _choose(
         self, row: Floats, exact: float, workers: int, top_k: int, seconds: float
     ) -> _Choice:
-        shares, proof = self._shares(row, exact), self._selectors.proof.chances(row)["yes"]
+        shares, proof = (
+            _shares(self._selectors, row, exact),
+            self._selectors.proof.chances(row)["yes"],
+        )
         needed, reasons = {PROVER: BOUND_SHARE}, [_proof_reason(proof), _shares_reason(shares)]
         if top_k > 1:
             needed |= {EXACT: max(exact, RUNNERS_UP_SHARE), CROSSOVER: RUNNERS_UP_SHARE}
@@ -204,16 +216,25 @@ class Planner:
             for name in (team := members(choice)):
                 shares[name] += share / len(team)
         projecting = shares.pop(PROJECTION)
-        shares |= {name: projecting * part for name, part in self._shares(row, exact).items()}
+        shares |= {
+            name: projecting * part for name, part in _shares(self._selectors, row, exact).items()
+        }
         needed = dict.fromkeys((PROVER, SEARCH), BOUND_SHARE)
         if top_k > 1:
             needed |= dict.fromkeys((SEARCH, NEIGHBOURHOODS), RUNNERS_UP_SHARE)
         return _Choice(allocate(shares, needed, workers), [_shares_reason(shares)])
 
-    def _shares(self, row: Floats, exact: float) -> dict[str, float]:
-        """Only the exact selector has learned about memory."""
-        shares = self._selectors.shares.shares(row)
-        return shares if exact >= 0.5 else shares | {EXACT: 0.0}
+
+def best_explanation_lineups(selectors: Selectors, row: Floats, workers: int) -> tuple[Lineup, ...]:
+    """Those of a plan by the selectors, for training."""
+    shares = _shares(selectors, row, selectors.exact.chances(row)["yes"])
+    return allocate(shares, {PROVER: BOUND_SHARE}, workers)
+
+
+def _shares(selectors: Selectors, row: Floats, exact: float) -> dict[str, float]:
+    """Only the exact selector has learned about memory."""
+    shares = selectors.shares.shares(row)
+    return shares if exact >= 0.5 else shares | {EXACT: 0.0}
 
 
 def _inline_plan(

@@ -8,22 +8,13 @@ from typing import NamedTuple
 from anytime_mpe.inference.traits import Traits
 from anytime_mpe.policies.planning.allocation import CROSSOVER
 from anytime_mpe.policies.planning.prospects import BoundFall, SolverGains
+from anytime_mpe.policies.planning.share_weights import ShareWeights, longness
 
-# Just after a better answer, a solver has this many times its planned share on top of that share.
-ANSWER_BONUS = 1.5
-# The bonus fades over this part of the time that the solver had used by then.
-PATIENCE = 0.25
-LEAST_PATIENCE_SECONDS = 0.002
-# A solver whose own bound closes in on the answer gets up to this share on top, by the part of its
-# gap that it closed in about this part of its time.
-CLOSING_SHARE, CLOSING_WINDOW = 0.7, 0.5
-# An answer that has long stood is likely to be the best, so each prover gets up to this on top.
-STALE_SHARE = 1.2
-LEAST_HOPE = 0.25  # a proof may show no progress until it is done
-# Among the local searches, one that made all the gains claims this on top of its share.
-GAIN_SHARE = 2.0
-# Each claims at least this until it has had such a part of the query's time, or so many seconds.
-PROBING_SHARE, PROBE_LENGTH, LONGEST_PROBE = 0.25, 0.025, 0.1
+# A better answer stays fresh for about this part of the time that its solver had used by then.
+PATIENCE, LEAST_PATIENCE_SECONDS = 0.25, 0.002
+CLOSING_WINDOW = 0.5  # the part of a solver's time in which its bound's fall counts
+PROBE_LENGTH, LONGEST_PROBE = 0.025, 0.1  # a part of the query's time, and seconds
+FIRST_SLICE_SECONDS = 0.0005
 
 
 class SliceOutcome(NamedTuple):
@@ -49,13 +40,16 @@ class _Account:
 class TimeShares:
     """Gives the next slice to the solver that is furthest behind its share.
 
-    Time moves toward the solvers that improve the answer or their bound, but none is starved. If
-    it ``adapts``, the local searches are probed too, and a prover needs hope to gain time.
+    Time moves toward the solvers that improve the answer or their bound, but none is starved. With
+    learned ``weights`` it also *explores*: searches are probed, and a prover's hope counts.
     """
 
-    def __init__(self, lineup: Mapping[str, float], adapts: bool = False) -> None:
-        self._adapts, self._gains = adapts, SolverGains()
-        self._accounts = {solver: _Account(share) for solver, share in lineup.items()}
+    def __init__(self, lineup: Mapping[str, float], weights: ShareWeights | None = None) -> None:
+        self._weights, self._explores = weights or ShareWeights(), weights is not None
+        self._gains = SolverGains()
+        self._accounts = {
+            solver: _Account(share, self._wait(share)) for solver, share in lineup.items()
+        }
         self._searches: dict[str, tuple[float, float]] = {}  # each one's share, and its claim
         self._admitted: set[str] = set()
         self._retired: set[str] = set()
@@ -81,7 +75,7 @@ class TimeShares:
             self.retire(solver)
         for solver, share in wanted.items():
             account = self._accounts.setdefault(solver, _Account(share))
-            account.share, account.clock = share, now
+            account.share, account.clock = share, now + self._wait(share) * (not account.seconds)
         return dropped
 
     def admit(self, solver: str, share: float) -> None:
@@ -131,32 +125,49 @@ class TimeShares:
         account.closing += closed * (1 - account.closing)
         account.clock += seconds / self._share(solver, traits, outcome)
 
-    def _share(self, solver: str, traits: Traits, outcome: SliceOutcome) -> float:
-        account, stood = self._accounts[solver], self._answered_at / (self._seconds + 1e-9)
-        share, hope = account.share * (1 + ANSWER_BONUS * _freshness(account)), 1.0
-        # Until there is an answer, a larger budget must take the same course as a smaller one.
-        if self._adapts and outcome.answer > -math.inf:
-            hope = account.fall.hope(outcome.answer, account.seconds, outcome.seconds_left)
-            hope = max(hope, LEAST_HOPE)
-            if not (traits.proves or traits.first_answer or solver == CROSSOVER):
-                share = self._among_searches(solver, share, outcome.seconds_left)
-        share += hope * CLOSING_SHARE * account.closing
-        return share + hope * STALE_SHARE * max(0.0, 1 - 2 * stood) * traits.proves
-
-    def _among_searches(self, solver: str, share: float, seconds_left: float) -> float:
-        """The local searches divide their time by their gains. They take none from the provers."""
-        account, searches = self._accounts[solver], self._searches
-        claim = share + GAIN_SHARE * self._gains.part(solver) ** 2
-        if account.seconds < min(PROBE_LENGTH * (self._seconds + seconds_left), LONGEST_PROBE):
-            claim = max(claim, PROBING_SHARE)
-        searches[solver] = share, claim
-        shares, claims = map(sum, zip(*searches.values(), strict=True))
-        return claim * shares / claims
-
     def retire(self, solver: str) -> None:
         del self._accounts[solver]
         self._searches.pop(solver, None)
         self._retired.add(solver)
+
+    def _wait(self, share: float) -> float:
+        """A solver with a small share begins late, so an easy query does not pay for it."""
+        return FIRST_SLICE_SECONDS / share if self._explores else 0.0
+
+    def _share(self, solver: str, traits: Traits, outcome: SliceOutcome) -> float:
+        account, weights = self._accounts[solver], self._weights
+        stale = max(0.0, 1 - 2 * self._answered_at / (self._seconds + 1e-9))
+        fresh = account.share * _freshness(account)
+        share, hope = account.share + weights.fresh * fresh, 1.0
+        # Until there is an answer, a larger budget must take the same course as a smaller one.
+        if self._explores and outcome.answer > -math.inf:
+            hope = account.fall.hope(outcome.answer, account.seconds, outcome.seconds_left)
+            gains = self._gains.part(solver)
+            if traits.proves:
+                share += weights.planned_stale * stale * account.share
+                share /= 1 + weights.doubt * (1 - hope) * (not traits.walks)
+                share += weights.prover_gains * gains
+            elif not (traits.first_answer or solver == CROSSOVER):
+                claim = account.share + weights.search_fresh * fresh + weights.search_stale * stale
+                claim += (weights.search_gains + weights.search_lead * gains) * gains
+                claim += _probing(weights, account.seconds, self._seconds + outcome.seconds_left)
+                share = self._among_searches(solver, claim)
+        share += (weights.closing + weights.hopeful_closing * hope) * account.closing
+        return share + (weights.stale + weights.hopeful_stale * hope) * stale * traits.proves
+
+    def _among_searches(self, solver: str, claim: float) -> float:
+        """The searches divide their time by their claims, and take none from the provers.
+
+        A search may gain all the time on a model that a prover is about to settle.
+        """
+        self._searches[solver] = self._accounts[solver].share, claim
+        shares, claims = map(sum, zip(*self._searches.values(), strict=True))
+        return claim * shares / claims
+
+
+def _probing(weights: ShareWeights, used: float, allowed: float) -> float:
+    unprobed = math.exp(-used / (min(PROBE_LENGTH * allowed, LONGEST_PROBE) + 1e-9))
+    return (weights.probing + weights.long_probing * longness(allowed)) * unprobed
 
 
 def _freshness(account: _Account) -> float:

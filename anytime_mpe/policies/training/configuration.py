@@ -8,7 +8,7 @@ import msgspec
 from anytime_mpe.formats.config_files import check_version, converted, located, read_yaml
 from anytime_mpe.jobs.run_records import RUN_JOURNAL
 from anytime_mpe.model.errors import InputError
-from anytime_mpe.model.generators.families import FAMILIES, TRAINING_FAMILIES
+from anytime_mpe.model.generators.families import FAMILIES, TRAINING_FAMILIES, UNFAMILIAR_FAMILIES
 from anytime_mpe.model.validation import check_known
 from anytime_mpe.policies.planning.allocation import EXACT, FIRST_ANSWER, PROVER
 from anytime_mpe.policies.teams import members
@@ -33,6 +33,8 @@ class Configuration(msgspec.Struct, frozen=True):
     exact_instances: _Count = 100
     marginal_instances: _Count = 0
     posterior_instances: _Count = 0
+    adaptation_instances: _Count = 0
+    unfamiliar_families: tuple[str, ...] = tuple(UNFAMILIAR_FAMILIES)
     folders: tuple[str, ...] = ()
     comparisons: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
@@ -73,7 +75,7 @@ def load_configuration(path: Path) -> Configuration:
 
 def _check(configuration: Configuration, home: Path) -> None:
     check_version(configuration.version, CONFIGURATION_VERSION)
-    for family in configuration.families:
+    for family in (*configuration.families, *configuration.unfamiliar_families):
         check_known(family, FAMILIES, "There is no family")
     for choice in (*configuration.solvers, *configuration.favourites):
         for solver in members(choice):

@@ -2,8 +2,8 @@
 
 The output folder gets these files:
 
-- ``selectors.json`` has the selectors, each as a sum of decision trees, with a version and the
-  configuration. To ship it, copy it to ``anytime_mpe/policies/``.
+- ``selectors.json`` has the selectors, each as a sum of decision trees, with the weights of the
+  time shares, a version and the configuration. To ship it, copy it to ``anytime_mpe/policies/``.
 - ``summary.json`` has each learner's regret and accuracy, the features selected, the blends'
   weights and losses, and the solvers' ranks.
 - ``trees.png`` and ``ranks.png`` show small trees and the ranks. They need the ``report`` extra.
@@ -14,14 +14,17 @@ A ``selectors.json`` of version 1 opens as a blend of its trees: approximate 40%
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 from anytime_mpe.jobs.protocol import Jobs
 from anytime_mpe.policies.planning.allocation import EXACT, PROVER
-from anytime_mpe.policies.selectors import Selectors
-from anytime_mpe.policies.teams import MARGINAL_CHOICES, POSTERIOR_CHOICES
+from anytime_mpe.policies.selectors import Blend, Selectors
+from anytime_mpe.policies.teams import MARGINAL_CHOICES, POSTERIOR_CHOICES, members
+from anytime_mpe.policies.training.adaptation import learn_weights, replays
 from anytime_mpe.policies.training.compared import ComparedTraces
 from anytime_mpe.policies.training.comparison import Comparison, compare
 from anytime_mpe.policies.training.configuration import Configuration
@@ -36,6 +39,8 @@ from anytime_mpe.policies.training.runs import Job
 from anytime_mpe.policies.training.shares import Blending, learn_shares
 from anytime_mpe.policies.training.simulation import Contests, contests
 from anytime_mpe.policies.training.sources import ReadFolder, Source, generated, in_folder
+
+FIRST_ADAPTING = 1000  # the number of the first instance for the time shares
 
 
 class Training(NamedTuple):
@@ -95,7 +100,15 @@ def train(
         "posteriors": run("Runs of posteriors", posteriors, POSTERIOR_CHOICES, long_share),
     }
     dropped = tuple(name for name in candidates if name not in finalists)
-    return Training(*_learn(configuration, choices, finished, trees, sums, progress), dropped)
+    alone = tuple(dict.fromkeys(name for choice in choices for name in members(choice)))
+    adapting = run("Runs for the time shares", _adapting(configuration), alone, 1.0)
+    selectors, comparisons, blendings = _learn(
+        configuration, choices, finished, trees, sums, progress
+    )
+    if queries := replays(adapting, selectors):
+        weights = learn_weights(queries, configuration.seed, partial(progress, "Replays"))
+        selectors = replace(selectors, weights=weights)
+    return Training(selectors, comparisons, blendings, dropped)
 
 
 def _learn(
@@ -123,8 +136,12 @@ def _learn(
         if sums[name]:
             blendings[name] = learn_shares(contests(sums[name], solvers), configuration)
     progress("Learning", len(tables) + 1, len(tables) + 1)
-    blends = {name: own.blend for name, own in blendings.items()}
-    selectors = Selectors(comparisons["exact"].selector, comparisons["proof"].selector, **blends)
+    blends = (
+        blendings[name].blend if name in blendings else Blend(()) for name in ("shares", *sums)
+    )
+    shares, marginal, posteriors = blends
+    exact, proof = comparisons["exact"].selector, comparisons["proof"].selector
+    selectors = Selectors(exact, proof, shares, marginal, posteriors)
     return selectors, comparisons, blendings
 
 
@@ -163,6 +180,15 @@ def _sources(
     exact_only = numbered(count, count + configuration.exact_instances)
     sums = list(map(Source.as_marginal, marginal)), list(map(Source.as_posteriors, posteriors))
     return [piloted, others, exact_only, *sums]
+
+
+def _adapting(configuration: Configuration) -> list[Source]:
+    """Instances that the selectors have not seen, some of families that they have not seen."""
+    return [
+        generated(family, configuration.seed, FIRST_ADAPTING + number, configuration.scale)
+        for family in dict.fromkeys((*configuration.families, *configuration.unfamiliar_families))
+        for number in range(configuration.adaptation_instances)
+    ]
 
 
 def _deadlines_of(

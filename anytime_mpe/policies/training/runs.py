@@ -64,7 +64,7 @@ def run_job(job: Job) -> JobRecord:
         runs: dict[str, TracedRun] = {}
         for name in job.solvers:
             if name not in known and _is_futile(name, record.features[-1]):
-                known[name] = Trace()
+                known[name] = Trace(ended_at=0.0)
             elif name not in known:
                 run = TracedRun(instance, name, job.memory, question)
                 runs[name] = stack.enter_context(closing(run))

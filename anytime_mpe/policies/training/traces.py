@@ -19,20 +19,39 @@ from anytime_mpe.policies.teams import PROJECTION, members
 from anytime_mpe.solvers.registry import adapted, solver_named
 
 PROJECTED_SOLVERS = ("branch-and-bound", "gls", "lns")  # what runs as `PROJECTION`
+BOUND_SPACING = 1.2
 
 
 class Trace(msgspec.Struct):
-    """When a run found each better answer, when it had a proof, and the most bytes that it held."""
+    """When a run found each better answer, when it had a proof, and the most bytes that it held.
+
+    It also has some of its bounds, with their times, and when it had nothing left to do.
+    """
 
     times: list[float] = []
     values: list[float] = []
     proved_at: float | None = None
     peak_bytes: int = 0
+    bound_times: list[float] = []
+    bounds: list[float] = []
+    ended_at: float | None = None
 
     def answer(self, deadline: float) -> tuple[float, float]:
         """The best value by then, and when it was found."""
         found = bisect_right(self.times, deadline)
         return (self.values[found - 1], self.times[found - 1]) if found else (-math.inf, deadline)
+
+    def bound(self, seconds: float) -> float:
+        known = bisect_right(self.bound_times, seconds)
+        return self.bounds[known - 1] if known else math.inf
+
+    def note_bound(self, bound: float, seconds: float) -> None:
+        """One that soon follows two others replaces the last."""
+        if -math.inf < bound < self.bound(math.inf):
+            if len(self.bounds) > 1 and seconds < BOUND_SPACING * self.bound_times[-2]:
+                del self.bounds[-1], self.bound_times[-1]
+            self.bounds.append(bound)
+            self.bound_times.append(seconds)
 
     def proved_by(self, deadline: float) -> bool:
         return self.proved_at is not None and self.proved_at <= deadline
@@ -57,11 +76,13 @@ class TracedRun:
             try:
                 step = next(self._steps)
             except (StopIteration, OverBudgetError):
+                trace.ended_at = thread_time() - origin
                 self.close()
                 return
             self._seconds = thread_time() - origin
             trace.peak_bytes = max(trace.peak_bytes, step.held_bytes)
             self.bound = min(self.bound, step.log10_upper_bound)
+            trace.note_bound(step.log10_upper_bound, self._seconds)
             if step.best.log10_prob > self.best:
                 self.best = step.best.log10_prob
                 trace.times.append(self._seconds)

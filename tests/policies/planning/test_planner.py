@@ -24,7 +24,7 @@ from anytime_mpe.model.generators.families import generate
 from anytime_mpe.policies.decision_trees import TreeEnsemble, constant
 from anytime_mpe.policies.features.costs import Budget
 from anytime_mpe.policies.features.query import FEATURES
-from anytime_mpe.policies.planning.allocation import allocate
+from anytime_mpe.policies.planning.allocation import allocate, with_probes
 from anytime_mpe.policies.planning.planner import Planner, needs_selectors
 from anytime_mpe.policies.planning.sums import plan_sums
 from anytime_mpe.policies.selectors import (
@@ -269,7 +269,9 @@ def test_a_planner_survives_the_trip_to_a_cluster():
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: file.update(version=4), "version 4"),
+        (lambda file: file.update(version=5), "version 5"),
+        (lambda file: file["weights"].update(fresh=-1), "not a selectors file"),
+        (lambda file: file["weights"]["probes"].update(magic=0.1), "'magic'"),
         (lambda file: file.pop("proof"), "not a selectors file"),
         (lambda file: file["exact"]["branches"].__setitem__(0, 0), "damaged"),
         (lambda file: file["exact"]["roots"].append(-(10**6)), "damaged"),
@@ -305,9 +307,12 @@ def test_a_query_imports_nothing_of_the_training():
     assert done.stdout == "[]\n", done.stderr
 
 
-@pytest.mark.parametrize("workers", [2, 5])
-def test_every_worker_has_a_prover_to_turn_to(workers):
-    lineups = allocate({"gls": 0.7, "annealing": 0.3}, {"branch-and-bound": 0.15}, workers)
+def test_a_probe_joins_every_worker_unless_it_is_tiny_or_its_copies_are_no_use():
+    least = {"annealing": 0.05, "belief-propagation": 0.03, "tabu": 0.001, "gls": 0.1}
 
-    assert all("branch-and-bound" in lineup for lineup in lineups)
-    assert max(lineup["branch-and-bound"] for lineup in lineups[1:]) < 0.05
+    lineups = with_probes([{"gls": 1.0}, {"lns": 1.0}], least)
+
+    assert lineups == (
+        {"gls": 1.0, "annealing": 0.05},
+        {"lns": 1.0, "annealing": 0.05, "belief-propagation": 0.03, "gls": 0.1},
+    )

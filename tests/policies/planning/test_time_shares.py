@@ -4,7 +4,10 @@ from collections import Counter
 import pytest
 
 from anytime_mpe.inference.traits import Traits
-from anytime_mpe.policies.planning.time_shares import ANSWER_BONUS, SliceOutcome, TimeShares
+from anytime_mpe.policies.planning.share_weights import ShareWeights
+from anytime_mpe.policies.planning.time_shares import SliceOutcome, TimeShares
+
+WEIGHTS = ShareWeights(search_lead=2.0)
 
 
 def slices_given(shares, count, improving=None, closing=None):
@@ -27,7 +30,7 @@ def test_without_improvements_time_follows_the_plan():
 def test_a_solver_that_improves_gains_time_without_starving_the_other():
     given = slices_given(TimeShares({"a": 0.5, "b": 0.5}), 500, improving="b")
 
-    assert given["b"] / given["a"] == pytest.approx(1 + ANSWER_BONUS, rel=0.05)
+    assert given["b"] / given["a"] == pytest.approx(1 + WEIGHTS.fresh, rel=0.05)
 
 
 def test_the_gain_fades_when_the_improvements_stop():
@@ -79,7 +82,7 @@ def test_nobody_can_use_the_turn_when_all_solvers_wait():
 
 def adapting(lineup, count, gains, bound=lambda slices: math.inf):
     """``gains`` has what each slice of a solver adds to the answer."""
-    shares, given, answer = TimeShares(lineup, adapts=True), Counter(), 0.0
+    shares, given, answer = TimeShares(lineup, WEIGHTS), Counter(), 0.0
     for done in range(count):
         given[solver := shares.next_solver()] += 1
         answer += gains.get(solver, 0.0) * (done < count / 10)
@@ -117,9 +120,16 @@ def test_a_prover_gains_little_time_if_its_bound_will_not_meet_the_answer():
 
 
 def test_an_answer_from_another_worker_counts_for_its_solver():
-    shares = TimeShares({"a": 0.5, "b": 0.5}, adapts=True)
+    shares = TimeShares({"a": 0.5, "b": 0.5}, WEIGHTS)
     slices_given(shares, 400)
     shares.note_answer("b", 1.0)
     shares.note_answer("b", 2.0)
 
     assert slices_given(shares, 100)["b"] > 75
+
+
+def test_a_solver_with_a_small_share_begins_late_if_the_query_explores():
+    lineup = {"planned": 0.98, "probed": 0.02}
+
+    assert "probed" in slices_given(TimeShares(lineup), 10)
+    assert "probed" not in slices_given(TimeShares(lineup, WEIGHTS), 10)
