@@ -9,6 +9,7 @@ import numpy as np
 from anytime_mpe.model.generators import (
     constraints,
     fields,
+    held_out,
     logic,
     networks,
     spins,
@@ -68,7 +69,16 @@ UNFAMILIAR_FAMILIES: dict[str, Family] = {
     "texture": unfamiliar.texture,
     "tour": unfamiliar.tour,
 }
-HELD_OUT_FAMILIES: dict[str, Family] = {}
+HELD_OUT_FAMILIES: dict[str, Family] = {
+    "autocorrelation": held_out.autocorrelation,
+    "automaton": held_out.automaton,
+    "crossword": held_out.crossword,
+    "haplotypes": held_out.haplotypes,
+    "localisation": held_out.localisation,
+    "map-labels": held_out.map_labels,
+    "ranking": held_out.ranking,
+    "roster": held_out.roster,
+}
 FAMILIES = TRAINING_FAMILIES | UNFAMILIAR_FAMILIES | HELD_OUT_FAMILIES
 
 
