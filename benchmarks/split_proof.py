@@ -36,7 +36,7 @@ from anytime_mpe.policies.planning.portfolio import Member, Portfolio
 WORK = 3e9  # sizes the caches
 ORDERING_WORK = 3e7
 # As message_costs.py printed them.
-COSTS = MessageCosts(sending=0.000309, receiving=0.000271, latency=0.00045, report=8e-6, local=8e-5)
+COSTS = MessageCosts(sending=281e-6, receiving=268e-6, latency=445e-6, report=8e-6, local=98e-6)
 
 
 @dataclass(frozen=True)

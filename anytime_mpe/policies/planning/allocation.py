@@ -21,7 +21,8 @@ These rules remain, for what single solvers' traces can't show. Their shares are
 - If the exact or the proof selector gives 80%, the first worker starts alone, for 2% of the
   deadline and at most 12 ms. Threads that make many short kernel calls slow each other down.
 
-The shares are where a query starts. `TimeShares` moves the time from there.
+The shares are where a query starts. `TimeShares` moves the time from there. The solver that gained
+most in a model's last unproved query has at least 40%, since hosts ask about one model again.
 """
 
 import math
