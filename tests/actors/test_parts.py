@@ -6,9 +6,9 @@ import threading
 import numpy as np
 import pytest
 
-from anytime_mpe.actors.hosts.on_ray.mailbox import Mailbox
 from anytime_mpe.actors.hosts.on_ray.outbox import MergedReports, Outbox
 from anytime_mpe.actors.job_runner import JobRunner
+from anytime_mpe.actors.mailbox import Mailbox
 from anytime_mpe.actors.memory_pool import MemoryPool, PooledBudget, cgroup_room
 from anytime_mpe.actors.messages import Report
 from anytime_mpe.actors.meta.best_known import LONGEST_TRACE, BestKnown

@@ -11,7 +11,8 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, cast
 
-from anytime_mpe.actors.messages import Message, Report, RoundOrder, RoundReport, Slice, WorkOrder
+from anytime_mpe.actors.mailbox import Mailbox
+from anytime_mpe.actors.messages import Report, RoundOrder, RoundReport, Slice, WorkOrder
 from anytime_mpe.actors.meta.planned_query import PlannedQuery, Worker
 from anytime_mpe.actors.meta.query_state import QueryState
 from anytime_mpe.actors.meta.reports import consider
@@ -33,7 +34,7 @@ class _RoundPort:
         self.granted = 0
         self.order: WorkOrder | None = None
         self.rounds: list[RoundOrder] = []
-        self.mail: list[Message] = []
+        self.mail = Mailbox()
         self.received: dict[int, RoundReport] = {}
 
     def __getattr__(self, method: str) -> Callable[..., None]:
@@ -52,17 +53,17 @@ class _RoundPort:
         self._send("stop", query)
 
     def grant(self, number: int, work: int, is_kept: bool) -> None:
-        self.rounds.append(granted := RoundOrder(number, work, tuple(self.mail), is_kept))
-        self.granted, self.mail = self.granted + work, []
+        self.rounds.append(
+            granted := RoundOrder(number, work, tuple(self.mail.messages()), is_kept)
+        )
+        self.granted, self.mail = self.granted + work, Mailbox()
         if not is_kept:
             del self.rounds[:-OPEN_ROUNDS]
         if self.order:
             self._send("add_round", self.order.query, granted)
 
     def _post(self, method: str, *arguments: Any) -> None:
-        if method == "share":  # the latest says it all
-            self.mail = [message for message in self.mail if message[0] != method]
-        self.mail.append((method, *arguments))
+        self.mail.add((method, *arguments))
 
     def _send(self, method: str, *arguments: Any) -> None:
         if worker := self._workers.get(self._number):

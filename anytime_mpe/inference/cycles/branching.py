@@ -13,7 +13,7 @@ from anytime_mpe.inference.objectives import tolerance
 from anytime_mpe.inference.simplify.lifting import lifted_progress
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.spins.ising_form import IsingForm
-from anytime_mpe.inference.spins.multilevel import Multilevel
+from anytime_mpe.inference.spins.multilevel import Multilevel, spins_by_field
 from anytime_mpe.inference.task import Progress, Task
 from anytime_mpe.jit import Floats, Ints
 from anytime_mpe.kernels.spins.glass import Spins
@@ -105,7 +105,7 @@ class Brancher:
                 node = yield from self._cutter.contracted(node, decided, node.reduced)
                 spins = node.part.project(lifted)
             if not (glass := node.part.graph.glass).coupling.any():
-                yield from self._keep(node.part, np.where(glass.field < 0, -1, 1).astype(np.int8))
+                yield from self._keep(node.part, spins_by_field(glass))
                 return []
             gaps.append(bound - self.cutoff)
             if len(gaps) > rounds and gaps[-1 - rounds] < (1 + STALLED_SHARE) * gaps[-1]:

@@ -28,6 +28,11 @@ PATIENCE = 8
 LEAST_SHRINKAGE = 0.1
 
 
+def spins_by_field(glass: Glass) -> Spins:
+    """The best spins of a glass without couplings."""
+    return np.where(glass.field < 0, -1, 1).astype(np.int8)
+
+
 class Multilevel:
     """Works on the glass that it is given, and on any contraction of it."""
 
@@ -53,7 +58,7 @@ class Multilevel:
         The worst are left out until the blocks are fewer than the nodes by the share ``shrinkage``.
         """
         if not len(glass.neighbour):
-            return np.where(glass.field < 0, -1, 1).astype(np.int8)
+            return spins_by_field(glass)
         nodes = len(glass.field)
         blocks = Blocks(self._memory.empty(nodes, np.int64, 2 * nodes), np.empty(nodes, np.int8))
         with self._memory.reserve(2 * sum(family.size for family in families)):

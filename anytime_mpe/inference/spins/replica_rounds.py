@@ -17,7 +17,7 @@ from anytime_mpe.inference.simplify.lifting import lifted_progress
 from anytime_mpe.inference.simplify.reduction import Reduction
 from anytime_mpe.inference.spins.core import Core, core_of
 from anytime_mpe.inference.spins.ising_form import IsingForm, has_ising_form, ising_form
-from anytime_mpe.inference.spins.multilevel import Multilevel
+from anytime_mpe.inference.spins.multilevel import Multilevel, spins_by_field
 from anytime_mpe.inference.spins.replicas import Ensemble, ensemble_of
 from anytime_mpe.inference.task import Progress, Sliced, Task
 from anytime_mpe.inference.work import UNCOUNTED_SLICE, count, pause
@@ -53,7 +53,7 @@ def anneal_replicas(
     form = yield from ising_form(reduction.net, task.memory)
     core = yield from core_of(form.glass, task.memory)
     if not len(core.glass.neighbour):
-        spins = core.lift(np.where(core.glass.field < 0, -1, 1).astype(np.int8))
+        spins = core.lift(spins_by_field(core.glass))
         yield lifted_progress(task, reduction, form.states(spins))
         return
     ensemble = yield from ensemble_of(core.glass, task.memory, task.seed)

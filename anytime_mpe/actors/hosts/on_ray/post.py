@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from anytime_mpe.actors.hosts.on_ray.mailbox import Mailbox
 from anytime_mpe.actors.hosts.on_ray.relay import RelayAddress, WorkerRoute
 from anytime_mpe.actors.hosts.on_ray.remote_solver import ModelRef
+from anytime_mpe.actors.mailbox import Mailbox
 from anytime_mpe.actors.messages import WorkOrder
 from anytime_mpe.actors.worker.lineup_run import LineupRun
 from anytime_mpe.inference.problem import Problem

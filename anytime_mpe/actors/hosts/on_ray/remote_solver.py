@@ -11,10 +11,10 @@ import ray
 from ray.exceptions import RayError
 
 from anytime_mpe.actors.hosts.host import CHECK_SECONDS, HangWatch
-from anytime_mpe.actors.hosts.on_ray.mailbox import Mailbox
 from anytime_mpe.actors.hosts.on_ray.outbox import Outbox
 from anytime_mpe.actors.hosts.on_ray.relay import LocalSocket, WorkerRoute
 from anytime_mpe.actors.hosts.on_ray.runtime.process_state import shorten_rays_collections
+from anytime_mpe.actors.mailbox import Mailbox
 from anytime_mpe.actors.memory_pool import MemoryPool, ceiling, default_memory_limit
 from anytime_mpe.actors.messages import Message, Report, Slice, WorkOrder
 from anytime_mpe.actors.meta.admission import NeverFitsError, Packers, admit

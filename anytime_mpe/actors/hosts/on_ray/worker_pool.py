@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import ray
@@ -14,6 +13,7 @@ from anytime_mpe.actors.hosts.on_ray.lifetimes import (
     RETRY_SECONDS,
     SILENT_SECONDS,
     START_SECONDS,
+    WatchedActor,
     kill,
 )
 from anytime_mpe.actors.hosts.on_ray.nodes import Nodes, among, away_from, on
@@ -26,14 +26,6 @@ from anytime_mpe.model.errors import InputError
 SLOW_REPLACEMENT_SECONDS = 20.0
 
 _log = logging.getLogger("anytime_mpe")
-
-
-@dataclass(slots=True)
-class _Slot:
-    actor: Any
-    call: Any  # `ready` until that has answered, then `watch`
-    ready: Ready | None = None
-    checks: int = 0  # since the call was made
 
 
 class WorkerPool:
@@ -119,7 +111,7 @@ class WorkerPool:
             if len(self._slots) > size and not slot.ready:
                 kill(self._slots.pop(number).actor)
 
-    def _start(self, number: int, place: Any = None) -> _Slot:
+    def _start(self, number: int, place: Any = None) -> WatchedActor[Ready]:
         refused = self._cluster.refused if self._cluster and not place else ()
         actor = RemoteSolver.options(  # type: ignore[attr-defined]
             num_cpus=1 if self._cluster else 0,
@@ -128,9 +120,9 @@ class WorkerPool:
             label_selector=among(refused, negated=True),
             enable_task_events=False,
         ).remote(number)
-        return _Slot(actor, actor.ready.remote())
+        return WatchedActor(actor, actor.ready.remote())
 
-    def _hear(self, number: int, slot: _Slot) -> bool:
+    def _hear(self, number: int, slot: WatchedActor[Ready]) -> bool:
         """Act on a worker's answer. Returns whether it has just become ready."""
         try:
             answer = ray.get(slot.call)
@@ -151,7 +143,7 @@ class WorkerPool:
         slot.call, slot.checks = slot.actor.watch.remote(), 0
         return isinstance(answer, Ready)
 
-    def _await_check(self, number: int, slot: _Slot, has_failed: bool) -> None:
+    def _await_check(self, number: int, slot: WatchedActor[Ready], has_failed: bool) -> None:
         """Ray has put a worker on a new node, where it gets no work until the node has passed."""
         if has_failed:
             self._replace(number, f"Worker {number} leaves a node that can't be used.")
